@@ -1,0 +1,61 @@
+/** Why something failed, in Kubernetes's words where it has them. Each wire edge maps these once. */
+export type Reason =
+  | 'BadRequest'
+  | 'Invalid'
+  | 'Unauthorized'
+  | 'Forbidden'
+  | 'NotFound'
+  | 'MethodNotAllowed'
+  | 'NotAcceptable'
+  | 'AlreadyExists'
+  | 'Conflict'
+  | 'Expired'
+  | 'RequestEntityTooLarge'
+  | 'UnsupportedMediaType'
+  | 'TooManyRequests'
+  | 'InternalError'
+  /** Nothing was done, so trying again is safe. */
+  | 'ServiceUnavailable'
+  /** A write was sent and no answer came: it may have landed, or may yet. */
+  | 'OutcomeUnknown'
+  /** The caller's deadline passed. */
+  | 'Timeout'
+  | 'Cancelled';
+
+/** One fault in one field, as in a Kubernetes Status. */
+export interface FieldCause {
+  readonly reason: string;
+  readonly field: string;
+  readonly message: string;
+}
+
+/** The object that an error is about, as in a Kubernetes Status. */
+export interface ErrorDetails {
+  readonly group?: string;
+  readonly kind?: string;
+  readonly name?: string;
+  readonly causes?: readonly FieldCause[];
+}
+
+export class RegattaError extends Error {
+  readonly reason: Reason;
+  readonly details: ErrorDetails | undefined;
+
+  constructor(reason: Reason, message: string, options: { details?: ErrorDetails; cause?: unknown } = {}) {
+    super(message, options);
+    this.reason = reason;
+    this.details = options.details;
+  }
+}
+
+export const hasReason = (error: unknown, ...reasons: Reason[]): error is RegattaError =>
+  error instanceof RegattaError && reasons.includes(error.reason);
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+/** For `.catch()`: turns the given reasons into `undefined` and lets all else through. */
+export const ignoring =
+  (...reasons: Reason[]) =>
+  (error: unknown): undefined => {
+    if (!hasReason(error, ...reasons)) throw error;
+  };

@@ -1,0 +1,26 @@
+import type { ObjectRef } from '../objects/meta.ts';
+
+export type Phase =
+  /** Not placed on a node yet. */
+  | { readonly is: 'waiting' }
+  /** Placed. The game is starting or running, and says through its sidecar when it is ready. */
+  | { readonly is: 'running' }
+  /** Placed and ready, with no sidecar to say so: a simulated game. */
+  | { readonly is: 'ready' }
+  /** The game ended cleanly. */
+  | { readonly is: 'succeeded' }
+  /** The game crashed, or was evicted or lost. `why` is a sentence for the server's owner. */
+  | { readonly is: 'failed'; readonly why: string }
+  /** The game could not be started, and never will be. `why` gives cause and remedy. */
+  | { readonly is: 'refused'; readonly why: string };
+
+/** What a runtime sees of one game server: its process or its Pod. Named as the GameServer is. */
+export interface Workload extends ObjectRef {
+  /** The uid of the GameServer that it was started for; names are reused. */
+  readonly serverUid: string;
+  readonly phase: Phase;
+  readonly nodeName?: string;
+  readonly podIps?: readonly string[];
+  /** It has been told to end. */
+  readonly isStopping: boolean;
+}

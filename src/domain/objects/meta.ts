@@ -1,0 +1,93 @@
+/** Objects are shared between caches and decisions, so nothing may change one in place. */
+export type Immutable<T> = T extends object ? { readonly [K in keyof T]: Immutable<T[K]> } : T;
+
+export type StringMap = Readonly<Record<string, string>>;
+
+export interface OwnerReference {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly name: string;
+  readonly uid: string;
+  readonly controller?: boolean;
+  readonly blockOwnerDeletion?: boolean;
+}
+
+/** Metadata as a client writes it, or as a template holds it. */
+export interface DraftMeta {
+  readonly name?: string;
+  readonly generateName?: string;
+  readonly namespace?: string;
+  readonly uid?: string;
+  readonly resourceVersion?: string;
+  readonly generation?: number;
+  readonly creationTimestamp?: string | null;
+  readonly deletionTimestamp?: string;
+  readonly deletionGracePeriodSeconds?: number;
+  readonly labels?: StringMap;
+  readonly annotations?: StringMap;
+  readonly finalizers?: readonly string[];
+  readonly ownerReferences?: readonly OwnerReference[];
+  readonly managedFields?: readonly object[];
+}
+
+/** Metadata of a stored object. */
+export interface ObjectMeta extends DraftMeta {
+  readonly name: string;
+  readonly uid: string;
+  readonly resourceVersion: string;
+  readonly creationTimestamp: string;
+}
+
+export interface KubeObject {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly metadata: ObjectMeta;
+}
+
+/** An object that is not stored yet. */
+export type Draft<T extends KubeObject> = Omit<T, 'metadata'> & { readonly metadata: DraftMeta };
+
+/** Names an object of a known kind. Any stored object's metadata is one. */
+export interface ObjectRef {
+  readonly namespace?: string;
+  readonly name: string;
+}
+
+export const keyOf = ({ namespace = '', name }: ObjectRef): string => `${namespace}/${name}`;
+
+export const isDeleting = ({ metadata }: KubeObject): boolean => metadata.deletionTimestamp !== undefined;
+
+/** Versions of one kind are decimal numbers that only rise. */
+export const versionOf = ({ metadata }: KubeObject): number => Number(metadata.resourceVersion);
+
+export const controllerOf = (metadata: DraftMeta): OwnerReference | undefined =>
+  metadata.ownerReferences?.find((owner) => owner.controller);
+
+export const toControllerReference = ({ apiVersion, kind, metadata }: KubeObject): OwnerReference => ({
+  apiVersion,
+  kind,
+  name: metadata.name,
+  uid: metadata.uid,
+  controller: true,
+  blockOwnerDeletion: true,
+});
+
+/** Kubernetes's form of a time: RFC 3339 in whole seconds. */
+export const toTimestamp = (epochMs: number): string => `${new Date(epochMs).toISOString().slice(0, 19)}Z`;
+
+/** Reads a map whose keys users choose, so that `constructor` is a key like any other. */
+export const entryOf = <V>(map: Readonly<Record<string, V>> | null | undefined, key: string): V | undefined =>
+  map && Object.hasOwn(map, key) ? map[key] : undefined;
+
+export const withMetadata = <T extends { readonly metadata: DraftMeta }>(object: T, changes: DraftMeta): T => ({
+  ...object,
+  metadata: { ...object.metadata, ...changes },
+});
+
+/** Adds labels and annotations to those that the object has. */
+export function withMarks<T extends KubeObject>(object: T, marks: Pick<DraftMeta, 'labels' | 'annotations'>): T {
+  const metadata = { ...object.metadata };
+  if (marks.labels) metadata.labels = { ...metadata.labels, ...marks.labels };
+  if (marks.annotations) metadata.annotations = { ...metadata.annotations, ...marks.annotations };
+  return { ...object, metadata };
+}

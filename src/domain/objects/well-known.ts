@@ -1,0 +1,14 @@
+export const FLEET_LABEL = 'agones.dev/fleet';
+export const SET_LABEL = 'agones.dev/gameserverset';
+
+export const VERSION_ANNOTATION = 'agones.dev/sdk-version';
+export const DEV_ADDRESS_ANNOTATION = 'agones.dev/dev-address';
+export const LAST_ALLOCATED_ANNOTATION = 'agones.dev/last-allocated';
+export const ERRORED_AT_ANNOTATION = 'agones.dev/errored-at';
+export const SAFE_TO_EVICT_ANNOTATION = 'cluster-autoscaler.kubernetes.io/safe-to-evict';
+export const SURGE_ANNOTATION = 'regatta.dev/surge-when-allocated';
+/** Why a GameServer is Unhealthy or in Error, in one sentence. Whoever writes that state writes this too. */
+export const FAILURE_ANNOTATION = 'regatta.dev/failure';
+
+export const FINALIZER = 'agones.dev/controller';
+export const LEGACY_FINALIZER = 'agones.dev';

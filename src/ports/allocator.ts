@@ -1,0 +1,16 @@
+import type { AllocationOutcome, AllocationRequest } from '../domain/allocation/request.ts';
+
+/** Whoever is waiting for an answer. */
+export interface Caller {
+  /** True once it has hung up or its deadline has passed. */
+  hasLeft(): boolean;
+  /** Time until its deadline; `Infinity` if it set none. */
+  remainingMs(): number;
+  /** Aborts when it leaves. Made on first use, since a signal costs as much as picking a server. */
+  readonly signal: AbortSignal;
+}
+
+/** What every door calls. Rejects with a RegattaError; that nothing matches is an outcome, not an error. */
+export interface Allocator {
+  allocate(request: AllocationRequest, caller: Caller): Promise<AllocationOutcome>;
+}

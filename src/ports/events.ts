@@ -1,0 +1,14 @@
+import type { KubeObject } from '../domain/objects/meta.ts';
+
+export interface Notice {
+  readonly type: 'Normal' | 'Warning';
+  /** Who says so, such as `fleet-controller`. */
+  readonly component: string;
+  readonly reason: string;
+  readonly message: string;
+}
+
+/** Records Kubernetes Events, in the background. */
+export interface Events {
+  record(about: KubeObject, notice: Notice): void;
+}

@@ -1,0 +1,33 @@
+import type { GameServer } from '../domain/gameserver/schema.ts';
+import type { Workload } from '../domain/gameserver/workload.ts';
+import type { ObjectRef } from '../domain/objects/meta.ts';
+
+/** Runs game servers: as processes, as Pods, or in pretence. It keeps a Node in the Store for each machine it uses. */
+export interface Runtime {
+  /** One machine holds every server, so a host port serves one of them, and a new address does not move a game. */
+  readonly isOneMachine: boolean;
+
+  /**
+   * Resolves once all that already runs is known. From then until the signal aborts, calls `onChange` whenever a
+   * workload appears, changes or goes. Aborting leaves the workloads running.
+   */
+  watch(stored: Iterable<GameServer>, onChange: (server: ObjectRef) => void, signal: AbortSignal): Promise<void>;
+
+  list(): Iterable<Workload>;
+
+  /** What was last seen under this server's name. It may lag: nothing here means unknown, not gone. */
+  peek(server: ObjectRef): Workload | undefined;
+
+  /** Asks the source. Nothing here means gone. */
+  lookUp(server: ObjectRef): Promise<Workload | undefined>;
+
+  /**
+   * Starts the server's workload unless it exists; `peek` shows it once this resolves. Rejects with `Invalid` or
+   * `Forbidden`, giving cause and remedy, if it can never start, and with `Conflict` if something else holds one of
+   * its host ports. Any other failure is worth another try.
+   */
+  ensure(server: GameServer): Promise<void>;
+
+  /** Begins to end the workload, gracefully. It stays listed until nothing of it is left. */
+  stop(workload: Workload): Promise<void>;
+}

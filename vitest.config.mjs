@@ -1,0 +1,25 @@
+import { defineConfig } from 'vitest/config';
+
+const project = (name, include, options) => ({ test: { name, include, ...options } });
+
+export default defineConfig({
+  test: {
+    projects: [
+      project('unit', ['src/**/*.test.ts'], {
+        testTimeout: 30_000,
+        expect: { poll: { timeout: 15_000, interval: 10 } },
+      }),
+      project('standalone', ['test/standalone/**/*.test.ts'], {
+        testTimeout: 90_000,
+        hookTimeout: 90_000,
+        expect: { poll: { timeout: 45_000 } },
+      }),
+      project('kubernetes', ['test/kubernetes/**/*.test.ts'], {
+        fileParallelism: false,
+        testTimeout: 240_000,
+        hookTimeout: 300_000,
+        expect: { poll: { timeout: 120_000, interval: 200 } },
+      }),
+    ],
+  },
+});
