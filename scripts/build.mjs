@@ -5,18 +5,27 @@ import { build } from 'esbuild';
 const common = { bundle: true, platform: 'node', target: 'node20', outdir: 'dist', logLevel: 'warning' };
 
 await rm('dist', { recursive: true, force: true });
-await build({
-  ...common,
-  entryPoints: {
-    regatta: 'src/main/regatta.ts',
-  },
-  format: 'esm',
-  // Each command loads only its own code.
-  splitting: true,
-  external: ['libsql'],
-  // The CommonJS libraries in the bundle require Node's own modules.
-  banner: {
-    js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
-  },
-});
+await Promise.all([
+  build({
+    ...common,
+    entryPoints: ['src/main/bin/*.ts'],
+    format: 'esm',
+    // Each command loads only its own code.
+    splitting: true,
+    external: ['libsql'],
+    // The CommonJS libraries in the bundle require Node's own modules.
+    banner: {
+      js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
+    },
+  }),
+  // One sidecar runs for each game server, so each is a single small file that skips the module loader.
+  build({
+    ...common,
+    entryPoints: ['src/main/sidecars/*.ts'],
+    format: 'cjs',
+    outExtension: { '.js': '.cjs' },
+    minifyWhitespace: true,
+    minifySyntax: true,
+  }),
+]);
 await chmod('dist/regatta.js', 0o755);

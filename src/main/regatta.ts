@@ -1,4 +1,0 @@
-#!/usr/bin/env node
-import { VERSION } from '../domain/version.ts';
-
-console.log(VERSION);
