@@ -1,0 +1,47 @@
+import type { Readable } from 'node:stream';
+import { messageOf, RegattaError } from '../domain/errors.ts';
+
+/** Code that walks an object recurses, so depth is bounded at the edge. A Fleet nests about 15 deep. */
+export const MAX_NESTING = 100;
+
+/** Past the limit it rejects at once and discards the rest, which leaves the connection able to carry the refusal. */
+export const readBody = (stream: Readable, limitBytes: number): Promise<Buffer> =>
+  new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let sizeBytes = 0;
+    const keep = (chunk: Buffer) => {
+      sizeBytes += chunk.length;
+      if (sizeBytes <= limitBytes) return void chunks.push(chunk);
+      chunks.length = 0;
+      stream.off('data', keep);
+      reject(new RegattaError('RequestEntityTooLarge', `the body is larger than the limit of ${limitBytes} bytes`));
+    };
+    const giveUp = (cause?: unknown) => {
+      if (!stream.readableEnded) reject(new RegattaError('Cancelled', 'the body was cut short', { cause }));
+    };
+    if (stream.destroyed) return giveUp();
+    stream.on('data', keep);
+    stream.on('end', () => resolve(Buffer.concat(chunks)));
+    stream.on('error', giveUp);
+    stream.on('close', giveUp);
+  });
+
+function checkNesting(value: unknown, depth: number): void {
+  if (typeof value !== 'object' || value === null) return;
+  if (depth > MAX_NESTING) throw new RegattaError('BadRequest', `the body nests deeper than ${MAX_NESTING} levels`);
+  for (const child of Array.isArray(value) ? value : Object.values(value)) checkNesting(child, depth + 1);
+}
+
+const utf8 = new TextDecoder();
+
+/** Throws `BadRequest` for what is not JSON or nests too deeply. */
+export function parseJson(body: Uint8Array | string): unknown {
+  let value: unknown;
+  try {
+    value = JSON.parse(typeof body === 'string' ? body : utf8.decode(body));
+  } catch (cause) {
+    throw new RegattaError('BadRequest', `the body is not valid JSON: ${messageOf(cause)}`);
+  }
+  checkNesting(value, 1);
+  return value;
+}
