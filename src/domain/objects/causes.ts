@@ -1,0 +1,68 @@
+// Faults in fields, worded as Kubernetes words them: clients match on these reasons and prefixes.
+import { type FieldCause, RegattaError } from '../errors.ts';
+import type { Kind } from '../kinds.ts';
+
+/** A refusal lists no more than this, however many faults the input has. */
+export const MAX_CAUSES = 100;
+
+const MAX_QUOTED_LENGTH = 256;
+
+export const shortened = (text: string): string =>
+  text.length > MAX_QUOTED_LENGTH ? `${text.slice(0, MAX_QUOTED_LENGTH)}...` : text;
+
+export const quoted = (value: unknown): string => shortened(JSON.stringify(value) ?? 'null');
+
+const cause = (reason: string, field: string, message: string): FieldCause => ({
+  reason: `FieldValue${reason}`,
+  field,
+  message,
+});
+
+export const invalid = (field: string, value: unknown, detail: string): FieldCause =>
+  cause('Invalid', field, `Invalid value: ${quoted(value)}: ${detail}`);
+
+/** For a value that may be secret, or is too large to help. */
+export const invalidUnquoted = (field: string, detail: string): FieldCause =>
+  cause('Invalid', field, `Invalid value: ${detail}`);
+
+export const required = (field: string, detail?: string): FieldCause =>
+  cause('Required', field, detail ? `Required value: ${detail}` : 'Required value');
+
+export const forbidden = (field: string, detail: string): FieldCause =>
+  cause('Forbidden', field, `Forbidden: ${detail}`);
+
+export const notSupported = (field: string, value: unknown, supported: readonly unknown[]): FieldCause =>
+  cause(
+    'NotSupported',
+    field,
+    `Unsupported value: ${quoted(value)}: supported values: ${supported.map(quoted).join(', ')}`,
+  );
+
+export const tooLong = (field: string, maxLength: number): FieldCause =>
+  cause('TooLong', field, `Too long: may not be more than ${maxLength} bytes`);
+
+export const tooMany = (field: string, count: number, max: number): FieldCause =>
+  cause('TooMany', field, `Too many: ${count}: must have at most ${max} items`);
+
+export const duplicate = (field: string, value: unknown, detail?: string): FieldCause =>
+  cause('Duplicate', field, `Duplicate value: ${quoted(value)}${detail ? `: ${detail}` : ''}`);
+
+/** One Duplicate for each value that repeats an earlier one. An undefined value repeats nothing. */
+export function checkUnique(values: readonly (string | undefined)[], fieldAt: (index: number) => string): FieldCause[] {
+  const seen = new Set<string>();
+  return values.flatMap((value, index) => {
+    if (value === undefined) return [];
+    if (seen.has(value)) return [duplicate(fieldAt(index), value)];
+    seen.add(value);
+    return [];
+  });
+}
+
+export function toInvalidError({ kind, group }: Kind, name: string, allCauses: readonly FieldCause[]): RegattaError {
+  const causes = allCauses.slice(0, MAX_CAUSES);
+  const faults = causes.map(({ field, message }) => (field ? `${field}: ${message}` : message)).join(', ');
+  const subject = `${group ? `${kind}.${group}` : kind} ${quoted(name)}`;
+  return new RegattaError('Invalid', `${subject} is invalid: ${causes.length > 1 ? `[${faults}]` : faults}`, {
+    details: { group, kind, name, causes },
+  });
+}

@@ -1,0 +1,12 @@
+export type IntOrPercent = number | string;
+
+/** The 25 of `"25%"`. Undefined for a number, and for any other text. */
+export const percentOf = (value: IntOrPercent): number | undefined =>
+  typeof value === 'string' && /^[+-]?\d+%$/.test(value) ? Number.parseInt(value, 10) : undefined;
+
+/** A number as it is, or a percentage of the total. Text that admission would refuse counts as 0. */
+export function scaleIntOrPercent(value: IntOrPercent, total: number, rounding: 'up' | 'down'): number {
+  if (typeof value === 'number') return value;
+  const share = ((percentOf(value) ?? 0) * total) / 100;
+  return rounding === 'up' ? Math.ceil(share) : Math.floor(share);
+}
