@@ -1,0 +1,43 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { messageOf, RegattaError } from '../../domain/errors.ts';
+import { type Clock, systemClock } from '../../ports/clock.ts';
+import type { KubeClientOptions } from './client.ts';
+
+export const SERVICE_ACCOUNT_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';
+
+/** The kubelet replaces a token at least two minutes before it expires. */
+const REREAD_MS = 60_000;
+
+/** How a process in a Pod reaches its cluster's API server, as the Pod's service account. */
+export function inClusterOptions(
+  env: NodeJS.ProcessEnv = process.env,
+  folder = SERVICE_ACCOUNT_FOLDER,
+  clock: Clock = systemClock,
+): KubeClientOptions {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
+  if (!host || !port) {
+    throw new RegattaError('BadRequest', 'not in a Pod: KUBERNETES_SERVICE_HOST or KUBERNETES_SERVICE_PORT is not set');
+  }
+  const read = (name: string) => {
+    try {
+      return readFileSync(join(folder, name), 'utf8').trim();
+    } catch (cause) {
+      const remedy = 'The Pod must not set automountServiceAccountToken to false';
+      throw new RegattaError('Unauthorized', `cannot read the service account: ${messageOf(cause)}. ${remedy}`);
+    }
+  };
+  let token = read('token');
+  let readAtMs = clock.monotonicMs();
+  return {
+    url: `https://${host.includes(':') ? `[${host}]` : host}:${port}`,
+    ca: read('ca.crt'),
+    token() {
+      if (clock.monotonicMs() - readAtMs >= REREAD_MS) {
+        token = read('token');
+        readAtMs = clock.monotonicMs();
+      }
+      return token;
+    },
+  };
+}

@@ -1,0 +1,62 @@
+export type Lane = 'urgent' | 'background';
+
+/** Enough to keep an API server busy. More would only wait there, each on a connection of its own. */
+export const URGENT_LIMIT = 64;
+export const BACKGROUND_LIMIT = 16;
+/** Never zero: background writes replace the servers that allocations take. */
+export const YIELDING_LIMIT = 2;
+/** Bridges the gap between one allocation's answer and the next request. */
+const YIELD_MS = 20;
+
+interface Waiter {
+  readonly admit: () => void;
+  next?: Waiter;
+}
+
+class Line {
+  inFlight = 0;
+  #first: Waiter | undefined;
+  #last: Waiter | undefined;
+
+  join(admit: () => void): void {
+    const waiter = { admit };
+    if (this.#first && this.#last) this.#last.next = waiter;
+    else this.#first = waiter;
+    this.#last = waiter;
+  }
+
+  admitUpTo(limit: number): void {
+    for (; this.#first && this.inFlight < limit; this.#first = this.#first.next) {
+      this.inFlight++;
+      this.#first.admit();
+    }
+  }
+}
+
+/** Bounds the writes in flight, so that the API server's CPU goes first to those that a player waits for. */
+export class Lanes {
+  readonly #lines = { urgent: new Line(), background: new Line() };
+  #yieldUntilMs = 0;
+
+  async run<T>(lane: Lane, work: () => Promise<T>): Promise<T> {
+    const line = this.#lines[lane];
+    await new Promise<void>((admit) => {
+      line.join(admit);
+      this.#admit();
+    });
+    try {
+      return await work();
+    } finally {
+      line.inFlight--;
+      if (lane === 'urgent') this.#yieldUntilMs = performance.now() + YIELD_MS;
+      this.#admit();
+    }
+  }
+
+  #admit(): void {
+    const { urgent, background } = this.#lines;
+    urgent.admitUpTo(URGENT_LIMIT);
+    const isYielding = urgent.inFlight > 0 || performance.now() < this.#yieldUntilMs;
+    background.admitUpTo(isYielding ? YIELDING_LIMIT : BACKGROUND_LIMIT);
+  }
+}

@@ -1,0 +1,134 @@
+import { hasReason } from '../../domain/errors.ts';
+import { GAME_SERVERS, type Kind, SETS } from '../../domain/kinds.ts';
+import { controllerOf, type Draft, type KubeObject, type ObjectRef, withMetadata } from '../../domain/objects/meta.ts';
+import { formatFieldSelector, formatLabelSelector } from '../../domain/objects/selector-text.ts';
+import type { DeleteOptions, Listing, Patch, Query, Store, WatchEvent, WriteOptions } from '../../ports/store.ts';
+import { fromStatus } from '../../wire/status.ts';
+import type { Call, KubeClient } from './client.ts';
+import { collectionPath, objectPath } from './paths.ts';
+
+const PAGE_SIZE = 500;
+const WATCH_SECONDS = 300;
+
+interface Page<T> {
+  readonly items: readonly T[] | null;
+  readonly metadata: { readonly resourceVersion: string; readonly continue?: string };
+}
+
+type WatchLine<T> =
+  | { readonly type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; readonly object: T }
+  | { readonly type: 'ERROR'; readonly object: { readonly code: number } };
+
+/** The Store on a Kubernetes-style API: a cluster's, or that of `regatta up`. */
+export class KubernetesStore implements Store {
+  readonly #client: KubeClient;
+
+  constructor(client: KubeClient) {
+    this.#client = client;
+  }
+
+  async get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T> {
+    return withoutManagedFields(await this.#client.request<T>({ path: objectPath(kind, ref) }));
+  }
+
+  async list<T extends KubeObject>(kind: Kind<T>, query: Query = {}): Promise<Listing<T>> {
+    try {
+      return await this.#listPages(kind, query, PAGE_SIZE);
+    } catch (error) {
+      // The snapshot was compacted between two pages. One long page cannot expire.
+      if (hasReason(error, 'Expired')) return this.#listPages(kind, query, undefined);
+      throw error;
+    }
+  }
+
+  async watch<T extends KubeObject>(
+    kind: Kind<T>,
+    query: Query & { readonly resourceVersion: string },
+    onEvent: (event: WatchEvent<T>) => void,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { resourceVersion } = query;
+    // Spread out, so that sidecars which started together do not reconnect together.
+    const timeoutSeconds = Math.round(WATCH_SECONDS * (1 + Math.random()));
+    await this.#client.watch(
+      {
+        path: collectionPath(kind, query.namespace),
+        query: { ...toSelectors(query), watch: true, allowWatchBookmarks: true, resourceVersion, timeoutSeconds },
+        signal,
+      },
+      () => onEvent({ type: 'BOOKMARK', resourceVersion }),
+      (line) => {
+        const { type, object }: WatchLine<T> = JSON.parse(line);
+        if (type === 'ERROR') throw fromStatus(object.code, object);
+        if (type === 'BOOKMARK') onEvent({ type, resourceVersion: object.metadata.resourceVersion });
+        else onEvent({ type, object: withoutManagedFields(object) });
+      },
+    );
+  }
+
+  async create<T extends KubeObject>(kind: Kind<T>, object: Draft<T>, options?: WriteOptions): Promise<T> {
+    const path = collectionPath(kind, object.metadata.namespace ?? '');
+    return this.#write(kind, { method: 'POST', path, body: object }, options);
+  }
+
+  async update<T extends KubeObject>(kind: Kind<T>, object: T, options?: WriteOptions): Promise<T> {
+    const path = objectPath(kind, object.metadata, options?.subresource);
+    // Tracking who set each field is much of what a write costs the API server, and nobody applies changes to a
+    // set's servers. `[{}]` ends the tracking for good. Any other update omits the field, which keeps what is stored.
+    const isUntracked = kind.kind === GAME_SERVERS.kind && controllerOf(object.metadata)?.kind === SETS.kind;
+    const body = isUntracked ? withMetadata(object, { managedFields: [{}] }) : object;
+    return this.#write(kind, { method: 'PUT', path, body }, options);
+  }
+
+  async patch<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef, patch: Patch, options?: WriteOptions): Promise<T> {
+    const path = objectPath(kind, ref, options?.subresource);
+    const contentType = `application/${patch.type}-patch+json`;
+    return this.#write(kind, { method: 'PATCH', path, contentType, body: patch.body }, options);
+  }
+
+  async delete<T extends KubeObject>(
+    kind: Kind<T>,
+    ref: ObjectRef,
+    { uid, resourceVersion, propagationPolicy = 'Background', dryRun }: DeleteOptions = {},
+  ): Promise<T | undefined> {
+    const body = { propagationPolicy, preconditions: { uid, resourceVersion }, dryRun: dryRun ? ['All'] : undefined };
+    const answer = await this.#write(kind, { method: 'DELETE', path: objectPath(kind, ref), body }, { dryRun });
+    // For what is gone, most kinds answer with a Status, but some with the object as it last was.
+    const { deletionTimestamp, deletionGracePeriodSeconds, finalizers } = answer.metadata ?? {};
+    return deletionTimestamp && (finalizers?.length || deletionGracePeriodSeconds !== 0) ? answer : undefined;
+  }
+
+  async #listPages<T extends KubeObject>(kind: Kind<T>, query: Query, limit: number | undefined): Promise<Listing<T>> {
+    const path = collectionPath(kind, query.namespace);
+    const items: T[] = [];
+    let page: Page<T> | undefined;
+    do {
+      const next = page?.metadata.continue;
+      page = await this.#client.request<Page<T>>({ path, query: { ...toSelectors(query), limit, continue: next } });
+      // Kubernetes's own kinds leave their type out of a list's items.
+      for (const item of page.items ?? []) {
+        items.push({ ...withoutManagedFields(item), apiVersion: kind.apiVersion, kind: kind.kind });
+      }
+    } while (page.metadata.continue);
+    return { items, resourceVersion: page.metadata.resourceVersion };
+  }
+
+  async #write<T extends KubeObject>(kind: Kind<T>, call: Call, { dryRun, urgent }: WriteOptions = {}): Promise<T> {
+    // A Lease waits for nothing: a late renewal would cost a busy controller its leadership.
+    const lane = kind.group === 'coordination.k8s.io' ? undefined : urgent ? 'urgent' : 'background';
+    const query = dryRun ? { dryRun: 'All' } : undefined;
+    return withoutManagedFields(await this.#client.request<T>({ ...call, query, lane }));
+  }
+}
+
+const toSelectors = ({ labels, fields }: Query) => ({
+  labelSelector: labels && formatLabelSelector(labels),
+  fieldSelector: fields && formatFieldSelector(fields),
+});
+
+/** They are often larger than the rest of the object, and Regatta never reads them. */
+function withoutManagedFields<T extends KubeObject>(object: T): T {
+  if (!object.metadata?.managedFields) return object;
+  const { managedFields: _, ...metadata } = object.metadata;
+  return { ...object, metadata };
+}
