@@ -1,0 +1,128 @@
+// One port for HTTP/2 and HTTP/1.1. Node's own way (`allowHTTP1`) needs a 'request' listener, which wraps every
+// HTTP/2 stream in two more objects; so here each connection is handed to a server of its own protocol.
+import { once } from 'node:events';
+import { createServer as createHttp1Server, type RequestListener } from 'node:http';
+import {
+  createServer as createHttp2Server,
+  type Http2Session,
+  type IncomingHttpHeaders,
+  type ServerHttp2Stream,
+} from 'node:http2';
+import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
+
+export type StreamHandler = (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) => void;
+
+/** Accepts connections, and says of each whether it speaks HTTP/2. */
+export type Acceptor = (serve: (socket: Socket, isHttp2: boolean) => void) => Server;
+
+export interface ListenerOptions {
+  /** Empty means every interface. */
+  readonly host: string;
+  /** 0 means any that is free. */
+  readonly port: number;
+  readonly onStream: StreamHandler;
+  /** Without it, HTTP/1.1 is refused. */
+  readonly onRequest?: RequestListener;
+  /** Clear text unless given. */
+  readonly acceptor?: Acceptor;
+}
+
+export interface Listener {
+  readonly port: number;
+  /** Takes no new connection or call. Resolves when those in flight have finished, or are cut after `graceMs`. */
+  drain(graceMs: number): Promise<void>;
+  /** Cuts every connection. */
+  close(): Promise<void>;
+}
+
+export const MAX_CONNECTIONS = 4096;
+export const MAX_STREAMS_PER_CONNECTION = 1024;
+export const HANDSHAKE_TIMEOUT_MS = 10_000;
+/** TCP probes find a client whose machine has vanished. */
+export const SOCKET_OPTIONS = { noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 };
+
+const ignore = () => {};
+
+const acceptClearText: Acceptor = (serve) =>
+  createServer(SOCKET_OPTIONS, (socket) => {
+    const timer = setTimeout(() => socket.destroy(), HANDSHAKE_TIMEOUT_MS);
+    const sniff = () => {
+      const start: Buffer | null = socket.read(3);
+      if (!start) return;
+      clearTimeout(timer);
+      socket.off('readable', sniff).unshift(start);
+      // Every HTTP/2 connection begins with these letters, and no HTTP/1.1 method does.
+      serve(socket, start.toString() === 'PRI');
+    };
+    socket.on('readable', sniff).on('close', () => clearTimeout(timer));
+  });
+
+const refuseHttp1: RequestListener = (_request, response) =>
+  response.writeHead(505, { connection: 'close' }).end('This port serves only gRPC, which needs HTTP/2.\n');
+
+export async function listen(options: ListenerOptions): Promise<Listener> {
+  const { host, port, onStream, onRequest = refuseHttp1, acceptor = acceptClearText } = options;
+  const sockets = new Set<Socket>();
+  const sessions = new Set<Http2Session>();
+  let isDraining = false;
+
+  const http2 = createHttp2Server({
+    settings: { maxConcurrentStreams: MAX_STREAMS_PER_CONNECTION },
+    // In megabytes. Node's default of 10 refuses streams as soon as a few large replies wait to be read.
+    maxSessionMemory: 64,
+  });
+  http2.on('session', (session) => {
+    sessions.add(session.once('close', () => sessions.delete(session)));
+  });
+  // A stream that the client resets emits an error, and then closes like any other.
+  http2.on('stream', (stream, headers) => onStream(stream.on('error', ignore), headers));
+
+  // Longer than the idle time of the usual clients and load balancers, so that it is they who close a connection:
+  // a request that crosses our close would fail, and is not safe to send again.
+  const http1 = createHttp1Server({ keepAliveTimeout: 620_000, requestTimeout: 60_000 }, (request, response) => {
+    if (isDraining) response.setHeader('connection', 'close');
+    onRequest(request, response);
+  });
+
+  const server = acceptor((socket, isHttp2) => {
+    if (isDraining) socket.destroy();
+    else (isHttp2 ? http2 : http1).emit('connection', socket);
+  });
+  server.maxConnections = MAX_CONNECTIONS;
+  server.on('connection', (socket) => {
+    sockets.add(socket.on('error', ignore).once('close', () => sockets.delete(socket)));
+  });
+  await once(server.listen({ host: host || undefined, port }), 'listening');
+  // Running out of file handles fails one accept, and must not end the process.
+  server.on('error', ignore);
+  // This is when an HTTP/1.1 server begins to track its connections and enforce its timeouts.
+  http1.emit('listening');
+
+  const closed = new Promise((resolve) => server.once('close', resolve));
+  const stopAccepting = () => {
+    if (isDraining) return;
+    isDraining = true;
+    server.close();
+    http1.close();
+  };
+  const cut = () => {
+    for (const socket of sockets) socket.destroy();
+  };
+  return {
+    port: (server.address() as AddressInfo).port,
+    async drain(graceMs) {
+      stopAccepting();
+      for (const session of sessions) session.close();
+      const sweeper = setInterval(() => http1.closeIdleConnections(), 50);
+      const deadline = setTimeout(cut, graceMs);
+      await closed;
+      clearInterval(sweeper);
+      clearTimeout(deadline);
+    },
+    async close() {
+      stopAccepting();
+      cut();
+      await closed;
+    },
+  };
+}
