@@ -1,0 +1,32 @@
+{{- $agones := .Values.agones }}
+{{- $account := $agones.serviceaccount.sdk }}
+{{- $kept := include "regatta.keptForGames" . | fromYaml }}
+{{- if $agones.rbacEnabled }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "regatta.metadata" (list . "agones-sdk" (dict "namespace" "" "annotations" $kept)) }}
+rules:
+  - { apiGroups: [''], resources: [events], verbs: [create, patch] }
+  - { apiGroups: [agones.dev], resources: [gameservers], verbs: [list, watch, patch] }
+{{- end }}
+{{- range $namespace := .Values.gameservers.namespaces }}
+{{- $metadata := dict "namespace" $namespace "annotations" $kept }}
+{{- if $agones.registerServiceAccounts }}
+---
+apiVersion: v1
+kind: ServiceAccount
+{{ include "regatta.metadata" (list $ $account.name (dict "namespace" $namespace "annotations" (merge dict $kept (dig $namespace dict $account.annotations)))) }}
+{{- end }}
+{{- if $agones.rbacEnabled }}
+---
+{{ include "regatta.binding" (dict "root" $ "name" "agones-sdk-access" "role" "ClusterRole/agones-sdk" "accounts" (list $account.name) "accountNamespace" $namespace "metadata" $metadata) }}
+{{- end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "regatta.metadata" (list $ "agones-gameserver-safe-to-evict-false" $metadata) }}
+spec:
+  maxUnavailable: 0%
+  selector:
+    matchLabels: { agones.dev/safe-to-evict: 'false' }
+{{- end }}

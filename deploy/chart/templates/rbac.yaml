@@ -1,0 +1,59 @@
+{{- $agones := .Values.agones }}
+{{- $accounts := pick $agones.serviceaccount "controller" "extensions" }}
+{{- $doors := list $accounts.extensions.name }}
+{{- if $agones.allocator.install }}
+  {{- $_ := set $accounts "allocator" $agones.serviceaccount.allocator }}
+  {{- $doors = append $doors $accounts.allocator.name }}
+{{- end }}
+{{- if $agones.registerServiceAccounts }}
+{{- range $accounts }}
+---
+apiVersion: v1
+kind: ServiceAccount
+{{ include "regatta.metadata" (list $ .name (pick . "labels" "annotations")) }}
+{{- end }}
+{{- end }}
+{{- if $agones.rbacEnabled }}
+{{- $clusterWide := dict "namespace" "" }}
+{{- $controller := list $accounts.controller.name }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "regatta.metadata" (list . "agones-controller" $clusterWide) }}
+rules:
+  - { apiGroups: [''], resources: [events], verbs: [create, patch] }
+  - { apiGroups: [''], resources: [pods], verbs: [get, list, watch, create, delete] }
+  - { apiGroups: [''], resources: [nodes], verbs: [get, list, watch] }
+  - { apiGroups: [agones.dev], resources: [gameservers, gameserversets], verbs: [get, list, watch, create, update, patch, delete] }
+  - { apiGroups: [agones.dev], resources: [fleets], verbs: [get, list, watch, update, patch] }
+  - { apiGroups: [agones.dev], resources: [fleets/status, gameserversets/status], verbs: [update, patch] }
+  # For owner references that block deletion.
+  - { apiGroups: [agones.dev], resources: [fleets/finalizers, gameserversets/finalizers, gameservers/finalizers], verbs: [update] }
+  - { apiGroups: [autoscaling.agones.dev], resources: [fleetautoscalers], verbs: [get, list, watch] }
+  - { apiGroups: [autoscaling.agones.dev], resources: [fleetautoscalers/status], verbs: [update, patch] }
+  - { apiGroups: [multicluster.agones.dev], resources: [gameserverallocationpolicies], verbs: [get, list, watch] }
+---
+{{ include "regatta.binding" (dict "root" . "name" "agones-controller-access" "role" "ClusterRole/agones-controller" "accounts" $controller "metadata" $clusterWide) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "regatta.metadata" (list . "agones-controller-lock") }}
+rules:
+  - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create] }
+  - { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [agones-controller-lock], verbs: [get, list, watch, update] }
+---
+{{ include "regatta.binding" (dict "root" . "name" "agones-controller-lock" "role" "Role/agones-controller-lock" "accounts" $controller) }}
+---
+# Doors only need to find the controllers.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "regatta.metadata" (list . "agones-controller-link") }}
+rules:
+  - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch] }
+---
+{{ include "regatta.binding" (dict "root" . "name" "agones-controller-link" "role" "Role/agones-controller-link" "accounts" $doors) }}
+---
+# To recognise the API server's front proxy.
+{{ include "regatta.binding" (dict "root" . "name" "agones-controller-auth-reader" "role" "Role/extension-apiserver-authentication-reader"
+  "accounts" (list $accounts.extensions.name) "metadata" (dict "namespace" "kube-system")) }}
+{{- end }}

@@ -1,0 +1,130 @@
+# The keys are those of Agones's chart, so its values files work here. values.schema.json lists every key that is
+# accepted; docs/kubernetes.md explains those that are refused, or have nothing to tune.
+
+gameservers:
+  # Each must exist already. It gets the SDK's service account, a disruption budget and an allocator client certificate.
+  namespaces: [default]
+  minPort: 7000
+  maxPort: 8000
+  # name: [min, max]
+  additionalPortRanges: {}
+
+agones:
+  # One image serves every part: <registry>/<name>:<tag>. The tag defaults to the chart's appVersion.
+  image:
+    registry: localhost
+    tag: ""
+    controller: { name: regatta, pullPolicy: IfNotPresent }
+    extensions: { name: regatta, pullPolicy: IfNotPresent }
+    allocator: { name: regatta, pullPolicy: IfNotPresent }
+    ping: { name: regatta, pullPolicy: IfNotPresent }
+    # The sidecar of each game server. 0 leaves a request or limit out.
+    sdk: { name: regatta, alwaysPull: false, cpuRequest: 30m, cpuLimit: 0, memoryRequest: 0, memoryLimit: 0 }
+
+  # Every feature is always on. A gate that turns one off is refused.
+  featureGates: ""
+
+  crds:
+    install: true
+    # true makes `helm uninstall` end every game server and remove the CRDs.
+    cleanupOnDelete: false
+    cleanupJobTTL: 60
+
+  rbacEnabled: true
+  registerServiceAccounts: true
+  registerWebhooks: true
+  registerApiService: true
+  createPriorityClass: true
+  priorityClassName: agones-system
+  requireDedicatedNodes: false
+
+  serviceaccount:
+    controller: { name: agones-controller }
+    extensions: { name: agones-extensions }
+    allocator: { name: agones-allocator }
+    # Its annotations are keyed by namespace.
+    sdk: { name: agones-sdk, annotations: {} }
+
+  metrics:
+    prometheusEnabled: true
+    prometheusServiceDiscovery: true
+    serviceMonitor: { enabled: false, interval: 30s, additionalLabels: {} }
+
+  # Each of the four parts also takes labels, annotations, env, nodeSelector, affinity, topologySpreadConstraints
+  # and updateStrategy. `pdb` takes minAvailable (1 unless given) or maxUnavailable.
+  controller:
+    replicas: 2
+    logLevel: info
+    safeToEvict: false
+    http: { port: 8080 }
+    resources:
+      requests: { cpu: 100m, memory: 128Mi }
+    pdb: { enabled: true }
+    healthCheck: &healthCheck { initialDelaySeconds: 3, periodSeconds: 3, failureThreshold: 3, timeoutSeconds: 1 }
+    tolerations: &tolerations
+      - { key: agones.dev/agones-system, operator: Equal, value: "true", effect: NoExecute }
+
+  extensions:
+    replicas: 2
+    logLevel: info
+    hostNetwork: false
+    webhooks: { port: 8081 }
+    http: { port: 8080 }
+    resources:
+      requests: { cpu: 30m, memory: 64Mi }
+    pdb: { enabled: true }
+    healthCheck: *healthCheck
+    # After SIGTERM a Pod serves for 2 x periodSeconds x failureThreshold more.
+    readiness: &readiness { initialDelaySeconds: 1, periodSeconds: 3, failureThreshold: 3 }
+    tolerations: *tolerations
+    # The certificate of the webhooks and the aggregated API. These keys work under `controller` too.
+    generateTLS: true
+    tlsCert: ""
+    tlsKey: ""
+    # For a Secret that something else keeps, such as cert-manager.
+    disableSecret: false
+    customCertSecretPath: []
+    allocationApiService: { annotations: {}, disableCaBundle: false }
+    validatingWebhook: { annotations: {}, disableCaBundle: false }
+    mutatingWebhook: { annotations: {}, disableCaBundle: false }
+
+  allocator:
+    install: true
+    replicas: 3
+    logLevel: info
+    resources:
+      requests: { cpu: 30m, memory: 64Mi }
+    pdb: { enabled: false }
+    healthCheck: *healthCheck
+    readiness: *readiness
+    tolerations: *tolerations
+    generateTLS: true
+    tlsCert: ""
+    tlsKey: ""
+    generateClientTLS: true
+    # file name ending in .crt or .pem: PEM text
+    clientCAs: {}
+    disableSecretCreation: false
+    disableMTLS: false
+    disableTLS: false
+    service:
+      name: agones-allocator
+      serviceType: LoadBalancer
+      # The generated certificate names this address, and is issued again when it changes.
+      loadBalancerIP: ""
+      http: { enabled: true, port: 443, portName: https, targetPort: 8443, unallocatedStatusCode: 429 }
+      grpc: { enabled: true, port: 443, portName: grpc, targetPort: 8443 }
+    serviceMetrics:
+      name: agones-allocator-metrics-service
+      http: { enabled: true, port: 8080, portName: http }
+
+  ping:
+    install: true
+    replicas: 2
+    resources:
+      requests: { cpu: 10m, memory: 32Mi }
+    pdb: { enabled: false }
+    healthCheck: *healthCheck
+    tolerations: *tolerations
+    http: { expose: true, serviceType: LoadBalancer, port: 80, response: ok }
+    udp: { expose: true, serviceType: LoadBalancer, port: 50000, rateLimit: 20 }
