@@ -1,0 +1,113 @@
+import { EventEmitter } from 'node:events';
+import type { Duplex } from 'node:stream';
+import type { AllocationRequest } from '../../domain/allocation/request.ts';
+import { hasReason, RegattaError } from '../../domain/errors.ts';
+import type { Allocator } from '../../ports/allocator.ts';
+import type { Cancel, Clock } from '../../ports/clock.ts';
+import type { Log } from '../../ports/log.ts';
+import { callerOf } from '../../wire/caller.ts';
+import { toStatus } from '../../wire/status.ts';
+import { type Answer, type DoorMessage, HEARTBEAT_MS, needsLeader, receive, type Standing, send } from './protocol.ts';
+
+/** A request in progress. It closes as a door's own reply would, so it can stand for the caller. */
+class Call extends EventEmitter {
+  readonly destroyed = false;
+  closed = false;
+  /** Ended by this controller, so that its door can take it to the next leader. */
+  isHandedBack = false;
+
+  constructor(readonly request: AllocationRequest) {
+    super();
+  }
+
+  close(): void {
+    this.closed = true;
+    this.emit('close');
+  }
+}
+
+/** A controller's side of its links: it serves the doors' allocations, and tells them whether it leads. */
+export class AllocationEndpoint {
+  readonly #allocator: Allocator;
+  readonly #clock: Clock;
+  readonly #log: Log;
+  readonly #doors = new Map<Duplex, Map<number, Call>>();
+  readonly #running = new Set<Promise<void>>();
+  #standing: Standing = 'standby';
+  #cancelHeartbeat: Cancel | undefined;
+
+  constructor({ allocator, clock, log }: { allocator: Allocator; clock: Clock; log: Log }) {
+    this.#allocator = allocator;
+    this.#clock = clock;
+    this.#log = log;
+    this.#announce();
+  }
+
+  /** Takes the connection of a door that has proved who it is. */
+  accept(door: Duplex): void {
+    const calls = new Map<number, Call>();
+    this.#doors.set(door, calls);
+    door.on('error', (err) => this.#log.debug({ err }, 'lost a door'));
+    door.on('close', () => {
+      this.#doors.delete(door);
+      for (const call of calls.values()) call.close();
+    });
+    receive<DoorMessage>(door, (message) => {
+      const { id } = message;
+      if (message.is === 'cancel') calls.get(id)?.close();
+      if (message.is !== 'allocate') return;
+      const call = new Call(message.request);
+      calls.set(id, call);
+      const running = this.#answer(call, message.remainingMs).then((answer) => {
+        calls.delete(id);
+        call.close();
+        this.#running.delete(running);
+        send(door, { ...answer, id });
+      });
+      this.#running.add(running);
+    });
+    send(door, { is: 'standing', standing: this.#standing });
+  }
+
+  lead(): void {
+    if (this.#standing !== 'standby') return;
+    this.#standing = 'leader';
+    this.#announce();
+  }
+
+  /** Sends the doors elsewhere, and resolves once every allocation in progress is answered. */
+  async leave(): Promise<void> {
+    this.#standing = 'leaving';
+    this.#announce();
+    for (const calls of this.#doors.values()) {
+      for (const call of calls.values()) {
+        if (!call.request.waitMs || call.closed) continue;
+        call.isHandedBack = true;
+        call.close();
+      }
+    }
+    await Promise.all(this.#running);
+    this.#cancelHeartbeat?.();
+  }
+
+  async #answer(call: Call, remainingMs: number | undefined): Promise<Answer> {
+    const { request } = call;
+    if (this.#standing === 'leaving' || (this.#standing === 'standby' && needsLeader(request))) {
+      return { is: 'declined' };
+    }
+    try {
+      const outcome = await this.#allocator.allocate(request, callerOf(call, remainingMs));
+      return call.isHandedBack && outcome.is !== 'Allocated' ? { is: 'declined' } : { is: 'outcome', outcome };
+    } catch (err) {
+      if (call.isHandedBack && hasReason(err, 'Cancelled')) return { is: 'declined' };
+      if (!(err instanceof RegattaError)) this.#log.error({ err }, 'allocation failed');
+      return { is: 'failure', status: toStatus(err) };
+    }
+  }
+
+  #announce(): void {
+    for (const door of this.#doors.keys()) send(door, { is: 'standing', standing: this.#standing });
+    this.#cancelHeartbeat?.();
+    this.#cancelHeartbeat = this.#clock.after(HEARTBEAT_MS, () => this.#announce());
+  }
+}

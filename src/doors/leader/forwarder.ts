@@ -1,0 +1,116 @@
+import type { Duplex } from 'node:stream';
+import type { AllocationOutcome, AllocationRequest } from '../../domain/allocation/request.ts';
+import { RegattaError } from '../../domain/errors.ts';
+import type { Allocator, Caller } from '../../ports/allocator.ts';
+import type { Clock } from '../../ports/clock.ts';
+import type { Log } from '../../ports/log.ts';
+import { fromStatus } from '../../wire/status.ts';
+import { Link, toLeavingError } from './link.ts';
+import { needsLeader } from './protocol.ts';
+
+const REDIAL_MS = 250;
+/** Outlasts the lease of a leader that died. */
+const PATIENCE_MS = 20_000;
+const MAX_HELD = 10_000;
+
+interface Options {
+  readonly dial: (address: string) => Duplex;
+  readonly clock: Clock;
+  readonly log: Log;
+}
+
+/**
+ * Takes a door's allocations to the leader or, while none answers, to a standby. A request is sent again only when a
+ * controller says that it did nothing with it.
+ */
+export class Forwarder implements Allocator {
+  readonly #options: Options;
+  /** In order, so that all doors choose the same standby and do not race. */
+  #addresses: readonly string[] = [];
+  readonly #links = new Map<string, Link>();
+  /** Wakes each request that has no controller to go to. */
+  readonly #held = new Set<() => void>();
+
+  constructor(options: Options) {
+    this.#options = options;
+  }
+
+  get hasController(): boolean {
+    return this.#choose(false) !== undefined;
+  }
+
+  /** Keeps a link to each of these controllers. A link to any other lasts only until it closes. */
+  follow(addresses: readonly string[]): void {
+    this.#addresses = addresses.toSorted();
+    for (const address of addresses) this.#connect(address);
+  }
+
+  async allocate(request: AllocationRequest, caller: Caller): Promise<AllocationOutcome> {
+    const { clock } = this.#options;
+    const startMs = clock.monotonicMs();
+    const isForLeader = needsLeader(request);
+    for (;;) {
+      const link = this.#choose(isForLeader) ?? (await this.#hold(isForLeader, caller));
+      if (caller.hasLeft()) throw toLeavingError(caller);
+      // Time spent with an earlier leader, or with none, counts toward the wait.
+      const waitMs = request.waitMs && Math.max(1, Math.ceil(request.waitMs - (clock.monotonicMs() - startMs)));
+      const answer = await link.ask(waitMs ? { ...request, waitMs } : request, caller);
+      if (answer.is === 'outcome') return answer.outcome;
+      if (answer.is === 'failure') throw fromStatus(answer.status.code, answer.status);
+    }
+  }
+
+  close(): void {
+    this.#addresses = [];
+    for (const link of this.#links.values()) link.close();
+  }
+
+  #choose(isForLeader: boolean): Link | undefined {
+    for (const link of this.#links.values()) if (link.standing === 'leader') return link;
+    if (isForLeader) return undefined;
+    return this.#addresses.map((address) => this.#links.get(address)).find((link) => link?.standing === 'standby');
+  }
+
+  #hold(isForLeader: boolean, caller: Caller): Promise<Link> {
+    const absence = isForLeader ? 'no controller leads' : 'no controller answers';
+    const unavailable = () => new RegattaError('ServiceUnavailable', `${absence}; nothing was allocated, so try again`);
+    if (caller.hasLeft()) throw toLeavingError(caller);
+    if (this.#held.size >= MAX_HELD) throw unavailable();
+    return new Promise((resolve, reject) => {
+      const end = (result: Link | RegattaError) => {
+        cancelTimer();
+        this.#held.delete(wake);
+        caller.signal.removeEventListener('abort', onLeave);
+        if (result instanceof Link) resolve(result);
+        else reject(result);
+      };
+      const wake = () => {
+        const link = this.#choose(isForLeader);
+        if (link) end(link);
+      };
+      const onLeave = () => end(toLeavingError(caller));
+      const cancelTimer = this.#options.clock.after(PATIENCE_MS, () => end(unavailable()));
+      this.#held.add(wake);
+      caller.signal.addEventListener('abort', onLeave);
+    });
+  }
+
+  #connect(address: string): void {
+    if (this.#links.has(address) || !this.#addresses.includes(address)) return;
+    const { dial, clock, log } = this.#options;
+    const link: Link = new Link(dial(address), clock, {
+      onChange: () => {
+        log.info({ address, standing: link.standing }, 'heard from a controller');
+        for (const wake of this.#held) wake();
+      },
+      onClose: (err) => {
+        // A controller that is starting or stopping refuses connections, which is no news.
+        const isNews = err && !('code' in err && err.code === 'ECONNREFUSED');
+        if (isNews) log.warn({ address, err }, 'lost the link to a controller');
+        this.#links.delete(address);
+        clock.after(isNews ? REDIAL_MS * 4 : REDIAL_MS, () => this.#connect(address));
+      },
+    });
+    this.#links.set(address, link);
+  }
+}

@@ -1,0 +1,138 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+import { PassThrough } from 'node:stream';
+import { expect, onTestFinished, test } from 'vitest';
+import { RegattaError } from '../../domain/errors.ts';
+import { systemClock } from '../../ports/clock.ts';
+import { callerOf } from '../../wire/caller.ts';
+import { AllocationEndpoint } from './endpoint.ts';
+import { Forwarder } from './forwarder.ts';
+
+const log = { debug() {}, info() {}, warn() {}, error() {} };
+const request = { namespace: 'default', selectors: [{ gameServerState: 'Ready' }], scheduling: 'Packed' };
+const allocatedBy = (name) => ({ is: 'Allocated', server: { gameServerName: name }, warnings: [] });
+const patient = () => callerOf(new PassThrough());
+const fastClock = { ...systemClock, after: (delayMs, action) => systemClock.after(delayMs / 50, action) };
+const untilLeft = (_, caller) =>
+  once(caller.signal, 'abort').then(() => Promise.reject(new RegattaError('Cancelled', 'left')));
+
+async function controller(name, { leads = false, answer = async () => allocatedBy(name), clock = systemClock } = {}) {
+  const calls = [];
+  const sockets = [];
+  const allocate = (request, caller) => {
+    calls.push({ request, caller });
+    return answer(request, caller);
+  };
+  const endpoint = new AllocationEndpoint({ allocator: { allocate }, clock, log });
+  if (leads) endpoint.lead();
+  const server = createServer((socket) => {
+    sockets.push(socket);
+    endpoint.accept(socket);
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  onTestFinished(() => {
+    void endpoint.leave();
+    server.close();
+  });
+  return { address: String(server.address().port), endpoint, calls, sockets };
+}
+
+/** Resolves once it has heard from each controller. */
+async function door(controllers, clock = systemClock) {
+  const heard = [];
+  const dial = (port) => {
+    const socket = connect(Number(port), '127.0.0.1');
+    heard.push(once(socket, 'data'));
+    return socket;
+  };
+  const forwarder = new Forwarder({ dial, clock, log });
+  onTestFinished(() => forwarder.close());
+  forwarder.follow(controllers.map(({ address }) => address));
+  await Promise.all(heard);
+  return forwarder;
+}
+
+test('a request goes whole to the leader, with its deadline', async () => {
+  const [standby, leader] = [await controller('standby'), await controller('leader', { leads: true })];
+  const marked = { ...request, metadata: { annotations: { note: `\n\u2028${'é'.repeat(200_000)}` } } };
+  const forwarder = await door([standby, leader]);
+  expect(await forwarder.allocate(marked, callerOf(new PassThrough(), 60_000))).toEqual(allocatedBy('leader'));
+  expect(leader.calls[0].request).toEqual(marked);
+  expect(leader.calls[0].caller.remainingMs()).toBeGreaterThan(30_000);
+  expect(leader.calls[0].caller.remainingMs()).toBeLessThan(60_000);
+});
+
+test.each(['Invalid', 'ServiceUnavailable', 'OutcomeUnknown', 'Timeout'])('%s crosses without loss', async (reason) => {
+  const details = { causes: [{ reason: 'FieldValueInvalid', field: 'spec.x', message: 'no' }] };
+  const answer = () => Promise.reject(new RegattaError(reason, 'because', { details }));
+  const forwarder = await door([await controller('leader', { leads: true, answer })]);
+  await expect(forwarder.allocate(request, patient())).rejects.toMatchObject({ reason, message: 'because', details });
+});
+
+test('a caller that hangs up is seen to leave by the controller (A2)', async () => {
+  const leader = await controller('leader', { leads: true, answer: untilLeft });
+  const reply = new PassThrough();
+  const outcome = (await door([leader])).allocate(request, callerOf(reply));
+  await expect.poll(() => leader.calls[0]?.caller.hasLeft()).toBe(false);
+  reply.destroy();
+  await expect(outcome).rejects.toMatchObject({ reason: 'Cancelled' });
+  await expect.poll(() => leader.calls[0].caller.hasLeft()).toBe(true);
+});
+
+test.each([{ idempotencyKey: 'k' }, { waitMs: 9000 }])('with no leader, only %o waits for one', async (trait) => {
+  const standby = await controller('standby');
+  const forwarder = await door([standby]);
+  const held = forwarder.allocate({ ...request, ...trait }, patient());
+  expect(await forwarder.allocate(request, patient())).toEqual(allocatedBy('standby'));
+  expect(standby.calls).toHaveLength(1);
+  standby.endpoint.lead();
+  expect(await held).toEqual(allocatedBy('standby'));
+});
+
+test('a request whose controller is lost is not sent again', async () => {
+  const [leader, standby] = [
+    await controller('leader', { leads: true, answer: untilLeft }),
+    await controller('standby'),
+  ];
+  const outcome = (await door([leader, standby])).allocate(request, patient());
+  await expect.poll(() => leader.calls).toHaveLength(1);
+  leader.sockets[0].destroy();
+  await expect(outcome).rejects.toMatchObject({ reason: 'OutcomeUnknown' });
+  expect(standby.calls).toEqual([]);
+});
+
+test('a leaving leader finishes what it began, and hands back what waits or is still on its way', async () => {
+  const write = new PassThrough();
+  const answer = (request, caller) =>
+    request.waitMs ? untilLeft(request, caller) : once(write, 'landed').then(() => allocatedBy('old'));
+  const [old, next] = [await controller('old', { leads: true, answer }), await controller('next')];
+  const forwarder = await door([old, next]);
+  const begun = forwarder.allocate(request, patient());
+  const waiting = forwarder.allocate({ ...request, waitMs: 60_000 }, patient());
+  await expect.poll(() => old.calls).toHaveLength(2);
+
+  const onItsWay = forwarder.allocate(request, patient());
+  const left = old.endpoint.leave();
+  expect(await onItsWay).toEqual(allocatedBy('next'));
+  write.emit('landed');
+  await left;
+  expect(await begun).toEqual(allocatedBy('old'));
+  next.endpoint.lead();
+  expect(await waiting).toEqual(allocatedBy('next'));
+  expect(next.calls[1].request.waitMs).toBeLessThan(60_000);
+  await expect.poll(() => old.sockets[0].closed).toBe(true);
+});
+
+test('a leader that falls silent is passed over', async () => {
+  const frozen = await controller('frozen', { leads: true, clock: { ...systemClock, after: () => () => {} } });
+  const timers = [];
+  const forwarder = await door([frozen], { ...systemClock, after: (_, action) => timers.push(action) && (() => {}) });
+  expect(forwarder.hasController).toBe(true);
+  for (let beat = 0; beat < 3; beat++) timers.shift()();
+  expect(forwarder.hasController).toBe(false);
+});
+
+test('with no controller, a request is refused as safe to retry', async () => {
+  const outcome = (await door([], fastClock)).allocate(request, patient());
+  await expect(outcome).rejects.toMatchObject({ reason: 'ServiceUnavailable' });
+});

@@ -1,0 +1,97 @@
+import type { Duplex } from 'node:stream';
+import type { AllocationRequest } from '../../domain/allocation/request.ts';
+import { RegattaError } from '../../domain/errors.ts';
+import type { Caller } from '../../ports/allocator.ts';
+import type { Cancel, Clock } from '../../ports/clock.ts';
+import { type Answer, type ControllerMessage, HEARTBEAT_MS, receive, type Standing, send } from './protocol.ts';
+
+// Silence is counted in heartbeats that this process was awake for, so its own stall does not condemn a controller.
+const MISSED_BEFORE_AVOIDING = 3;
+const MISSED_BEFORE_CLOSING = 12;
+
+export const toLeavingError = (caller: Caller): RegattaError =>
+  caller.remainingMs() <= 1
+    ? new RegattaError('Timeout', 'the deadline passed before a controller answered')
+    : new RegattaError('Cancelled', 'the caller left before a controller answered');
+
+interface Listener {
+  /** The standing changed. */
+  onChange(): void;
+  onClose(error: Error | undefined): void;
+}
+
+/** A door's connection to one controller. */
+export class Link {
+  readonly #socket: Duplex;
+  readonly #listener: Listener;
+  readonly #pending = new Map<number, (answer: Answer | RegattaError) => void>();
+  #lastId = 0;
+  #announced: Standing | undefined;
+  #missed = 0;
+  #cancelWatch: Cancel | undefined;
+
+  constructor(socket: Duplex, clock: Clock, listener: Listener) {
+    this.#socket = socket;
+    this.#listener = listener;
+    let error: Error | undefined;
+    socket.on('error', (cause) => {
+      error = cause;
+    });
+    socket.on('close', () => {
+      this.#cancelWatch?.();
+      const message = 'the controller was lost before it answered; a server may have been allocated';
+      for (const settle of this.#pending.values())
+        settle(new RegattaError('OutcomeUnknown', message, { cause: error }));
+      listener.onClose(error);
+    });
+    receive<ControllerMessage>(socket, (message) => this.#hear(message));
+    this.#watchSilence(clock);
+  }
+
+  /** Nothing, while the controller does not answer. */
+  get standing(): Standing | undefined {
+    return this.#socket.writable && this.#missed < MISSED_BEFORE_AVOIDING ? this.#announced : undefined;
+  }
+
+  ask(request: AllocationRequest, caller: Caller): Promise<Answer> {
+    const id = ++this.#lastId;
+    const remainingMs = caller.remainingMs();
+    send(this.#socket, { is: 'allocate', id, request, remainingMs: remainingMs < Infinity ? remainingMs : undefined });
+    return new Promise((resolve, reject) => {
+      const cancel = () => {
+        send(this.#socket, { is: 'cancel', id });
+        settle(toLeavingError(caller));
+      };
+      const settle = (answer: Answer | RegattaError) => {
+        this.#pending.delete(id);
+        caller.signal.removeEventListener('abort', cancel);
+        if (answer instanceof RegattaError) reject(answer);
+        else resolve(answer);
+      };
+      this.#pending.set(id, settle);
+      if (caller.signal.aborted) cancel();
+      else caller.signal.addEventListener('abort', cancel);
+    });
+  }
+
+  close(): void {
+    this.#socket.destroy();
+  }
+
+  #hear(message: ControllerMessage): void {
+    const before = this.standing;
+    this.#missed = 0;
+    if (message.is === 'standing') this.#announced = message.standing;
+    else this.#pending.get(message.id)?.(message);
+    // The door hangs up first, since only it knows that no request is still on its way.
+    if (this.#announced === 'leaving' && this.#pending.size === 0) this.#socket.end();
+    if (this.standing !== before) this.#listener.onChange();
+  }
+
+  #watchSilence(clock: Clock): void {
+    this.#cancelWatch = clock.after(HEARTBEAT_MS, () => {
+      if (++this.#missed < MISSED_BEFORE_CLOSING) this.#watchSilence(clock);
+      else this.#socket.destroy(new Error('the controller fell silent'));
+    });
+  }
+}

@@ -1,0 +1,52 @@
+// What doors and controllers say to each other: lines of JSON on one lasting connection for each pair.
+// Both ends are Regatta, proved by mutual TLS. During an upgrade they differ in version, so only add to these types.
+import type { Duplex } from 'node:stream';
+import type { AllocationOutcome, AllocationRequest } from '../../domain/allocation/request.ts';
+import type { Status } from '../../wire/status.ts';
+
+export type Standing = 'leader' | 'standby' | 'leaving';
+
+export type DoorMessage =
+  /** `remainingMs` is absent when the caller set no deadline. */
+  | { readonly is: 'allocate'; readonly id: number; readonly request: AllocationRequest; readonly remainingMs?: number }
+  | { readonly is: 'cancel'; readonly id: number };
+
+export type Answer =
+  | { readonly is: 'outcome'; readonly outcome: AllocationOutcome }
+  | { readonly is: 'failure'; readonly status: Status }
+  /** Nothing was done: another controller may be asked. */
+  | { readonly is: 'declined' };
+
+export type ControllerMessage =
+  /** Sent on connecting, on each change, and every heartbeat. */
+  { readonly is: 'standing'; readonly standing: Standing } | (Answer & { readonly id: number });
+
+export const HEARTBEAT_MS = 1000;
+
+/** A standby sees neither the keys nor the queue that the leader holds. */
+export const needsLeader = ({ idempotencyKey, waitMs }: AllocationRequest): boolean =>
+  idempotencyKey !== undefined || Boolean(waitMs);
+
+/** Messages of one turn of the event loop leave in one write. */
+export function send(socket: Duplex, message: DoorMessage | ControllerMessage): void {
+  if (!socket.writable) return;
+  if (socket.writableCorked === 0) {
+    socket.cork();
+    setImmediate(() => socket.uncork());
+  }
+  socket.write(`${JSON.stringify(message)}\n`);
+}
+
+export function receive<Message>(socket: Duplex, onMessage: (message: Message) => void): void {
+  let partial = '';
+  socket.setEncoding('utf8').on('data', (chunk: string) => {
+    const lines = chunk.split('\n');
+    lines[0] = partial + lines[0];
+    partial = lines.pop() ?? '';
+    try {
+      for (const line of lines) onMessage(JSON.parse(line));
+    } catch (cause) {
+      socket.destroy(new Error('the peer sent a message that makes no sense', { cause }));
+    }
+  });
+}
