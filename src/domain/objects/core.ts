@@ -51,6 +51,12 @@ export interface EnvVar {
 
 type Quantities = Readonly<Record<string, string | number>>;
 
+interface RunAs {
+  readonly runAsUser?: number;
+  readonly runAsGroup?: number;
+  readonly runAsNonRoot?: boolean;
+}
+
 export interface Container {
   readonly name: string;
   readonly image?: string;
@@ -60,7 +66,7 @@ export interface Container {
   readonly workingDir?: string;
   readonly restartPolicy?: string;
   readonly resources?: { readonly limits?: Quantities; readonly requests?: Quantities };
-  readonly securityContext?: { readonly runAsUser?: number; readonly runAsGroup?: number };
+  readonly securityContext?: RunAs;
   readonly [field: string]: unknown;
 }
 
@@ -69,7 +75,7 @@ export interface PodSpec {
   readonly initContainers?: readonly Container[];
   readonly restartPolicy?: string;
   readonly terminationGracePeriodSeconds?: number;
-  readonly securityContext?: { readonly runAsUser?: number; readonly runAsGroup?: number };
+  readonly securityContext?: RunAs;
   readonly [field: string]: unknown;
 }
 
