@@ -1,0 +1,23 @@
+import { isIP } from 'node:net';
+import { ignoring } from '../../domain/errors.ts';
+import { NODES } from '../../domain/kinds.ts';
+import type { Store } from '../../ports/store.ts';
+
+export const NODE_NAME = 'local';
+
+/** Makes the Node for this machine, or gives it the address. Writes nothing if it is already right. */
+export async function ensureLocalNode(store: Store, address: string): Promise<void> {
+  const metadata = { name: NODE_NAME };
+  const find = () => store.get(NODES, metadata);
+  const create = () => store.create(NODES, { apiVersion: NODES.apiVersion, kind: NODES.kind, metadata });
+  const node =
+    (await find().catch(ignoring('NotFound'))) ?? (await create().catch(ignoring('AlreadyExists'))) ?? (await find());
+
+  const known = node.status?.addresses;
+  if (known?.length === 1 && known[0]?.address === address) return;
+  const status = {
+    addresses: [{ type: isIP(address) ? 'ExternalIP' : 'ExternalDNS', address }],
+    conditions: [{ type: 'Ready', status: 'True' }],
+  };
+  await store.patch(NODES, metadata, { type: 'merge', body: { status } }, { subresource: 'status' });
+}

@@ -1,0 +1,114 @@
+// What the operating system says of processes: Linux through /proc, macOS through ps.
+import { execFile } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { codeOf } from './errno.ts';
+
+/** Pids are reused, so within one boot a process is known by its start time too. */
+export interface ProcessId {
+  readonly pid: number;
+  readonly started: string;
+}
+
+export interface LiveProcess extends ProcessId {
+  readonly group: number;
+}
+
+/** A zombie is not live. A failure to look is an error, never an absence. */
+interface ProcessTable {
+  boot(): Promise<string>;
+  find(pids: readonly number[]): Promise<LiveProcess[]>;
+  /** The members of these groups, and every process with this `NAME=value` in its environment. */
+  search(groups: ReadonlySet<number>, variable: string): Promise<LiveProcess[]>;
+}
+
+function readProc(pid: number, file: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/${file}`, 'utf8');
+  } catch (error) {
+    if (['ENOENT', 'ESRCH', 'EACCES', 'EPERM'].includes(codeOf(error) ?? '')) return '';
+    throw error;
+  }
+}
+
+function readStat(pid: number): LiveProcess[] {
+  const stat = readProc(pid, 'stat');
+  // The name, in brackets, can hold anything. Fields 3, 5 and 22 are the state, the group and the start time.
+  const { 0: state, 2: group, 19: started } = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  return started === undefined || state === 'Z' || state === 'X' ? [] : [{ pid, started, group: Number(group) }];
+}
+
+export const listLinuxPids = (): number[] => readdirSync('/proc').map(Number).filter(Number.isInteger);
+
+const PROCESSES_PER_TURN = 64;
+
+async function readStats(pids: readonly number[], isWanted: (found: LiveProcess) => boolean): Promise<LiveProcess[]> {
+  const found: LiveProcess[] = [];
+  for (let from = 0; from < pids.length; from += PROCESSES_PER_TURN) {
+    if (from > 0) await nextTurn();
+    found.push(
+      ...pids
+        .slice(from, from + PROCESSES_PER_TURN)
+        .flatMap(readStat)
+        .filter(isWanted),
+    );
+  }
+  return found;
+}
+
+const linux: ProcessTable = {
+  boot: async () => readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim(),
+  find: (pids) => readStats(pids, () => true),
+  search: (groups, variable) =>
+    readStats(
+      listLinuxPids(),
+      ({ pid, group }) => groups.has(group) || readProc(pid, 'environ').split('\0').includes(variable),
+    ),
+};
+
+export async function outputOf(program: string, ...args: string[]): Promise<string> {
+  const env = { PATH: `/usr/bin:/bin:/usr/sbin:/sbin:${process.env.PATH}`, LC_ALL: 'C', TZ: 'UTC' };
+  return (await promisify(execFile)(program, args, { env, maxBuffer: Number.POSITIVE_INFINITY })).stdout;
+}
+
+async function ps(...options: string[]): Promise<(LiveProcess & { rest: string })[]> {
+  const lines = await outputOf('ps', '-A', ...options, '-o', 'pid=,pgid=,state=,lstart=,command=');
+  return [...lines.matchAll(/^ *(\d+) +(\d+) +[^Z ]\S* +(.{24})(.*)$/gm)].map(
+    ([, pid, group, started = '', rest = '']) => ({ pid: Number(pid), group: Number(group), started, rest }),
+  );
+}
+
+const macOS: ProcessTable = {
+  boot: async () => (await outputOf('sysctl', '-n', 'kern.bootsessionuuid')).trim(),
+  async find(pids) {
+    const wanted = new Set(pids);
+    return pids.length === 0 ? [] : (await ps()).filter(({ pid }) => wanted.has(pid));
+  },
+  search: async (groups, variable) =>
+    (await ps('-Eww')).filter(({ group, rest }) => groups.has(group) || rest.split(' ').includes(variable)),
+};
+
+export const processTable = process.platform === 'linux' ? linux : macOS;
+
+export async function identify(pid: number): Promise<ProcessId | undefined> {
+  const [found] = await processTable.find([pid]);
+  return found && { pid, started: found.started };
+}
+
+/** Those of the given processes that still run. */
+export async function livingAmong(ids: readonly ProcessId[]): Promise<Set<ProcessId>> {
+  const found = await processTable.find(ids.map(({ pid }) => pid));
+  const startOf = new Map(found.map(({ pid, started }) => [pid, started]));
+  return new Set(ids.filter(({ pid, started }) => startOf.get(pid) === started));
+}
+
+/** A negative pid names a group. One that has just gone needs no signal. */
+export function signalProcess(pid: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(pid, signal);
+  } catch (error) {
+    // macOS answers EPERM for a group of zombies.
+    if (codeOf(error) !== 'ESRCH' && !(codeOf(error) === 'EPERM' && process.platform === 'darwin')) throw error;
+  }
+}

@@ -1,0 +1,19 @@
+import type { GameServerSpec, Port } from '../gameserver/schema.ts';
+
+export interface HostPort {
+  readonly port: number;
+  readonly protocol: 'UDP' | 'TCP';
+}
+
+/** Nothing forwards ports to a process, so it binds the one that players are given. */
+export const boundPortOf = (port: Port): number | undefined =>
+  port.portPolicy === 'None' ? port.containerPort : port.hostPort;
+
+export const hostPortsOf = (spec: GameServerSpec): HostPort[] =>
+  (spec.ports ?? []).flatMap((entry) => {
+    const port = boundPortOf(entry);
+    const protocols = entry.protocol === 'TCPUDP' ? (['TCP', 'UDP'] as const) : [entry.protocol ?? 'UDP'];
+    return port ? protocols.map((protocol) => ({ port, protocol })) : [];
+  });
+
+export const describePort = ({ port, protocol }: HostPort): string => `${protocol} port ${port}`;

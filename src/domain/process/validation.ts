@@ -1,0 +1,117 @@
+import type { FieldCause } from '../errors.ts';
+import { withVariableNames } from '../gameserver/port-env.ts';
+import type { GameServerSpec, Port } from '../gameserver/schema.ts';
+import { forbidden, invalid, notSupported, required } from '../objects/causes.ts';
+import type { Container, EnvVar } from '../objects/core.ts';
+import { FIELD_PATHS, fieldReaderOf } from './fields.ts';
+
+const NO_VOLUMES = "a process has no volumes; remove this, and give the game a path on the machine's own disk";
+
+/** What a game would depend on and a process cannot have, with the remedy. Other fields only steer Kubernetes. */
+const POD_REFUSALS = {
+  initContainers:
+    'a process has no init containers; do that work at the start of `command`, or move a container that runs beside the game to `containers`',
+  volumes: NO_VOLUMES,
+  hostAliases: "a process uses the machine's own /etc/hosts; put the names there",
+  dnsConfig: "a process uses the machine's own resolver; configure it there",
+};
+
+const CONTAINER_REFUSALS = {
+  volumeMounts: NO_VOLUMES,
+  volumeDevices: NO_VOLUMES,
+  envFrom: 'a process takes its variables one by one; list them in `env`, with `valueFrom.secretKeyRef` for secrets',
+  lifecycle: 'a process has no hooks; do that work in `command`, and handle SIGTERM in the game',
+};
+
+const isSet = (value: unknown): boolean => value != null && Object.keys(value).length > 0;
+
+const checkAbsent = (fields: Readonly<Record<string, unknown>>, refusals: Record<string, string>, path: string) =>
+  Object.entries(refusals)
+    .filter(([field]) => isSet(fields[field]))
+    .map(([field, why]) => forbidden(`${path}.${field}`, why));
+
+const checkNoRestart = ({ restartPolicy }: { readonly restartPolicy?: string }, path: string) =>
+  restartPolicy && restartPolicy !== 'Never'
+    ? [
+        invalid(
+          `${path}.restartPolicy`,
+          restartPolicy,
+          'a process is never restarted; use Never, and let a Fleet replace the server',
+        ),
+      ]
+    : [];
+
+function checkSource({ valueFrom }: EnvVar, path: string): FieldCause[] {
+  const { fieldRef, secretKeyRef: _, ...others } = valueFrom ?? {};
+  const causes = Object.keys(others)
+    .filter((source) => isSet(others[source]))
+    .map((source) =>
+      forbidden(`${path}.${source}`, 'a process cannot read this source; use `value`, `fieldRef` or `secretKeyRef`'),
+    );
+  if (fieldRef && !fieldReaderOf(fieldRef.fieldPath)) {
+    causes.push(notSupported(`${path}.fieldRef.fieldPath`, fieldRef.fieldPath, FIELD_PATHS));
+  }
+  return causes;
+}
+
+const checkContainer = (container: Container, path: string): FieldCause[] => [
+  ...(container.command?.[0]
+    ? []
+    : [
+        required(
+          `${path}.command`,
+          'a process is not started from its image; name the program to run, as in ["/srv/game/server"]',
+        ),
+      ]),
+  ...checkAbsent(container, CONTAINER_REFUSALS, path),
+  ...checkNoRestart(container, path),
+  ...(container.env ?? []).flatMap((variable, index) => checkSource(variable, `${path}.env[${index}].valueFrom`)),
+];
+
+function portVariablesUsedBy({ command, args, env }: Container): Set<string> {
+  const text = [...(command ?? []), ...(args ?? []), ...(env ?? []).map(({ value }) => value)].join(' ');
+  return new Set(text.match(/\bREGATTA_PORT\w*/g));
+}
+
+const isForwarded = ({ portPolicy = 'Dynamic', hostPort, containerPort }: Port): boolean =>
+  portPolicy === 'Dynamic' || (portPolicy === 'Static' && hostPort !== containerPort);
+
+function checkPorts(spec: GameServerSpec, path: string): FieldCause[] {
+  const used = new Map(spec.template.spec.containers.map((each) => [each.name, portVariablesUsedBy(each)]));
+  const taken = new Set<string>();
+  return withVariableNames(spec.ports ?? []).flatMap(({ port, variables }, index) => {
+    const [variable] = variables;
+    const container = port.container || spec.container || '';
+    if (!isForwarded(port) || used.get(container) === undefined) return [];
+    if (taken.has(variable)) {
+      return [
+        invalid(
+          `${path}.ports[${index}].name`,
+          port.name ?? '',
+          `an earlier port is also passed as ${variable}; rename one of them`,
+        ),
+      ];
+    }
+    taken.add(variable);
+    if (variables.some((name) => used.get(container)?.has(name))) return [];
+    return [
+      invalid(
+        `${path}.ports[${index}].containerPort`,
+        port.containerPort ?? 0,
+        `nothing forwards the host port to a process, so the game must bind the port in ${variable}; pass $(${variable}) in the command, args or env of container ${container}`,
+      ),
+    ];
+  });
+}
+
+/** What stops a defaulted spec from running as processes. `path` leads to the spec. */
+export function checkRunsAsProcess(spec: GameServerSpec, path: string): FieldCause[] {
+  const pod = spec.template.spec;
+  const podPath = `${path}.template.spec`;
+  return [
+    ...checkAbsent(pod, POD_REFUSALS, podPath),
+    ...checkNoRestart(pod, podPath),
+    ...pod.containers.flatMap((container, index) => checkContainer(container, `${podPath}.containers[${index}]`)),
+    ...checkPorts(spec, path),
+  ];
+}
