@@ -1,14 +1,19 @@
 // Bundles each program into dist/. Every output sits directly in that folder, so programs find one another by name.
-import { chmod, rm } from 'node:fs/promises';
+import { chmod, readdir, rm } from 'node:fs/promises';
 import { build } from 'esbuild';
 
 const common = { bundle: true, platform: 'node', target: 'node20', outdir: 'dist', logLevel: 'warning' };
+
+const sources = (await readdir('src/main', { recursive: true })).map(
+  (path) => `src/main/${path.replaceAll('\\', '/')}`,
+);
+const programsIn = (folder) => sources.filter((path) => path.startsWith(`src/main/${folder}/`));
 
 await rm('dist', { recursive: true, force: true });
 await Promise.all([
   build({
     ...common,
-    entryPoints: ['src/main/bin/*.ts'],
+    entryPoints: programsIn('bin'),
     format: 'esm',
     // Each command loads only its own code.
     splitting: true,
@@ -21,7 +26,7 @@ await Promise.all([
   // One sidecar runs for each game server, so each is a single small file that skips the module loader.
   build({
     ...common,
-    entryPoints: ['src/main/sidecars/*.ts'],
+    entryPoints: programsIn('sidecars'),
     format: 'cjs',
     outExtension: { '.js': '.cjs' },
     minifyWhitespace: true,

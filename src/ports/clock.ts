@@ -6,6 +6,8 @@ export interface Clock {
   /** For measuring intervals. It never jumps. */
   monotonicMs(): number;
   after(delayMs: number, action: () => void): Cancel;
+  /** Runs the action once waiting I/O has had its turn. */
+  soon(action: () => void): void;
 }
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -13,6 +15,7 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 export const systemClock: Clock = {
   nowMs: () => Date.now(),
   monotonicMs: () => performance.now(),
+  soon: (action) => void setImmediate(action),
   after(delayMs, action) {
     let timer: NodeJS.Timeout;
     // Node fires a longer timer at once, so a long wait is made of several.

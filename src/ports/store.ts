@@ -1,5 +1,6 @@
 import type { Kind } from '../domain/kinds.ts';
 import type { Draft, KubeObject, ObjectRef } from '../domain/objects/meta.ts';
+import type { Patch } from '../domain/objects/patch.ts';
 import type { FieldRequirement, LabelSelector } from '../domain/objects/selector.ts';
 
 export interface Query {
@@ -28,7 +29,7 @@ export interface WriteOptions {
   readonly urgent?: boolean;
 }
 
-export type Patch = { readonly type: 'merge' | 'json'; readonly body: unknown };
+export type { Patch };
 
 export interface DeleteOptions {
   readonly uid?: string;

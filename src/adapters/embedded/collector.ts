@@ -1,0 +1,144 @@
+import { ignoring } from '../../domain/errors.ts';
+import { type Kind, NAMESPACES } from '../../domain/kinds.ts';
+import { isDeleting, type KubeObject, keyOf, type OwnerReference, withMetadata } from '../../domain/objects/meta.ts';
+import type { Clock } from '../../ports/clock.ts';
+import type { Log } from '../../ports/log.ts';
+import { Cache } from '../../reconcile/cache.ts';
+import { WorkQueue } from '../../reconcile/queue.ts';
+import { FOREGROUND_FINALIZER, NAMESPACE_FINALIZER, ORPHAN_FINALIZER } from './semantics.ts';
+import type { EmbeddedStore } from './store.ts';
+
+interface CollectorSetup {
+  readonly store: EmbeddedStore;
+  readonly kinds: readonly Kind[];
+  readonly clock: Clock;
+  readonly log: Log;
+  readonly signal: AbortSignal;
+}
+
+const RECHECK = { againInMs: 200 };
+
+const idOf = ({ kind, metadata }: KubeObject): string => `${kind}/${keyOf(metadata)}`;
+
+const awaits = (object: KubeObject, finalizer: string): boolean =>
+  isDeleting(object) && (object.metadata.finalizers?.includes(finalizer) ?? false);
+
+/** Does what Kubernetes's controller manager would: deletes objects whose owners or Namespace are going. */
+export class Collector {
+  readonly #setup: CollectorSetup;
+  readonly #kinds: Map<string, Kind>;
+  readonly #dependentIds = new Map<string, Set<string>>();
+  readonly #queue: WorkQueue;
+
+  constructor(setup: CollectorSetup) {
+    this.#setup = setup;
+    this.#kinds = new Map(setup.kinds.map((kind) => [kind.kind, kind]));
+    this.#queue = new WorkQueue({ ...setup, name: 'collector', concurrency: 64 }, (id) => this.#reconcile(id));
+  }
+
+  async start(): Promise<void> {
+    for (const kind of this.#setup.kinds) {
+      const cache = new Cache(kind, this.#setup);
+      cache.onChange((before, after) => this.#notice(before, after));
+      await cache.start(this.#setup.signal);
+    }
+  }
+
+  #notice(before: KubeObject | undefined, after: KubeObject | undefined): void {
+    if (before?.metadata.ownerReferences !== after?.metadata.ownerReferences) {
+      if (before) this.#unlink(before);
+      if (after) this.#link(after);
+    } else if (before && after && !isDeleting(after)) {
+      return;
+    }
+    if (before && !after) this.#wakeDependents(before);
+    if (after && (isDeleting(after) || this.#isAbandoned(after))) this.#queue.add(idOf(after));
+  }
+
+  #link(object: KubeObject): void {
+    for (const { uid } of object.metadata.ownerReferences ?? []) {
+      this.#dependentIds.set(uid, (this.#dependentIds.get(uid) ?? new Set<string>()).add(idOf(object)));
+    }
+  }
+
+  #unlink(object: KubeObject): void {
+    for (const { uid } of object.metadata.ownerReferences ?? []) {
+      const ids = this.#dependentIds.get(uid);
+      if (ids?.delete(idOf(object)) && ids.size === 0) this.#dependentIds.delete(uid);
+    }
+  }
+
+  #wakeDependents(owner: KubeObject): void {
+    for (const id of this.#dependentIds.get(owner.metadata.uid) ?? []) this.#queue.add(id);
+  }
+
+  #find(id: string): { kind: Kind; object: KubeObject } | undefined {
+    const [kindName = '', namespace, name = ''] = id.split('/');
+    const kind = this.#kinds.get(kindName);
+    const object = kind && this.#setup.store.peek(kind, { namespace, name });
+    return object && { kind, object };
+  }
+
+  #stateOf(owner: OwnerReference, { metadata }: KubeObject): 'present' | 'waiting' | 'gone' {
+    const kind = this.#kinds.get(owner.kind);
+    // An owner of a kind that is not stored here cannot be known to be gone.
+    if (kind?.apiVersion !== owner.apiVersion) return 'present';
+    const stored = this.#setup.store.peek(kind, { namespace: metadata.namespace, name: owner.name });
+    if (stored?.metadata.uid !== owner.uid) return 'gone';
+    return awaits(stored, FOREGROUND_FINALIZER) ? 'waiting' : 'present';
+  }
+
+  #isAbandoned(object: KubeObject): boolean {
+    const { namespace, ownerReferences: owners = [] } = object.metadata;
+    if (namespace) {
+      const home = this.#setup.store.peek(NAMESPACES, { name: namespace });
+      if (!home || isDeleting(home)) return true;
+    }
+    return owners.length > 0 && owners.every((owner) => this.#stateOf(owner, object) !== 'present');
+  }
+
+  async #reconcile(id: string) {
+    const found = this.#find(id);
+    if (!found) return;
+    const { kind, object } = found;
+    const { store } = this.#setup;
+    const { metadata } = object;
+    const release = async (finalizer: string) => {
+      const finalizers = metadata.finalizers?.filter((other) => other !== finalizer);
+      await store.update(kind, withMetadata(object, { finalizers }));
+    };
+
+    if (!isDeleting(object)) {
+      if (!this.#isAbandoned(object)) return;
+      const ownerWaits = metadata.ownerReferences?.some((owner) => this.#stateOf(owner, object) === 'waiting');
+      const propagationPolicy = ownerWaits && this.#dependentIds.has(metadata.uid) ? 'Foreground' : 'Background';
+      const { uid, resourceVersion } = metadata;
+      await store.delete(kind, metadata, { uid, resourceVersion, propagationPolicy }).catch(ignoring('NotFound'));
+    } else if (awaits(object, ORPHAN_FINALIZER)) {
+      await Promise.all(this.#dependentsOf(object).map((dependent) => this.#disown(dependent, metadata.uid)));
+      await release(ORPHAN_FINALIZER);
+    } else if (awaits(object, FOREGROUND_FINALIZER)) {
+      this.#wakeDependents(object);
+      if (this.#dependentsOf(object).some((dependent) => this.#isAbandoned(dependent.object))) return RECHECK;
+      await release(FOREGROUND_FINALIZER);
+    } else if (kind === NAMESPACES && awaits(object, NAMESPACE_FINALIZER)) {
+      const lists = await Promise.all(this.#setup.kinds.map((each) => store.list(each, { namespace: metadata.name })));
+      const contents = lists.flatMap(({ items }) => items);
+      for (const item of contents) if (!isDeleting(item)) this.#queue.add(idOf(item));
+      if (contents.length > 0) return RECHECK;
+      await release(NAMESPACE_FINALIZER);
+    }
+  }
+
+  #dependentsOf({ metadata }: KubeObject) {
+    return [...(this.#dependentIds.get(metadata.uid) ?? [])].flatMap((id) => this.#find(id) ?? []);
+  }
+
+  async #disown({ kind, object }: { kind: Kind; object: KubeObject }, ownerUid: string): Promise<void> {
+    const others = object.metadata.ownerReferences?.filter(({ uid }) => uid !== ownerUid);
+    await this.#setup.store.update(
+      kind,
+      withMetadata(object, { ownerReferences: others?.length ? others : undefined }),
+    );
+  }
+}

@@ -1,0 +1,62 @@
+import { RegattaError } from '../../domain/errors.ts';
+import type { Clock } from '../../ports/clock.ts';
+import type { Journal, Row } from './journal.ts';
+
+export interface Entry {
+  readonly row: Row;
+  readonly version: number;
+  /** Called in the order of appending, with no error if the row is durable. */
+  settle(error?: unknown): void;
+}
+
+const STALL_MS = 5000;
+
+/** Lets all the writes that arrive during one commit share the next. There is no timer: a lone write goes at once. */
+export class GroupCommit {
+  readonly #journal: Journal;
+  readonly #clock: Clock;
+  #waiting: Entry[] = [];
+  #committing: Promise<void> | undefined;
+  #commitStartedMs = 0;
+  #isClosed = false;
+
+  constructor(journal: Journal, clock: Clock) {
+    this.#journal = journal;
+    this.#clock = clock;
+  }
+
+  /** Refuses while the disk is stalled, so that callers do not pile up behind it. */
+  checkWritable(): void {
+    if (this.#isClosed) throw new RegattaError('ServiceUnavailable', 'Regatta is stopping');
+    if (this.#committing && this.#clock.monotonicMs() - this.#commitStartedMs > STALL_MS) {
+      throw new RegattaError('ServiceUnavailable', `the disk has not finished a write for over ${STALL_MS / 1000} s`);
+    }
+  }
+
+  append(entry: Entry): void {
+    this.#waiting.push(entry);
+    if (this.#committing) return;
+    this.#commitStartedMs = this.#clock.monotonicMs();
+    this.#committing = this.#commitAll();
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.#committing;
+    await this.#journal.close();
+  }
+
+  async #commitAll(): Promise<void> {
+    do {
+      // Writes made in this turn of the event loop join the batch.
+      await new Promise<void>((resolve) => this.#clock.soon(resolve));
+      const batch = this.#waiting;
+      this.#waiting = [];
+      this.#commitStartedMs = this.#clock.monotonicMs();
+      const rows = batch.map(({ row }) => row);
+      const error = await this.#journal.commit(rows, batch.at(-1)?.version ?? 0).catch((failure: unknown) => failure);
+      for (const entry of batch) entry.settle(error);
+    } while (this.#waiting.length > 0);
+    this.#committing = undefined;
+  }
+}

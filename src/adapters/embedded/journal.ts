@@ -1,0 +1,12 @@
+/** One object's new JSON, or null if it is gone. */
+export type Row = readonly [kind: string, key: string, body: string | null];
+
+/** Where the embedded store makes its changes durable. */
+export interface Journal {
+  /**
+   * Stores all of the rows or none, with the highest version used so far. Called again only once it has settled.
+   * Rejects with `ServiceUnavailable` if nothing was stored, and with `OutcomeUnknown` if it cannot tell.
+   */
+  commit(rows: readonly Row[], version: number): Promise<void>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,119 @@
+// What Kubernetes makes of a create, an update and a delete. The store gives the result its version.
+import { RegattaError } from '../../domain/errors.ts';
+import { type Kind, NAMESPACES, NODES, resourceNameOf } from '../../domain/kinds.ts';
+import { isSameJson } from '../../domain/objects/equal.ts';
+import { type Draft, isDeleting, type KubeObject, toTimestamp, withMetadata } from '../../domain/objects/meta.ts';
+import type { DeleteOptions } from '../../ports/store.ts';
+
+export const FOREGROUND_FINALIZER = 'foregroundDeletion';
+export const ORPHAN_FINALIZER = 'orphan';
+export const NAMESPACE_FINALIZER = 'kubernetes';
+
+const statusOf = (object: object): unknown => (object as { status?: unknown }).status;
+
+export const refusal = (reason: RegattaError['reason'], kind: Kind, name: string, message: string): RegattaError =>
+  new RegattaError(reason, message, { details: { group: kind.group, kind: kind.plural, name } });
+
+export const notFound = (kind: Kind, name: string): RegattaError =>
+  refusal('NotFound', kind, name, `${resourceNameOf(kind)} "${name}" not found`);
+
+export const alreadyExists = (kind: Kind, name: string): RegattaError =>
+  refusal('AlreadyExists', kind, name, `${resourceNameOf(kind)} "${name}" already exists`);
+
+function checkPreconditions(kind: Kind, { metadata }: KubeObject, expected: DeleteOptions): void {
+  const conflict = (why: string) =>
+    refusal(
+      'Conflict',
+      kind,
+      metadata.name,
+      `Operation cannot be fulfilled on ${resourceNameOf(kind)} "${metadata.name}": ${why}`,
+    );
+  if (expected.uid && expected.uid !== metadata.uid) {
+    throw conflict(`its uid is ${metadata.uid}, not ${expected.uid}; it was deleted and created again`);
+  }
+  if (expected.resourceVersion && expected.resourceVersion !== metadata.resourceVersion) {
+    throw conflict('the object has been modified; please apply your changes to the latest version and try again');
+  }
+}
+
+export function toCreated<T extends KubeObject>(
+  kind: Kind<T>,
+  draft: Draft<T>,
+  identity: { readonly name: string; readonly uid: string },
+  nowMs: number,
+): T {
+  const { namespace, deletionTimestamp, deletionGracePeriodSeconds, managedFields, resourceVersion, ...kept } =
+    draft.metadata;
+  const metadata = {
+    ...identity,
+    ...(kind.namespaced && { namespace }),
+    ...kept,
+    ...identity,
+    ...(kind.group && { generation: 1 }),
+    creationTimestamp: toTimestamp(nowMs),
+  };
+  const created = { ...draft, apiVersion: kind.apiVersion, kind: kind.kind, metadata } as unknown as T;
+  if (kind === NAMESPACES) return { ...created, status: { phase: 'Active' } };
+  if (!kind.hasStatus || kind === NODES) return created;
+  const { status, ...withoutStatus } = created as T & { status?: unknown };
+  return withoutStatus as unknown as T;
+}
+
+/** Returns `stored` itself if nothing changes. */
+export function toUpdated<T extends KubeObject>(kind: Kind<T>, stored: T, sent: T, subresource?: 'status'): T {
+  const { name, uid, creationTimestamp, deletionTimestamp, deletionGracePeriodSeconds, generation } = stored.metadata;
+  const invalid = (why: string) =>
+    refusal('Invalid', kind, name, `${resourceNameOf(kind)} "${name}" is invalid: ${why}`);
+  if (kind.group && !sent.metadata.resourceVersion) {
+    throw invalid('metadata.resourceVersion: must be specified for an update');
+  }
+  checkPreconditions(kind, stored, sent.metadata);
+  if (subresource) {
+    if (!kind.hasStatus) throw notFound(kind, name);
+    return isSameJson(statusOf(stored), statusOf(sent)) ? stored : { ...stored, status: statusOf(sent) };
+  }
+  if (deletionTimestamp && sent.metadata.finalizers?.some((added) => !stored.metadata.finalizers?.includes(added))) {
+    throw invalid('metadata.finalizers: no new finalizers can be added if the object is being deleted');
+  }
+
+  const metadata = { ...sent.metadata, uid, creationTimestamp, resourceVersion: stored.metadata.resourceVersion };
+  for (const [field, value] of [
+    ['deletionTimestamp', deletionTimestamp],
+    ['deletionGracePeriodSeconds', deletionGracePeriodSeconds],
+    ['generation', generation],
+    ['managedFields', undefined],
+  ] as const) {
+    if (metadata[field] !== value) Object.assign(metadata, { [field]: value });
+  }
+  const updated: T = { ...sent, apiVersion: stored.apiVersion, kind: stored.kind, metadata: stored.metadata };
+  if (kind.hasStatus && statusOf(sent) !== statusOf(stored)) Object.assign(updated, { status: statusOf(stored) });
+  const isSameContent = isSameJson(updated, stored);
+  if (isSameContent && isSameJson(metadata, stored.metadata)) return stored;
+  if (!isSameContent && generation) metadata.generation = generation + 1;
+  return Object.assign(updated, { metadata });
+}
+
+/** An object that is being deleted goes when its last finalizer does. */
+export const isReleased = (object: KubeObject): boolean => isDeleting(object) && !object.metadata.finalizers?.length;
+
+/** Returns the object marked as being deleted, or `stored` itself if it already is. */
+export function toDeleting<T extends KubeObject>(kind: Kind<T>, stored: T, options: DeleteOptions, nowMs: number): T {
+  const { name, generation, finalizers = [] } = stored.metadata;
+  checkPreconditions(kind, stored, options);
+  if (kind === NAMESPACES && name === 'default') {
+    throw refusal('Forbidden', kind, name, 'namespaces "default" is forbidden: this namespace may not be deleted');
+  }
+  if (isDeleting(stored)) return stored;
+  const added = [
+    ...(options.propagationPolicy === 'Foreground' ? [FOREGROUND_FINALIZER] : []),
+    ...(options.propagationPolicy === 'Orphan' ? [ORPHAN_FINALIZER] : []),
+    ...(kind === NAMESPACES ? [NAMESPACE_FINALIZER] : []),
+  ];
+  const deleting = withMetadata(stored, {
+    deletionTimestamp: toTimestamp(nowMs),
+    deletionGracePeriodSeconds: 0,
+    finalizers: [...new Set([...finalizers, ...added])],
+    ...(generation && { generation: generation + 1 }),
+  });
+  return kind === NAMESPACES ? { ...deleting, status: { phase: 'Terminating' } } : deleting;
+}

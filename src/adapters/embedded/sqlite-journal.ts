@@ -1,0 +1,49 @@
+import { Worker } from 'node:worker_threads';
+import { messageOf, RegattaError } from '../../domain/errors.ts';
+import type { KubeObject } from '../../domain/objects/meta.ts';
+import type { EmbeddedSetup } from './store.ts';
+import type { Command, Report } from './worker-protocol.ts';
+
+/** Starts the worker that owns the database, and reads all that is stored. */
+export async function openSqliteJournal(
+  file: string,
+  workerFile: string,
+): Promise<Pick<EmbeddedSetup, 'journal' | 'contents'>> {
+  const worker = new Worker(workerFile, {
+    workerData: file,
+    execArgv: [],
+    resourceLimits: { maxYoungGenerationSizeMb: 4 },
+  });
+  const objects: KubeObject[] = [];
+  let waiting: { resolve(version?: number): void; reject(error: unknown): void };
+  const nextReport = () =>
+    new Promise<number | undefined>((resolve, reject) => {
+      waiting = { resolve, reject };
+    });
+  const send = async (command: Command) => {
+    worker.postMessage(command);
+    await nextReport();
+  };
+  // There is no 'error' listener: without its worker the store is of no use, and a restart recovers it.
+  worker.on('message', (report: Report) => {
+    if (report.is === 'done') return waiting.resolve(report.version);
+    if (report.is === 'failed') return waiting.reject(new RegattaError(report.reason, report.message));
+    try {
+      objects.push(...JSON.parse(report.objectsJson));
+    } catch (cause) {
+      waiting.reject(new RegattaError('Invalid', `${file} is damaged (${messageOf(cause)}); restore it from a backup`));
+    }
+  });
+
+  const version = await nextReport().catch(async (error: unknown) => {
+    await worker.terminate();
+    throw error;
+  });
+  return {
+    contents: { version: version ?? 0, objects: objects.splice(0) },
+    journal: {
+      commit: (rows, version) => send({ do: 'commit', rows, version }),
+      close: () => send({ do: 'close' }).finally(() => worker.terminate()),
+    },
+  };
+}

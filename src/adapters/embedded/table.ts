@@ -1,0 +1,104 @@
+import { RegattaError } from '../../domain/errors.ts';
+import type { Kind } from '../../domain/kinds.ts';
+import { type KubeObject, keyOf, withMetadata } from '../../domain/objects/meta.ts';
+import { matchesFields, matchesLabels } from '../../domain/objects/selector.ts';
+import type { Query, WatchEvent } from '../../ports/store.ts';
+
+export interface Change<T> {
+  readonly version: number;
+  readonly before: T | undefined;
+  readonly after: T | undefined;
+}
+
+interface Watcher<T> {
+  readonly query: Query;
+  readonly onEvent: (event: WatchEvent<T>) => void;
+}
+
+/** A watch can resume from at least this many changes ago. */
+export const HISTORY_LENGTH = 4096;
+
+const ANY_NAME = '';
+
+const nameIn = ({ fields }: Query): string | undefined =>
+  fields?.find(({ field, operator }) => field === 'metadata.name' && operator === '=')?.value;
+
+const matches = (object: KubeObject, { namespace, labels, fields }: Query): boolean =>
+  (namespace === undefined || object.metadata.namespace === namespace) &&
+  (!labels || matchesLabels(object.metadata.labels, labels)) &&
+  (!fields || matchesFields(object, fields));
+
+/** An object that enters a query is added to it, and one that leaves is deleted from it. */
+function deliver<T extends KubeObject>({ version, before, after }: Change<T>, { query, onEvent }: Watcher<T>): void {
+  const matchedBefore = before !== undefined && matches(before, query);
+  if (after && matches(after, query)) onEvent({ type: matchedBefore ? 'MODIFIED' : 'ADDED', object: after });
+  else if (matchedBefore) onEvent({ type: 'DELETED', object: withMetadata(before, { resourceVersion: `${version}` }) });
+}
+
+/** The durable objects of one kind, with their recent changes and their watchers. */
+export class Table<T extends KubeObject> {
+  readonly kind: Kind<T>;
+  readonly objects = new Map<string, T>();
+  /** For each object with a write on its way to disk: settles when that has ended. */
+  readonly writes = new Map<string, Promise<unknown>>();
+  /** By the name that they watch, since every sidecar watches one server. */
+  readonly #watchers = new Map<string, Set<Watcher<T>>>();
+  #history: Change<T>[] = [];
+  #oldestKnownVersion: number;
+
+  constructor(kind: Kind<T>, version: number) {
+    this.kind = kind;
+    this.#oldestKnownVersion = version;
+  }
+
+  select(query: Query): T[] {
+    const name = nameIn(query);
+    const keys =
+      name !== undefined && query.namespace !== undefined
+        ? [keyOf({ namespace: query.namespace, name })]
+        : this.objects.keys();
+    const selected = (key: string) => {
+      const object = this.objects.get(key);
+      return object !== undefined && matches(object, query);
+    };
+    return [...keys]
+      .filter(selected)
+      .sort()
+      .map((key) => this.objects.get(key) as T);
+  }
+
+  apply(key: string, change: Change<T>, onError: (error: unknown) => void): void {
+    if (change.after) this.objects.set(key, change.after);
+    else this.objects.delete(key);
+    if (this.#history.push(change) >= 2 * HISTORY_LENGTH) {
+      this.#oldestKnownVersion = this.#history[HISTORY_LENGTH - 1]?.version ?? 0;
+      this.#history = this.#history.slice(HISTORY_LENGTH);
+    }
+    for (const name of [ANY_NAME, (change.after ?? change.before)?.metadata.name ?? ANY_NAME]) {
+      for (const watcher of this.#watchers.get(name) ?? []) {
+        try {
+          deliver(change, watcher);
+        } catch (error) {
+          onError(error);
+        }
+      }
+    }
+  }
+
+  /** Replays what came after the version, then follows. Returns how to stop. */
+  watch(watcher: Watcher<T>, afterVersion: number, currentVersion: number): () => void {
+    if (!(afterVersion >= this.#oldestKnownVersion && afterVersion <= currentVersion)) {
+      throw new RegattaError('Expired', `too old resource version: ${afterVersion} (${this.#oldestKnownVersion})`);
+    }
+    const seen = this.#history.findLastIndex(({ version }) => version <= afterVersion);
+    for (const change of this.#history.slice(seen + 1)) deliver(change, watcher);
+    watcher.onEvent({ type: 'BOOKMARK', resourceVersion: `${currentVersion}` });
+
+    const name = nameIn(watcher.query) ?? ANY_NAME;
+    const watchers = this.#watchers.get(name) ?? new Set();
+    this.#watchers.set(name, watchers.add(watcher));
+    return () => {
+      if (watchers.delete(watcher) && watchers.size === 0) this.#watchers.delete(name);
+    };
+  }
+}

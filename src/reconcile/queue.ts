@@ -1,0 +1,107 @@
+import { hasReason } from '../domain/errors.ts';
+import type { Cancel, Clock } from '../ports/clock.ts';
+import type { Log } from '../ports/log.ts';
+import { backoffMs } from './backoff.ts';
+import { Fifo } from './fifo.ts';
+
+/** Brings one object to where it should be. It gets a key, never an event, and running it twice is harmless. */
+export type Reconcile = (key: string) => Promise<{ readonly againInMs: number } | undefined>;
+
+export interface QueueSetup {
+  readonly name: string;
+  readonly concurrency: number;
+  readonly clock: Clock;
+  readonly log: Log;
+  /** Nothing new starts once it aborts. */
+  readonly signal: AbortSignal;
+}
+
+const FIRST_RETRY_MS = 20;
+const LONGEST_RETRY_MS = 5000;
+
+/** Merges duplicate keys, runs each key once at a time, and retries failures with back-off. */
+export class WorkQueue {
+  readonly #setup: QueueSetup;
+  readonly #reconcile: Reconcile;
+  readonly #line = new Fifo<string>();
+  readonly #wanted = new Set<string>();
+  readonly #running = new Map<string, Promise<void>>();
+  readonly #failures = new Map<string, number>();
+  readonly #timers = new Map<string, { readonly dueMs: number; readonly cancel: Cancel }>();
+  #isPumpDue = false;
+
+  constructor(setup: QueueSetup, reconcile: Reconcile) {
+    this.#setup = setup;
+    this.#reconcile = reconcile;
+    setup.signal.addEventListener('abort', () => {
+      for (const { cancel } of this.#timers.values()) cancel();
+    });
+  }
+
+  get depth(): number {
+    return this.#wanted.size;
+  }
+
+  add(key: string): void {
+    if (this.#wanted.has(key)) return;
+    this.#wanted.add(key);
+    if (this.#running.has(key)) return;
+    this.#line.push(key);
+    this.#pumpSoon();
+  }
+
+  /** Of several delays for one key, the earliest wins. */
+  addAfter(key: string, delayMs: number): void {
+    const { clock, signal } = this.#setup;
+    const dueMs = clock.monotonicMs() + delayMs;
+    const earlier = this.#timers.get(key);
+    if (signal.aborted || (earlier && earlier.dueMs <= dueMs)) return;
+    earlier?.cancel();
+    const cancel = clock.after(delayMs, () => {
+      this.#timers.delete(key);
+      this.add(key);
+    });
+    this.#timers.set(key, { dueMs, cancel });
+  }
+
+  /** Resolves when what is running now has ended. */
+  async settled(): Promise<void> {
+    await Promise.all(this.#running.values());
+  }
+
+  // One round for each turn of the event loop, so that a long line never keeps an allocation waiting.
+  #pumpSoon(): void {
+    if (this.#isPumpDue || this.#line.size === 0) return;
+    this.#isPumpDue = true;
+    this.#setup.clock.soon(() => {
+      this.#isPumpDue = false;
+      for (let free = this.#setup.concurrency - this.#running.size; free > 0 && !this.#setup.signal.aborted; free--) {
+        const key = this.#line.shift();
+        if (key === undefined) break;
+        this.#wanted.delete(key);
+        this.#running.set(
+          key,
+          Promise.resolve().then(() => this.#run(key)),
+        );
+      }
+    });
+  }
+
+  async #run(key: string): Promise<void> {
+    const { name, log } = this.#setup;
+    try {
+      const result = await this.#reconcile(key);
+      this.#failures.delete(key);
+      if (result) this.addAfter(key, result.againInMs);
+    } catch (err) {
+      const failures = (this.#failures.get(key) ?? 0) + 1;
+      this.#failures.set(key, failures);
+      const lostRace = hasReason(err, 'Conflict', 'NotFound');
+      log[lostRace ? 'debug' : 'warn']({ err, queue: name, key, failures }, 'Reconcile failed; retrying');
+      this.addAfter(key, backoffMs(failures, FIRST_RETRY_MS, LONGEST_RETRY_MS));
+    }
+    this.#running.delete(key);
+    if (this.#wanted.has(key)) this.#line.push(key);
+    this.#pumpSoon();
+  }
+}
