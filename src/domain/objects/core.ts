@@ -64,6 +64,8 @@ export interface Container {
   readonly args?: readonly string[];
   readonly env?: readonly EnvVar[];
   readonly workingDir?: string;
+  readonly ports?: readonly object[];
+  readonly volumeMounts?: readonly { readonly name: string; readonly mountPath: string }[];
   readonly restartPolicy?: string;
   readonly resources?: { readonly limits?: Quantities; readonly requests?: Quantities };
   readonly securityContext?: RunAs;
@@ -73,6 +75,10 @@ export interface Container {
 export interface PodSpec {
   readonly containers: readonly Container[];
   readonly initContainers?: readonly Container[];
+  readonly volumes?: readonly { readonly name: string; readonly [source: string]: unknown }[];
+  readonly affinity?: {
+    readonly podAffinity?: { readonly preferredDuringSchedulingIgnoredDuringExecution?: readonly object[] };
+  };
   readonly restartPolicy?: string;
   readonly terminationGracePeriodSeconds?: number;
   readonly securityContext?: RunAs;

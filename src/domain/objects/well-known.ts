@@ -12,3 +12,6 @@ export const FAILURE_ANNOTATION = 'regatta.dev/failure';
 
 export const FINALIZER = 'agones.dev/controller';
 export const LEGACY_FINALIZER = 'agones.dev';
+
+/** One sidecar runs for each game server, so it trades speed that it does not need for memory. */
+export const SIDECAR_NODE_FLAGS = ['--max-semi-space-size=1', '--v8-pool-size=1', '--no-opt', '--no-maglev'];
