@@ -1,10 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf, RegattaError } from '../../domain/errors.ts';
+import { SERVICE_ACCOUNT_FOLDER } from '../../domain/pod/pod.ts';
 import { type Clock, systemClock } from '../../ports/clock.ts';
 import type { KubeClientOptions } from './client.ts';
-
-export const SERVICE_ACCOUNT_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';
 
 /** The kubelet replaces a token at least two minutes before it expires. */
 const REREAD_MS = 60_000;

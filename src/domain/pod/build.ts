@@ -1,0 +1,134 @@
+import { portVariablesOf } from '../gameserver/port-env.ts';
+import type { GameServer, GameServerSpec, Port } from '../gameserver/schema.ts';
+import type { Container, EnvVar, PodSpec } from '../objects/core.ts';
+import { type Draft, type DraftMeta, toControllerReference } from '../objects/meta.ts';
+import { SAFE_TO_EVICT_ANNOTATION, VERSION_ANNOTATION } from '../objects/well-known.ts';
+import { VERSION } from '../version.ts';
+import { CONTAINER_ANNOTATION, GAME_POD_LABELS, PODS, type Pod, SERVICE_ACCOUNT_FOLDER } from './pod.ts';
+import { PROBE_PORT, type SidecarSettings, toSidecar } from './sidecar.ts';
+
+export interface PodSettings {
+  readonly sidecar: SidecarSettings;
+  /** For Pods whose template names no service account. */
+  readonly sdkServiceAccount: string;
+}
+
+const PACKING = {
+  weight: 100,
+  podAffinityTerm: { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: GAME_POD_LABELS } },
+};
+
+/** The Pod that runs a defaulted GameServer whose host ports are assigned. */
+export function toPod(server: GameServer, settings: PodSettings): Draft<Pod> {
+  const template = server.spec.template.spec;
+  const portVariables = portVariablesOf(server);
+  const adapt = (container: Container) => withPortsAndEnv(container, server.spec, portVariables);
+
+  let spec: PodSpec = {
+    ...template,
+    hostname: template.hostname || server.metadata.name.replaceAll('.', '-'),
+    restartPolicy: template.restartPolicy || 'Never',
+    initContainers: [toSidecar(server, settings.sidecar), ...(template.initContainers ?? []).map(adapt)],
+    containers: template.containers.map(adapt),
+  };
+  if (!server.spec.health?.disabled) spec = withHealthProbe(spec, server.spec);
+  if (!spec.serviceAccountName) spec = withHiddenAccount(spec, server.spec, settings.sdkServiceAccount);
+  if (server.spec.scheduling === 'Packed') spec = withPacking(spec);
+  return { apiVersion: PODS.apiVersion, kind: PODS.kind, metadata: toPodMetadata(server), spec };
+}
+
+function toPodMetadata(server: GameServer): DraftMeta {
+  const { name, namespace } = server.metadata;
+  const { labels, annotations, finalizers, ownerReferences } = server.spec.template.metadata ?? {};
+  const safe = server.status.eviction?.safe ?? 'Never';
+  const passthrough = passthroughIndexesOf(server.spec);
+  return {
+    name,
+    namespace,
+    labels: {
+      'agones.dev/safe-to-evict': String(safe !== 'Never'),
+      ...labels,
+      ...GAME_POD_LABELS,
+      'agones.dev/gameserver': name,
+    },
+    annotations: {
+      [SAFE_TO_EVICT_ANNOTATION]: String(safe === 'Always'),
+      ...annotations,
+      [CONTAINER_ANNOTATION]: server.spec.container ?? '',
+      [VERSION_ANNOTATION]: VERSION,
+      ...(passthrough.length > 0 && {
+        'agones.dev/container-passthrough-port-assignment': JSON.stringify(Object.fromEntries(passthrough)),
+      }),
+    },
+    finalizers,
+    ownerReferences: [...(ownerReferences ?? []), toControllerReference(server)],
+  };
+}
+
+const portsOf = ({ ports }: GameServerSpec, { name }: Container): Port[] =>
+  (ports ?? [])
+    .filter(({ container }) => container === name)
+    .flatMap((port): Port[] =>
+      port.protocol === 'TCPUDP' ? (['TCP', 'UDP'] as const).map((protocol) => ({ ...port, protocol })) : [port],
+    );
+
+/** For each container that has Passthrough ports, their places among its ports. */
+const passthroughIndexesOf = (spec: GameServerSpec): [string, number[]][] =>
+  [...spec.template.spec.containers, ...(spec.template.spec.initContainers ?? [])].flatMap((container) => {
+    const first = container.ports?.length ?? 0;
+    const indexes = portsOf(spec, container).flatMap((port, i) => (port.portPolicy === 'Passthrough' ? first + i : []));
+    return indexes.length > 0 ? [[container.name, indexes]] : [];
+  });
+
+function withPortsAndEnv(container: Container, spec: GameServerSpec, portVariables: readonly EnvVar[]): Container {
+  const sdkVariables = [
+    { name: 'AGONES_SDK_GRPC_PORT', value: String(spec.sdkServer?.grpcPort) },
+    { name: 'AGONES_SDK_HTTP_PORT', value: String(spec.sdkServer?.httpPort) },
+  ];
+  const own = (container.env ?? []).filter(({ name }) => !sdkVariables.some((reserved) => reserved.name === name));
+  const ports = portsOf(spec, container).map(({ containerPort, hostPort, portPolicy, protocol }) => ({
+    containerPort,
+    hostPort: portPolicy === 'None' ? undefined : hostPort,
+    protocol,
+  }));
+  return {
+    ...container,
+    ports: [...(container.ports ?? []), ...ports],
+    // `$(VAR)` in a value sees only the variables before it.
+    env: [...portVariables, ...own, ...sdkVariables],
+  };
+}
+
+const withGame = (pod: PodSpec, spec: GameServerSpec, change: (game: Container) => Container): PodSpec => ({
+  ...pod,
+  containers: pod.containers.map((container) => (container.name === spec.container ? change(container) : container)),
+});
+
+function withHealthProbe(pod: PodSpec, spec: GameServerSpec): PodSpec {
+  const { initialDelaySeconds, periodSeconds, failureThreshold } = spec.health ?? {};
+  const httpGet = { path: '/gshealthz', port: PROBE_PORT };
+  return withGame(pod, spec, (game) => ({
+    ...game,
+    livenessProbe: game.livenessProbe ?? { httpGet, initialDelaySeconds, periodSeconds, failureThreshold },
+  }));
+}
+
+/** Kubernetes mounts no token where a container already has something, so players' input never gets near it. */
+function withHiddenAccount(pod: PodSpec, spec: GameServerSpec, serviceAccountName: string): PodSpec {
+  const taken = new Set(pod.volumes?.map(({ name }) => name));
+  let name = 'empty';
+  for (let n = 2; taken.has(name); n++) name = `empty-${n}`;
+  const volumes = [...(pod.volumes ?? []), { name, emptyDir: {} }];
+  return withGame({ ...pod, serviceAccountName, volumes }, spec, (game) => {
+    const mounts = game.volumeMounts ?? [];
+    if (mounts.some(({ mountPath }) => mountPath === SERVICE_ACCOUNT_FOLDER)) return game;
+    return { ...game, volumeMounts: [...mounts, { name, mountPath: SERVICE_ACCOUNT_FOLDER, readOnly: true }] };
+  });
+}
+
+function withPacking(pod: PodSpec): PodSpec {
+  const given = pod.affinity?.podAffinity;
+  const preferred = [...(given?.preferredDuringSchedulingIgnoredDuringExecution ?? []), PACKING];
+  const podAffinity = { ...given, preferredDuringSchedulingIgnoredDuringExecution: preferred };
+  return { ...pod, affinity: { ...pod.affinity, podAffinity } };
+}

@@ -1,0 +1,38 @@
+// The parts of a Pod that Regatta reads or writes. Fields not named here pass through unchanged.
+import { defineKind } from '../kinds.ts';
+import type { PodSpec } from '../objects/core.ts';
+import type { KubeObject } from '../objects/meta.ts';
+
+export interface Termination {
+  readonly exitCode: number;
+  readonly reason?: string;
+  readonly message?: string;
+}
+
+export interface ContainerStatus {
+  readonly name: string;
+  readonly state?: { readonly terminated?: Termination };
+}
+
+export interface PodStatus {
+  readonly phase?: 'Pending' | 'Running' | 'Succeeded' | 'Failed' | 'Unknown';
+  readonly reason?: string;
+  readonly message?: string;
+  readonly podIPs?: readonly { readonly ip: string }[];
+  readonly conditions?: readonly { readonly type: string; readonly status: string; readonly message?: string }[];
+  readonly containerStatuses?: readonly ContainerStatus[];
+  readonly initContainerStatuses?: readonly ContainerStatus[];
+}
+
+export interface Pod extends KubeObject {
+  readonly spec: PodSpec & { readonly nodeName?: string };
+  readonly status?: PodStatus;
+}
+
+export const PODS = defineKind<Pod>('', 'Pod', { shortNames: ['po'], hasStatus: true });
+
+export const GAME_POD_LABELS = { 'agones.dev/role': 'gameserver' };
+/** Names the container that holds the game. */
+export const CONTAINER_ANNOTATION = 'agones.dev/container';
+export const SIDECAR_NAME = 'agones-gameserver-sidecar';
+export const SERVICE_ACCOUNT_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';

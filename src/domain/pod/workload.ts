@@ -1,0 +1,59 @@
+import type { Phase, Workload } from '../gameserver/workload.ts';
+import { GAME_SERVERS } from '../kinds.ts';
+import { controllerOf, entryOf, isDeleting } from '../objects/meta.ts';
+import { CONTAINER_ANNOTATION, type Pod, SIDECAR_NAME, type Termination } from './pod.ts';
+
+/** A container writes its own termination message, which may be its last 4 kB of output. */
+const MAX_MESSAGE_CHARACTERS = 300;
+
+/** Nothing, for a Pod that no GameServer of its name controls: labels alone do not make it ours to judge or delete. */
+export function toWorkload(pod: Pod): Workload | undefined {
+  const { name, namespace } = pod.metadata;
+  const owner = controllerOf(pod.metadata);
+  if (owner?.apiVersion !== GAME_SERVERS.apiVersion || owner.kind !== GAME_SERVERS.kind || owner.name !== name) return;
+  return {
+    namespace,
+    name,
+    serverUid: owner.uid,
+    phase: phaseOf(pod),
+    nodeName: pod.spec.nodeName,
+    podIps: pod.status?.podIPs?.map(({ ip }) => ip),
+    isStopping: isDeleting(pod),
+  };
+}
+
+function phaseOf(pod: Pod): Phase {
+  const { phase, reason, message, conditions, containerStatuses, initContainerStatuses } = pod.status ?? {};
+  const gameName = entryOf(pod.metadata.annotations, CONTAINER_ANNOTATION);
+  const exit = containerStatuses?.find(({ name }) => name === gameName)?.state?.terminated;
+  // Other containers may keep the Pod running long after the game, which will not be started again.
+  const isOver = phase === 'Failed' || phase === 'Succeeded' || (exit && pod.spec.restartPolicy === 'Never');
+
+  if (reason === 'Evicted') return failed('The Pod was evicted', message);
+  if (!isOver) return { is: pod.spec.nodeName ? 'running' : 'waiting' };
+  // A game that obeys SIGTERM exits cleanly, but it did not choose to end.
+  if (isDeleting(pod)) {
+    const disruption = conditions?.find(({ type, status }) => type === 'DisruptionTarget' && status === 'True');
+    return failed('The Pod was deleted', disruption?.message);
+  }
+  if (phase === 'Failed' && reason) return failed(`The Pod failed (${reason})`, message);
+  if (exit?.exitCode) return exited(`The game container "${gameName}"`, exit);
+  if (phase !== 'Failed') return { is: 'succeeded' };
+
+  for (const { name, state } of [...(initContainerStatuses ?? []), ...(containerStatuses ?? [])]) {
+    if (name !== SIDECAR_NAME && state?.terminated?.exitCode)
+      return exited(`The container "${name}"`, state.terminated);
+  }
+  return failed('The Pod failed', message);
+}
+
+function exited(subject: string, { exitCode, reason, message }: Termination): Phase {
+  const what = `${subject} exited with code ${exitCode}`;
+  if (reason === 'OOMKilled') return failed(`${what} (OOMKilled)`, 'it ran out of memory; see resources.limits.memory');
+  return failed(reason && reason !== 'Error' ? `${what} (${reason})` : what, message);
+}
+
+function failed(what: string, detail = ''): Phase {
+  const text = detail.replace(/\s+/g, ' ').trim().slice(0, MAX_MESSAGE_CHARACTERS);
+  return { is: 'failed', why: text ? `${what}: ${text}` : what };
+}
