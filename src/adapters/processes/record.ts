@@ -32,6 +32,7 @@ export interface Launch {
   readonly dataDir: string;
   readonly record: RunRecord;
   readonly token: string;
+  readonly logLevel?: string;
   /** The game comes first. */
   readonly programs: readonly Program[];
 }

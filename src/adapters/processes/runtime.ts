@@ -136,7 +136,7 @@ export class ProcessRuntime implements Runtime {
         boot: this.#supervisor.boot,
         leaders: [],
       };
-      const plan = { dataDir, record, token: issueToken(server), programs };
+      const plan = { dataDir, record, token: issueToken(server), logLevel: server.spec.sdkServer?.logLevel, programs };
       this.#supervisor.add(await this.#launcher.launch(plan, () => this.#supervisor.check(ref)));
     } catch (error) {
       this.#releasePorts(ref, ports);

@@ -28,5 +28,6 @@ export const FIELD_PATHS = [...Object.keys(READERS), "metadata.labels['<KEY>']",
 export function fieldReaderOf(fieldPath: string): Reader | undefined {
   const [, map, key] = /^metadata\.(labels|annotations)\['(.+)'\]$/.exec(fieldPath) ?? [];
   if (key === undefined) return entryOf(READERS, fieldPath);
+  if (map === 'labels' && key === 'agones.dev/gameserver') return READERS['metadata.name'];
   return ({ spec }) => entryOf(spec.template.metadata?.[map === 'labels' ? 'labels' : 'annotations'], key) ?? '';
 }

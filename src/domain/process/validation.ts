@@ -82,8 +82,10 @@ function checkPorts(spec: GameServerSpec, path: string): FieldCause[] {
   return withVariableNames(spec.ports ?? []).flatMap(({ port, variables }, index) => {
     const [variable] = variables;
     const container = port.container || spec.container || '';
-    if (!isForwarded(port) || used.get(container) === undefined) return [];
-    if (taken.has(variable)) {
+    const isShadowed = taken.has(variable);
+    taken.add(variable);
+    if (!isForwarded(port) || !used.has(container)) return [];
+    if (isShadowed) {
       return [
         invalid(
           `${path}.ports[${index}].name`,
@@ -92,7 +94,6 @@ function checkPorts(spec: GameServerSpec, path: string): FieldCause[] {
         ),
       ];
     }
-    taken.add(variable);
     if (variables.some((name) => used.get(container)?.has(name))) return [];
     return [
       invalid(

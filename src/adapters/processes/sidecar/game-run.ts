@@ -1,0 +1,145 @@
+import { once } from 'node:events';
+import { access } from 'node:fs/promises';
+import type { Writable } from 'node:stream';
+import { hasReason, messageOf } from '../../../domain/errors.ts';
+import type { GameServer } from '../../../domain/gameserver/schema.ts';
+import { isHeld } from '../../../domain/gameserver/state.ts';
+import { type Clock, sleep } from '../../../ports/clock.ts';
+import type { Log } from '../../../ports/log.ts';
+import { codeOf } from '../errno.ts';
+import { logFolder, recordFile } from '../folder.ts';
+import { killLeftovers, RUN_VARIABLE } from '../leftovers.ts';
+import { createLogWriter, GAME_LOG, SEGMENT_BYTES } from '../log-segments.ts';
+import { identify } from '../process-table.ts';
+import { type Launch, type Outcome, type RunRecord, replaceFile } from '../record.ts';
+import { Child, type Exit } from './child.ts';
+import { type OutputPipe, openOutputPipe } from './output-pipe.ts';
+
+/** A process that escaped can hold the pipe open for ever. */
+const DRAIN_MS = 2000;
+const RECORD_CHECK_MS = 5000;
+
+/** The SDK server, as the game's run uses it. */
+export interface Sdk {
+  readonly grpcPort: number;
+  readonly httpPort: number;
+  current(): GameServer;
+  startHealthChecks(): void;
+  /** Gives up after a moment. */
+  flush(): Promise<void>;
+}
+
+const STOPPED: Outcome = { is: 'failed', why: 'The game was told to stop before it had started.' };
+
+function toOutcome({ code, signal }: Exit): Outcome {
+  if (code === 0) return { is: 'succeeded' };
+  return { is: 'failed', why: signal ? `The game was killed by ${signal}.` : `The game exited with code ${code}.` };
+}
+
+/** The life of one game, as its sidecar leads it: start it, wait for its end, and leave a record and nothing else. */
+export class GameRun {
+  readonly #launch: Launch;
+  readonly #clock: Clock;
+  readonly #log: Log;
+  readonly #output: Writable;
+  readonly #children: Child[] = [];
+  readonly #stop = new AbortController();
+  readonly #stopAsked: Promise<undefined>;
+  #record: RunRecord;
+  #pipe: OutputPipe | undefined;
+  #stopping: Promise<unknown> | undefined;
+
+  constructor(launch: Launch, clock: Clock, log: Log) {
+    this.#stopAsked = once(this.#stop.signal, 'abort').then(() => undefined);
+    this.#launch = launch;
+    this.#clock = clock;
+    this.#log = log;
+    this.#record = launch.record;
+    this.#output = createLogWriter(logFolder(launch.dataDir, launch.record), GAME_LOG, SEGMENT_BYTES);
+  }
+
+  stop(): void {
+    this.#stop.abort();
+  }
+
+  /** Resolves when no process of the run is left. The SDK must be served until then. */
+  async run(serving: Promise<Sdk>): Promise<void> {
+    const outcome = await this.#play(serving).catch(
+      (error): Outcome => ({ is: hasReason(error, 'Invalid') ? 'refused' : 'failed', why: messageOf(error) }),
+    );
+    this.#log.info({ outcome }, 'The game has ended');
+    await this.#save({ outcome });
+
+    await this.#stopChildren();
+    await killLeftovers(this.#record.runId, [], this.#clock);
+    await Promise.race([this.#pipe?.drain(), sleep(this.#clock, DRAIN_MS)]);
+    const lastLine = outcome.is === 'succeeded' ? '' : `regatta: ${outcome.why}\n`;
+    await new Promise((written) => this.#output.write(lastLine, written));
+    await this.#save({ isOver: true });
+  }
+
+  async #play(serving: Promise<Sdk>): Promise<Outcome> {
+    let sdk: Sdk | undefined;
+    void this.#stopIfAbandoned(() => sdk?.current());
+    sdk = await Promise.race([this.#stopAsked, serving]);
+    if (!sdk) return STOPPED;
+
+    const game = await this.#startChildren(sdk);
+    const delayMs = (sdk.current().spec.health?.initialDelaySeconds ?? 0) * 1000;
+    const cancelChecks = this.#clock.after(delayMs, () => sdk.startHealthChecks());
+    void this.#stopAsked.then(() => this.#stopChildren());
+
+    const exit = await game.exited;
+    cancelChecks();
+    // What the game asked for last, such as Shutdown, must be stored before anything reacts to its exit.
+    await sdk.flush();
+    return toOutcome(exit);
+  }
+
+  /** Returns the game. */
+  async #startChildren(sdk: Sdk): Promise<Child> {
+    const { dataDir, record, programs } = this.#launch;
+    const pipe = await openOutputPipe(logFolder(dataDir, record), this.#output);
+    this.#pipe = pipe;
+    const fixed = new Map([
+      ['AGONES_SDK_GRPC_PORT', String(sdk.grpcPort)],
+      ['AGONES_SDK_HTTP_PORT', String(sdk.httpPort)],
+      [RUN_VARIABLE, record.runId],
+    ]);
+    for (const program of programs) {
+      const child = await Child.start(program, fixed, pipe.fd, this.#clock);
+      this.#children.push(child);
+      const { container } = program;
+      this.#log.info({ container, pid: child.pid }, 'Started a process');
+      void child.exited.then((exit) => this.#log.info({ container, ...exit }, 'A process exited'));
+      const leader = await identify(child.pid);
+      if (leader) await this.#save({ leaders: [...this.#record.leaders, leader] });
+    }
+    const [game] = this.#children;
+    if (!game) throw new Error('The server has no container to run.');
+    return game;
+  }
+
+  #stopChildren(): Promise<unknown> {
+    this.#stopping ??= Promise.all(this.#children.map((child) => child.stop(this.#record.graceMs)));
+    return this.#stopping;
+  }
+
+  /** With the data folder deleted nothing could ever stop this game, so it stops itself, though not during a match. */
+  async #stopIfAbandoned(current: () => GameServer | undefined): Promise<void> {
+    for (;;) {
+      await sleep(this.#clock, RECORD_CHECK_MS);
+      const failure = await access(recordFile(this.#launch.dataDir, this.#record)).catch(codeOf);
+      const server = current();
+      if (failure === 'ENOENT' && !(server && isHeld(server.status.state))) return this.stop();
+    }
+  }
+
+  /** A full disk must not end a match, so a failure is only logged. */
+  async #save(changes: Partial<RunRecord>): Promise<void> {
+    this.#record = { ...this.#record, ...changes };
+    await replaceFile(recordFile(this.#launch.dataDir, this.#record), this.#record).catch((err) =>
+      this.#log.warn({ err }, 'Cannot update the record of this game'),
+    );
+  }
+}

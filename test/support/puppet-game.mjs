@@ -1,0 +1,62 @@
+// A game that does what its UDP or TCP packets tell it to. It uses the REST SDK, so it starts quickly.
+import { spawn } from 'node:child_process';
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { request } from 'node:http';
+import { createServer } from 'node:net';
+
+const [port, ...flags] = process.argv.slice(2);
+
+const sdk = (method, path, body = {}) =>
+  new Promise((resolve, reject) => {
+    const target = { host: '127.0.0.1', port: process.env.AGONES_SDK_HTTP_PORT, method, path };
+    const headers = { 'content-type': 'application/json' };
+    request({ ...target, headers }, (reply) => resolve(reply.resume().statusCode))
+      .on('error', reject)
+      .end(JSON.stringify(body));
+  });
+const label = (key, value) => sdk('PUT', '/metadata/label', { key, value });
+
+// It outlives a lost sidecar, so that only Regatta can be what ends it.
+const pings = setInterval(() => sdk('POST', '/health').catch(() => {}), 200);
+
+const commands = {
+  describe: () => ({
+    pid: process.pid,
+    sidecarPid: process.ppid,
+    uid: process.getuid(),
+    groups: process.getgroups(),
+    cwd: process.cwd(),
+    env: process.env,
+    flags,
+  }),
+  label,
+  sdk: (path) => sdk('POST', path),
+  mute: () => clearInterval(pings),
+  print: (text) => writeFileSync('/dev/stdout', `${text}\n`),
+  read: (path) => readFileSync(path, 'utf8'),
+  spawn: (options) => spawn('/bin/sleep', ['600'], { stdio: 'inherit', ...options }).pid,
+  async exit(code, lastCall) {
+    if (lastCall) await sdk('POST', lastCall);
+    setTimeout(() => process.exit(code), 20);
+  },
+};
+
+async function obey(packet) {
+  const [command, ...args] = JSON.parse(packet);
+  try {
+    return JSON.stringify((await commands[command](...args)) ?? 'done');
+  } catch (error) {
+    return JSON.stringify({ error: error.code });
+  }
+}
+
+const udp = createSocket('udp4', async (packet, from) => udp.send(await obey(packet), from.port, from.address));
+await once(udp.bind(Number(port), '127.0.0.1'), 'listening');
+if (flags.includes('--tcp')) {
+  const tcp = createServer((socket) => socket.once('data', async (packet) => socket.end(await obey(packet))));
+  await once(tcp.listen(Number(port), '127.0.0.1'), 'listening');
+}
+if (flags.includes('--ignore-sigterm')) process.on('SIGTERM', () => label('got', 'sigterm'));
+await sdk('POST', '/ready');
