@@ -29,7 +29,7 @@ const wasm = z.strictObject({
   config: stringMap.optional(),
   hash: z
     .string()
-    .regex(/^[a-fA-F0-9]{64}$/)
+    .regex(/^[a-fA-F0-9]{64}$/, 'must be a SHA-256 hash: 64 hexadecimal digits')
     .optional(),
 });
 
@@ -47,7 +47,7 @@ const schedule = z.strictObject({
   activePeriod: z
     .strictObject({
       timezone: z.string().optional(),
-      startCron: z.string().optional(),
+      startCron: z.string().max(1000).optional(),
       duration: z.string().optional(),
     })
     .nullish(),
@@ -71,7 +71,7 @@ export const autoscalerSpec = z.strictObject({
     .string()
     .min(1)
     .max(63)
-    .regex(/^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/),
+    .regex(/^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/, 'must be the name of a Fleet'),
   policy,
   sync: z
     .strictObject({
@@ -91,6 +91,10 @@ export const autoscalerStatus = z
     lastAppliedPolicy: z.string(),
   })
   .partial();
+
+export type Endpoint = Immutable<z.infer<typeof endpoint>>;
+export type Schedule = Immutable<z.infer<typeof schedule>>;
+export type Policy = Immutable<z.infer<typeof policy>>;
 
 export interface FleetAutoscaler extends KubeObject {
   readonly spec: Immutable<z.infer<typeof autoscalerSpec>>;

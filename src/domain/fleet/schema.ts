@@ -1,9 +1,10 @@
 import * as z from 'zod';
 import { gameServerSpec } from '../gameserver/schema.ts';
 import type { Immutable, KubeObject } from '../objects/meta.ts';
-import { int32, int64, intOrPercent, marks, priority, scheduling, templateMeta, timestamp } from '../objects/schema.ts';
+import { objectMeta } from '../objects/pod-schema.ts';
+import { int32, int64, intOrPercent, marks, priority, scheduling, timestamp } from '../objects/schema.ts';
 
-const serverTemplate = z.strictObject({ metadata: templateMeta.optional(), spec: gameServerSpec });
+const serverTemplate = z.strictObject({ metadata: objectMeta.optional(), spec: gameServerSpec });
 
 export const setSpec = z.strictObject({
   replicas: int32,
@@ -13,11 +14,13 @@ export const setSpec = z.strictObject({
   template: serverTemplate,
 });
 
+export const strategyType = z.enum(['RollingUpdate', 'Recreate']);
+
 export const fleetSpec = setSpec.extend({
   replicas: int32.default(0),
   strategy: z
     .strictObject({
-      type: z.enum(['RollingUpdate', 'Recreate']),
+      type: strategyType.optional(),
       rollingUpdate: z
         .strictObject({ maxUnavailable: intOrPercent.optional(), maxSurge: intOrPercent.optional() })
         .nullish(),

@@ -1,8 +1,11 @@
 import * as z from 'zod';
-import type { PodTemplate } from '../objects/core.ts';
+import { checkUnique } from '../objects/causes.ts';
+import { withRule } from '../objects/conform.ts';
 import type { Immutable, KubeObject } from '../objects/meta.ts';
-import { int64, scheduling, timestamp } from '../objects/schema.ts';
+import { podTemplate } from '../objects/pod-schema.ts';
+import { int64, listOf, scheduling, talliesOf, timestamp } from '../objects/schema.ts';
 import { STATES } from './state.ts';
+import { MAX_LIST_CAPACITY } from './tallies.ts';
 
 const portNumber = z.int32().min(1).max(65535);
 const seconds = z.int().min(0).max(2147483648);
@@ -17,14 +20,25 @@ const port = z.strictObject({
   hostPort: portNumber.optional(),
 });
 
-const counter = z.strictObject({ count: int64.default(0), capacity: int64.default(1000) });
-const list = z.strictObject({ capacity: int64.default(1000), values: z.array(z.string()).default([]) });
-const counters = z.record(z.string(), counter).nullish();
-const lists = z.record(z.string(), list).nullish();
+// Kubernetes would drop a key with nothing under it, unless the entry has a default.
+const BARE_KEY = { default: {} };
+
+const counter = z.strictObject({ count: int64.default(0), capacity: int64.default(1000) }).meta(BARE_KEY);
+const list = withRule(
+  z
+    .strictObject({
+      capacity: int64.max(MAX_LIST_CAPACITY).default(MAX_LIST_CAPACITY),
+      values: listOf(z.string(), MAX_LIST_CAPACITY).default([]),
+    })
+    .meta(BARE_KEY),
+  ({ values }, path) => checkUnique(values, (index) => `${path}.values[${index}]`),
+);
+const counters = talliesOf(counter).nullish();
+const lists = talliesOf(list).nullish();
 const eviction = z.strictObject({ safe: z.enum(['Always', 'OnUpgrade', 'Never']).optional() }).optional();
 
 export const gameServerSpec = z.strictObject({
-  template: z.custom<PodTemplate>(),
+  template: podTemplate,
   container: z.string().max(63).optional(),
   ports: z.array(port).nullish(),
   health: z
@@ -57,7 +71,9 @@ export const gameServerStatus = z.strictObject({
   addresses: z.array(z.strictObject({ type: z.string(), address: z.string() })).nullish(),
   nodeName: z.string().optional(),
   reservedUntil: timestamp.nullish(),
-  players: z.strictObject({ count: int64, capacity: z.int(), ids: z.array(z.string()).nullish() }).nullish(),
+  players: z
+    .strictObject({ count: int64.default(0), capacity: z.int().default(0), ids: z.array(z.string()).nullish() })
+    .nullish(),
   counters,
   lists,
   eviction,

@@ -7,6 +7,9 @@ export const LAST_ALLOCATED_ANNOTATION = 'agones.dev/last-allocated';
 export const ERRORED_AT_ANNOTATION = 'agones.dev/errored-at';
 export const SAFE_TO_EVICT_ANNOTATION = 'cluster-autoscaler.kubernetes.io/safe-to-evict';
 export const SURGE_ANNOTATION = 'regatta.dev/surge-when-allocated';
+export const SCALE_TO_ZERO_ANNOTATION = 'regatta.dev/scale-to-zero-after';
+export const IDEMPOTENCY_KEY_ANNOTATION = 'regatta.dev/idempotency-key';
+export const WAIT_ANNOTATION = 'regatta.dev/wait';
 /** Why a GameServer is Unhealthy or in Error, in one sentence. Whoever writes that state writes this too. */
 export const FAILURE_ANNOTATION = 'regatta.dev/failure';
 

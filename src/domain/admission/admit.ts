@@ -1,0 +1,131 @@
+// The one admission of every stored kind. The webhooks and the standalone API both call it.
+import type * as z from 'zod';
+import { withAutoscalerDefaults } from '../autoscaler/defaults.ts';
+import { autoscalerSpec, autoscalerStatus } from '../autoscaler/schema.ts';
+import { checkAutoscaler } from '../autoscaler/validation.ts';
+import { type FieldCause, RegattaError } from '../errors.ts';
+import { withFleetDefaults } from '../fleet/defaults.ts';
+import { fleetSpec, fleetStatus, setSpec, setStatus } from '../fleet/schema.ts';
+import { checkFleet, checkSet } from '../fleet/validation.ts';
+import { withGameServerDefaults } from '../gameserver/defaults.ts';
+import { gameServerSpec, gameServerStatus } from '../gameserver/schema.ts';
+import { checkGameServer, type SpecRules } from '../gameserver/validation.ts';
+import * as kinds from '../kinds.ts';
+import { policySpec } from '../multicluster/schema.ts';
+import { checkAllocationPolicy } from '../multicluster/validation.ts';
+import { required, toInvalidError } from '../objects/causes.ts';
+import { conform, isFields } from '../objects/conform.ts';
+import type { Draft, KubeObject } from '../objects/meta.ts';
+import { envelopeOf, podTemplate } from '../objects/pod-schema.ts';
+import { valueAt } from '../objects/selector.ts';
+import {
+  checkSecret,
+  eventFields,
+  namespaceFields,
+  nodeFields,
+  secretFields,
+  withSecretDefaults,
+} from './core-kinds.ts';
+import { checkMetadata } from './metadata.ts';
+
+export interface AdmissionOptions<T extends KubeObject = KubeObject> extends SpecRules {
+  /** The stored object, on an update. */
+  readonly previous?: T;
+  readonly subresource?: 'status';
+  readonly nowMs: number;
+  /** Let a Pod template hold fields that Regatta does not know, such as those of a newer Kubernetes. */
+  readonly keepUnknownPodFields?: boolean;
+}
+
+interface Rules<T extends KubeObject> {
+  readonly schema: z.ZodObject;
+  withDefaults?(object: Draft<T>, isNew: boolean): Draft<T>;
+  check?(object: Draft<T>, options: AdmissionOptions<T>): Iterable<FieldCause>;
+}
+
+const rule = <T extends KubeObject>(kind: kinds.Kind<T>, fields: z.ZodRawShape, rules: Omit<Rules<T>, 'schema'> = {}) =>
+  [kind, { schema: envelopeOf(kind, fields), ...rules }] as [kinds.Kind, Rules<KubeObject>];
+
+const RULES = new Map([
+  rule(
+    kinds.GAME_SERVERS,
+    { spec: gameServerSpec, status: gameServerStatus.partial({ state: true }).optional() },
+    {
+      withDefaults: (server, isNew) => (isNew ? withGameServerDefaults(server) : server),
+      // Controllers write what a new server may not have, such as the host port of a Dynamic port.
+      check: (server, options) => {
+        if (!options.previous) return checkGameServer(server, options);
+        return server.status?.state ? [] : [required('status.state', 'an update must keep the status')];
+      },
+    },
+  ),
+  rule(
+    kinds.SETS,
+    { spec: setSpec, status: setStatus.optional() },
+    { check: (set, options) => checkSet(set, options.previous, options) },
+  ),
+  rule(
+    kinds.FLEETS,
+    { spec: fleetSpec, status: fleetStatus.optional() },
+    { withDefaults: withFleetDefaults, check: (fleet, options) => checkFleet(fleet, options.previous, options) },
+  ),
+  rule(
+    kinds.AUTOSCALERS,
+    { spec: autoscalerSpec, status: autoscalerStatus.optional() },
+    {
+      withDefaults: withAutoscalerDefaults,
+      check: (autoscaler, { previous, nowMs }) => checkAutoscaler(autoscaler, previous, nowMs),
+    },
+  ),
+  rule(kinds.POLICIES, { spec: policySpec }, { check: checkAllocationPolicy }),
+  rule(kinds.SECRETS, secretFields, {
+    withDefaults: withSecretDefaults,
+    check: (secret, { previous }) => checkSecret(secret, previous),
+  }),
+  rule(kinds.NAMESPACES, namespaceFields),
+  rule(kinds.NODES, nodeFields),
+  rule(kinds.EVENTS, eventFields),
+]);
+
+function rulesOf<T extends KubeObject>(kind: kinds.Kind<T>): Rules<T> {
+  const rules = RULES.get(kind);
+  if (!rules) throw new RegattaError('BadRequest', `a ${kind.kind} cannot be stored`);
+  return rules as Rules<T>;
+}
+
+/** The whole object, as a client may write it. */
+export const schemaOf = (kind: kinds.Kind): z.ZodObject => rulesOf(kind).schema;
+
+function nameOf(object: unknown): string {
+  const name = valueAt(object, 'metadata.name');
+  return typeof name === 'string' ? name : '';
+}
+
+/** The first half of `admit`, as a mutating webhook needs it: the shape is checked and the defaults are filled in. */
+export function withDefaults<T extends KubeObject>(
+  kind: kinds.Kind<T>,
+  input: unknown,
+  { previous, subresource, keepUnknownPodFields }: AdmissionOptions<T>,
+): Draft<T> {
+  const rules = rulesOf(kind);
+  // A store disregards this status, so whatever the client echoes there must not get its write refused.
+  const ignoresStatus = kind.hasStatus && kind.group !== '' && !subresource && isFields(input);
+  const written = ignoresStatus ? { ...input, status: undefined } : input;
+  const read = conform(rules.schema, written, '', keepUnknownPodFields ? podTemplate : undefined);
+  if (read.causes) throw toInvalidError(kind, nameOf(input), read.causes);
+  const object = read.value as Draft<T>;
+  return subresource || !rules.withDefaults ? object : rules.withDefaults(object, !previous);
+}
+
+/** The object as it should be stored. Throws `Invalid`, with a cause for each fault. Never changes its input. */
+export function admit<T extends KubeObject>(
+  kind: kinds.Kind<T>,
+  input: unknown,
+  options: AdmissionOptions<T>,
+): Draft<T> {
+  const object = withDefaults(kind, input, options);
+  if (options.subresource) return object;
+  const causes = [...checkMetadata(kind, object.metadata), ...(rulesOf(kind).check?.(object, options) ?? [])];
+  if (causes.length > 0) throw toInvalidError(kind, nameOf(object), causes);
+  return object;
+}

@@ -1,0 +1,116 @@
+// How each of our kinds is described to Kubernetes and its clients.
+import * as z from 'zod';
+import { FLEETS, GAME_SERVERS, type Kind, resourceNameOf, SETS } from '../kinds.ts';
+import { schemaOf } from './admit.ts';
+
+export interface OpenApiSchema {
+  readonly type?: string;
+  readonly properties?: Readonly<Record<string, OpenApiSchema>>;
+  readonly additionalProperties?: OpenApiSchema | boolean;
+  readonly items?: OpenApiSchema;
+  readonly [keyword: string]: unknown;
+}
+
+const OPAQUE = 'x-kubernetes-preserve-unknown-fields';
+
+/**
+ * Kubernetes's structural form. No field is nullable, so the API server drops the nulls of Go clients, as admission
+ * does. A format is checked by the API server, which makes zod's long pattern for it needless.
+ */
+function toStructural(schema: OpenApiSchema): OpenApiSchema {
+  if (schema[OPAQUE]) return { type: 'object', [OPAQUE]: true };
+  if (schema.anyOf) return { anyOf: [{ type: 'integer' }, { type: 'string' }], 'x-kubernetes-int-or-string': true };
+  if (schema.format) return { type: 'string', format: schema.format === 'base64' ? 'byte' : schema.format };
+
+  const { properties, additionalProperties, items, nullable: _, ...keywords } = schema;
+  const fields = Object.entries(properties ?? {}).map(([name, field]) => [name, toStructural(field)]);
+  return {
+    ...keywords,
+    ...(properties && { properties: Object.fromEntries(fields) }),
+    ...(typeof additionalProperties === 'object' && { additionalProperties: toStructural(additionalProperties) }),
+    ...(items && { items: toStructural(items) }),
+  };
+}
+
+/** The OpenAPI v3 schema of one of CUSTOM_KINDS. Admission, not this schema, checks the Pod template. */
+export function openApiSchemaOf(kind: Kind): OpenApiSchema {
+  const schema = toStructural(z.toJSONSchema(schemaOf(kind), { target: 'openapi-3.0', io: 'input' }) as OpenApiSchema);
+  const common = { apiVersion: { type: 'string' }, kind: { type: 'string' }, metadata: { type: 'object' } };
+  return { ...schema, properties: { ...schema.properties, ...common } };
+}
+
+export interface PrinterColumn {
+  readonly name: string;
+  readonly type: 'string' | 'integer' | 'date';
+  readonly jsonPath: string;
+}
+
+const AGE: PrinterColumn = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' };
+
+const SERVER_COLUMNS: readonly PrinterColumn[] = [
+  { name: 'State', type: 'string', jsonPath: '.status.state' },
+  { name: 'Address', type: 'string', jsonPath: '.status.address' },
+  { name: 'Port', type: 'string', jsonPath: '.status.ports[0].port' },
+  { name: 'Node', type: 'string', jsonPath: '.status.nodeName' },
+  AGE,
+];
+
+const GROUP_COLUMNS: readonly PrinterColumn[] = [
+  { name: 'Scheduling', type: 'string', jsonPath: '.spec.scheduling' },
+  { name: 'Desired', type: 'integer', jsonPath: '.spec.replicas' },
+  { name: 'Current', type: 'integer', jsonPath: '.status.replicas' },
+  { name: 'Allocated', type: 'integer', jsonPath: '.status.allocatedReplicas' },
+  { name: 'Ready', type: 'integer', jsonPath: '.status.readyReplicas' },
+  AGE,
+];
+
+const isGroup = (kind: Kind): boolean => kind === FLEETS || kind === SETS;
+
+/** The columns after Name. */
+export const printerColumnsOf = (kind: Kind): readonly PrinterColumn[] =>
+  kind === GAME_SERVERS ? SERVER_COLUMNS : isGroup(kind) ? GROUP_COLUMNS : [AGE];
+
+export interface ScalePaths {
+  readonly specReplicasPath: string;
+  readonly statusReplicasPath: string;
+}
+
+/** A GameServer has a scale, always 1, only so that a PodDisruptionBudget can count its Pod. */
+export function scalePathsOf(kind: Kind): ScalePaths | undefined {
+  const field = kind === GAME_SERVERS ? 'immutableReplicas' : isGroup(kind) ? 'replicas' : undefined;
+  return field && { specReplicasPath: `.spec.${field}`, statusReplicasPath: `.status.${field}` };
+}
+
+/** What a field selector may name, besides `metadata.name` and `metadata.namespace`. */
+export const selectableFieldsOf = (kind: Kind): readonly string[] =>
+  kind === GAME_SERVERS ? ['status.state', 'status.nodeName'] : [];
+
+// No webhook sees a GameServer's updates, so the schema must stop one from losing its state. Under `allOf` this is
+// hidden from clients that check a manifest themselves, before the mutating webhook has added the status.
+const KEEPS_STATE = { allOf: [{ required: ['status'], properties: { status: { required: ['state'] } } }] };
+
+export function toCustomResourceDefinition(kind: Kind) {
+  const scale = scalePathsOf(kind);
+  const selectableFields = selectableFieldsOf(kind).map((field) => ({ jsonPath: `.${field}` }));
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: resourceNameOf(kind) },
+    spec: {
+      group: kind.group,
+      names: { kind: kind.kind, plural: kind.plural, singular: kind.kind.toLowerCase(), shortNames: kind.shortNames },
+      scope: 'Namespaced',
+      versions: [
+        {
+          name: 'v1',
+          served: true,
+          storage: true,
+          additionalPrinterColumns: printerColumnsOf(kind),
+          ...(selectableFields.length > 0 && { selectableFields }),
+          subresources: { ...(kind.hasStatus && { status: {} }), ...(scale && { scale }) },
+          schema: { openAPIV3Schema: { ...openApiSchemaOf(kind), ...(kind === GAME_SERVERS && KEEPS_STATE) } },
+        },
+      ],
+    },
+  };
+}

@@ -1,0 +1,149 @@
+// From an allocation as a client writes it to the request that the control plane takes.
+import * as z from 'zod';
+import type { FieldCause } from '../errors.ts';
+import { ALLOCATIONS } from '../kinds.ts';
+import { invalid, required, toInvalidError, tooLong } from '../objects/causes.ts';
+import { conform } from '../objects/conform.ts';
+import { parseDurationMs } from '../objects/duration.ts';
+import type { DraftMeta, StringMap } from '../objects/meta.ts';
+import { checkText, dnsLabelFault } from '../objects/names.ts';
+import { envelopeOf } from '../objects/pod-schema.ts';
+import { valueAt } from '../objects/selector.ts';
+import { closestName } from '../objects/suggest.ts';
+import { IDEMPOTENCY_KEY_ANNOTATION, WAIT_ANNOTATION } from '../objects/well-known.ts';
+import type { AllocationRequest, ServerSelector } from './request.ts';
+import { type AllocationSpec, allocationSpec, type WrittenSelector } from './schema.ts';
+
+const MAX_KEY_LENGTH = 256;
+const MAX_WAIT_MS = 10 * 60_000;
+const OPTIONS = [IDEMPOTENCY_KEY_ANNOTATION, WAIT_ANNOTATION];
+const ANY_READY: ServerSelector = { gameServerState: 'Ready' };
+
+// A reply may be sent again as a request, so it may have a status.
+const allocation = envelopeOf(ALLOCATIONS, { spec: allocationSpec.optional(), status: z.unknown().optional() });
+
+export interface GameServerAllocation {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly metadata: DraftMeta;
+  readonly spec: object;
+}
+
+type Options = Pick<AllocationRequest, 'idempotencyKey' | 'waitMs'>;
+type Mutable<T> = { -readonly [K in keyof T]: T[K] };
+
+/** Sets one option, unless its text is wrong or says otherwise than an earlier place did. */
+function setOption(options: Mutable<Options>, name: string, text: string, field: string): FieldCause | undefined {
+  if (name === WAIT_ANNOTATION) {
+    const waitMs = parseDurationMs(text) ?? -1;
+    if (waitMs < 0 || waitMs > MAX_WAIT_MS) return invalid(field, text, 'must be a duration up to 10m, such as 15s');
+    if ((options.waitMs ?? waitMs) !== waitMs) return invalid(field, text, 'differs from the wait given elsewhere');
+    options.waitMs = waitMs;
+  } else if (name === IDEMPOTENCY_KEY_ANNOTATION) {
+    if (!text) return required(field, 'an idempotency key must not be empty');
+    if (text.length > MAX_KEY_LENGTH) return tooLong(field, MAX_KEY_LENGTH);
+    if ((options.idempotencyKey ?? text) !== text) return invalid(field, text, 'differs from the key given elsewhere');
+    options.idempotencyKey = text;
+  } else {
+    // A misspelt key would pass as an ordinary annotation, and the retry would take a second server.
+    const meant = closestName(name, OPTIONS);
+    return meant === undefined ? undefined : invalid(field, name, `unknown annotation; did you mean "${meant}"?`);
+  }
+}
+
+function readOptions(options: Mutable<Options>, annotations: StringMap | undefined, path: string): FieldCause[] {
+  if (!annotations) return [];
+  return Object.entries(annotations).flatMap(([name, text]) =>
+    name.startsWith('regatta') ? (setOption(options, name, text, `${path}[${name}]`) ?? []) : [],
+  );
+}
+
+function withoutOptions(marks: NonNullable<AllocationSpec['metadata']>): AllocationRequest['metadata'] {
+  const { annotations } = marks;
+  if (!annotations || !OPTIONS.some((name) => name in annotations)) return marks;
+  return {
+    ...marks,
+    annotations: Object.fromEntries(Object.entries(annotations).filter(([name]) => !OPTIONS.includes(name))),
+  };
+}
+
+/** Labels may be written inline, under `labelSelector`, or both. All of them must hold. */
+function toServerSelector(written: WrittenSelector): ServerSelector {
+  if (!written.labelSelector) return written;
+  const { labelSelector: wrapped, ...inline } = written;
+  if (wrapped.matchLabels) inline.matchLabels = { ...inline.matchLabels, ...wrapped.matchLabels };
+  if (wrapped.matchExpressions) {
+    inline.matchExpressions = [...(inline.matchExpressions ?? []), ...wrapped.matchExpressions];
+  }
+  return inline;
+}
+
+const checkNamespace = (namespace: string): FieldCause[] =>
+  namespace ? checkText(namespace, 'namespace', dnsLabelFault) : [required('namespace')];
+
+function toRequest(spec: AllocationSpec, namespace: string, own: DraftMeta = {}): AllocationRequest {
+  const { preferred = [], required: last = ANY_READY, selectors, multiClusterSetting } = spec;
+  const request: Mutable<AllocationRequest> = {
+    namespace,
+    selectors: (selectors?.length ? selectors : [...preferred, last as WrittenSelector]).map(toServerSelector),
+    scheduling: spec.scheduling,
+  };
+  if (spec.priorities) request.priorities = spec.priorities;
+  if (spec.metadata) request.metadata = withoutOptions(spec.metadata);
+  if (spec.counters) request.counters = spec.counters;
+  if (spec.lists) request.lists = spec.lists;
+  if (multiClusterSetting?.enabled) request.policySelector = multiClusterSetting.policySelector ?? {};
+
+  const causes = checkNamespace(namespace).concat(
+    readOptions(request, spec.metadata?.annotations, 'spec.metadata.annotations'),
+    readOptions(request, own.annotations, 'metadata.annotations'),
+  );
+  if (own.namespace && own.namespace !== namespace) {
+    causes.push(invalid('metadata.namespace', own.namespace, `does not match the namespace of the URL, ${namespace}`));
+  }
+  if (causes.length > 0) throw toInvalidError(ALLOCATIONS, own.name ?? '', causes);
+  return request;
+}
+
+/** For the allocator service, whose message is first turned into this spec. Throws `Invalid`, with causes. */
+export function checkAllocationSpec(spec: unknown, namespace: string): AllocationRequest {
+  const read = conform(allocationSpec, spec, 'spec');
+  if (read.causes) throw toInvalidError(ALLOCATIONS, '', read.causes);
+  return toRequest(read.value, namespace);
+}
+
+/** Gives the request, and the defaulted object that the reply echoes. Throws `Invalid`, with causes. */
+export function admitAllocation(
+  body: unknown,
+  namespace: string,
+): { object: GameServerAllocation; request: AllocationRequest } {
+  const read = conform(allocation, body, '');
+  if (read.causes) {
+    const name = valueAt(body, 'metadata.name');
+    throw toInvalidError(ALLOCATIONS, typeof name === 'string' ? name : '', read.causes);
+  }
+  const { apiVersion, kind, metadata, spec = { scheduling: 'Packed' } } = read.value;
+  const request = toRequest(spec, namespace, metadata);
+  // Echoed inline, since a Go client would drop `labelSelector` and, sending the reply again, match any server.
+  const echoed = {
+    ...spec,
+    required: spec.required && toServerSelector(spec.required),
+    preferred: spec.preferred?.map(toServerSelector),
+    selectors: request.selectors,
+  };
+  return { object: { apiVersion, kind, metadata: { ...metadata, namespace }, spec: echoed }, request };
+}
+
+/** Adds the `Idempotency-Key` header, if there is one. Throws `Invalid` if the request names another key. */
+export function withIdempotencyKey(
+  request: AllocationRequest,
+  header: string | string[] | undefined,
+): AllocationRequest {
+  if (header === undefined) return request;
+  const keyed = { ...request };
+  const causes = [header]
+    .flat()
+    .flatMap((key) => setOption(keyed, IDEMPOTENCY_KEY_ANNOTATION, key, 'Idempotency-Key') ?? []);
+  if (causes.length > 0) throw toInvalidError(ALLOCATIONS, '', causes);
+  return keyed;
+}

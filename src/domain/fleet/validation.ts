@@ -1,0 +1,51 @@
+import type { FieldCause } from '../errors.ts';
+import { withSpecDefaults } from '../gameserver/defaults.ts';
+import { checkGameServerSpec, type SpecRules } from '../gameserver/validation.ts';
+import { invalid, invalidUnquoted, notSupported } from '../objects/causes.ts';
+import { checkShare } from '../objects/int-or-percent.ts';
+import { type Draft, entryOf } from '../objects/meta.ts';
+import { checkMarks } from '../objects/names.ts';
+import { SURGE_ANNOTATION } from '../objects/well-known.ts';
+import { type Fleet, type GameServerSet, type ServerTemplate, strategyType } from './schema.ts';
+import { isSameTemplate } from './template.ts';
+
+function checkStrategy({ type, rollingUpdate }: Fleet['spec']['strategy'] = {}): FieldCause[] {
+  if (!type) return [notSupported('spec.strategy.type', '', strategyType.options)];
+  if (type === 'Recreate') return [];
+  return (['maxUnavailable', 'maxSurge'] as const).flatMap((name) =>
+    checkShare(rollingUpdate?.[name] ?? 0, `spec.strategy.rollingUpdate.${name}`),
+  );
+}
+
+const checkTemplate = ({ metadata, spec }: ServerTemplate, rules: SpecRules): FieldCause[] => [
+  ...checkGameServerSpec(withSpecDefaults(spec), 'spec.template.spec', rules),
+  ...checkMarks(metadata, 'spec.template.metadata'),
+];
+
+/** A template that was admitted before is not judged again, so a Fleet can be scaled whatever changed around it. */
+export function* checkFleet(
+  { metadata, spec }: Draft<Fleet>,
+  previous: Draft<Fleet> | undefined,
+  rules: SpecRules,
+): Iterable<FieldCause> {
+  yield* checkStrategy(spec.strategy);
+  if (!previous || !isSameTemplate(spec.template, previous.spec.template)) yield* checkTemplate(spec.template, rules);
+  yield* checkMarks(spec.allocationOverflow, 'spec.allocationOverflow');
+
+  const surge = entryOf(metadata.annotations, SURGE_ANNOTATION);
+  if (surge !== undefined && surge !== 'true' && surge !== 'false') {
+    yield invalid(`metadata.annotations[${SURGE_ANNOTATION}]`, surge, 'must be "true" or "false"');
+  }
+}
+
+export function* checkSet(
+  { spec }: Draft<GameServerSet>,
+  previous: Draft<GameServerSet> | undefined,
+  rules: SpecRules,
+): Iterable<FieldCause> {
+  if (!previous) yield* checkTemplate(spec.template, rules);
+  else if (!isSameTemplate(spec.template, previous.spec.template)) {
+    yield invalidUnquoted('spec.template', 'the template of a GameServerSet cannot be changed; use a Fleet');
+  }
+  yield* checkMarks(spec.allocationOverflow, 'spec.allocationOverflow');
+}
