@@ -1,0 +1,56 @@
+// The changes that are not known to be stored, and what each new version of the GameServer means for them.
+import type { GameServer } from '../gameserver/schema.ts';
+import { entryOf } from '../objects/meta.ts';
+import { applyChanges, type Changes, composeChanges } from './changes.ts';
+import { isAllocatedSince, isRelease, type Setting } from './state-request.ts';
+
+/** Holds the id of the sidecar's last write, which tells it whether a write that got no answer has landed. */
+export const WRITE_ID_ANNOTATION = 'regatta.dev/sdk-write';
+
+export interface Pending {
+  /** The newest version that is known. */
+  readonly stored: GameServer;
+  /** A write that is guarded by the version of `stored`: any other version shows that it has landed, or never will. */
+  readonly sent?: { readonly id: string; readonly changes: Changes };
+  readonly waiting: Changes;
+}
+
+const afterSent = ({ stored, sent }: Pending, setting: Setting) =>
+  sent ? applyChanges(stored, sent.changes, setting) : stored;
+
+/** The server as the game reads it. Its state is the stored one, since games wait on that to know they are safe. */
+export function viewOf({ stored, sent, waiting }: Pending): GameServer {
+  const withData = (server: GameServer, changes: Changes) => applyChanges(server, { ...changes, state: undefined }, {});
+  return withData(sent ? withData(stored, sent.changes) : stored, waiting);
+}
+
+export const withChanges = (pending: Pending, changes: Changes, setting: Setting): Pending => ({
+  ...pending,
+  waiting: composeChanges(pending.waiting, changes, afterSent(pending, setting), setting),
+});
+
+/** For when the write that was sent has not landed, and never will. */
+export const withSentReturned = ({ stored, sent, waiting }: Pending, setting: Setting): Pending => ({
+  stored,
+  waiting: sent ? composeChanges(sent.changes, waiting, stored, setting) : waiting,
+});
+
+export interface Observation {
+  readonly pending: Pending;
+  readonly landed?: Changes;
+  /** The state that will not be written after all, because the server was allocated since the game asked for it. */
+  readonly cancelled?: string;
+}
+
+/** `stored` must be a later version than the one that `before` holds. */
+export function observe(before: Pending, stored: GameServer, setting: Setting): Observation {
+  const hasLanded = before.sent && entryOf(stored.metadata.annotations, WRITE_ID_ANNOTATION) === before.sent.id;
+  const landed = hasLanded ? before.sent.changes : undefined;
+  const { waiting } = hasLanded ? before : withSentReturned(before, setting);
+  // The game's own Allocate() is no news to it.
+  const known = hasLanded ? afterSent(before, setting) : before.stored;
+  if (isRelease(waiting.state) && isAllocatedSince(known, stored)) {
+    return { pending: { stored, waiting: { ...waiting, state: undefined } }, landed, cancelled: waiting.state?.to };
+  }
+  return { pending: { stored, waiting }, landed };
+}

@@ -1,0 +1,76 @@
+import type { GameServer } from '../gameserver/schema.ts';
+import { isLive, withFailure, withStatus } from '../gameserver/state.ts';
+import { entryOf, withMarks } from '../objects/meta.ts';
+import { LAST_ALLOCATED_ANNOTATION } from '../objects/well-known.ts';
+
+export type StateRequest =
+  | { readonly to: 'Ready' }
+  | { readonly to: 'Reserved'; readonly until?: string }
+  | { readonly to: 'Allocated'; readonly at: string }
+  | { readonly to: 'Shutdown' }
+  | { readonly to: 'Unhealthy'; readonly why: string };
+
+/** Where the sidecar runs. */
+export interface Setting {
+  readonly podIps?: readonly string[];
+  /** On a developer's machine, with no controller, and for one run of the game after another: no state is final. */
+  readonly isLocal?: boolean;
+}
+
+/** Games say "for ever" with the largest number they have, which no date can hold. */
+const LONGEST_RESERVATION_SECONDS = 100 * 365 * 24 * 3600;
+
+export function planReservation(seconds: number, nowMs: number): StateRequest {
+  if (seconds <= 0) return { to: 'Reserved' };
+  const untilMs = nowMs + Math.min(seconds, LONGEST_RESERVATION_SECONDS) * 1000;
+  return { to: 'Reserved', until: new Date(untilMs).toISOString() };
+}
+
+/** When the server's reservation ends; `Infinity` if it has none that does. */
+export function reservationEndMsOf(server: GameServer): number {
+  const { state, reservedUntil } = server.status;
+  return state === 'Reserved' && reservedUntil && isLive(server) ? Date.parse(reservedUntil) : Infinity;
+}
+
+export const isFinal = (request: StateRequest | undefined): boolean =>
+  request?.to === 'Shutdown' || request?.to === 'Unhealthy';
+
+/** Whether it would take a server away from the match that it was allocated to. */
+export const isRelease = (request: StateRequest | undefined): boolean =>
+  request?.to === 'Ready' || request?.to === 'Reserved';
+
+const lastAllocatedOf = ({ metadata }: GameServer) => entryOf(metadata.annotations, LAST_ALLOCATED_ANNOTATION);
+
+/** Allocating an Allocated server again counts. */
+export const isAllocatedSince = (before: GameServer, after: GameServer): boolean =>
+  after.status.state === 'Allocated' &&
+  (before.status.state !== 'Allocated' || lastAllocatedOf(before) !== lastAllocatedOf(after));
+
+function markReady(server: GameServer, { podIps = [], isLocal }: Setting): GameServer {
+  // The controller turns this into Ready once it has filled in the address.
+  if (!server.status.address && !isLocal) return withStatus(server, { state: 'RequestReady' });
+  const known = server.status.addresses ?? [];
+  const missing = podIps
+    .filter((ip) => !known.some(({ type, address }) => type === 'PodIP' && address === ip))
+    .map((address) => ({ type: 'PodIP', address }));
+  return withStatus(server, { state: 'Ready', ...(missing.length > 0 && { addresses: [...known, ...missing] }) });
+}
+
+export function applyStateRequest(server: GameServer, request: StateRequest, setting: Setting): GameServer {
+  if (!isLive(server) && !setting.isLocal) return server;
+  const unreserved = server.status.reservedUntil ? withStatus(server, { reservedUntil: null }) : server;
+  switch (request.to) {
+    case 'Ready':
+      return markReady(unreserved, setting);
+    case 'Reserved':
+      return withStatus(unreserved, { state: 'Reserved', ...(request.until && { reservedUntil: request.until }) });
+    case 'Allocated':
+      return withMarks(withStatus(unreserved, { state: 'Allocated' }), {
+        annotations: { [LAST_ALLOCATED_ANNOTATION]: request.at },
+      });
+    case 'Shutdown':
+      return withStatus(unreserved, { state: 'Shutdown' });
+    case 'Unhealthy':
+      return withFailure(unreserved, 'Unhealthy', request.why);
+  }
+}

@@ -1,0 +1,64 @@
+import type { GameServerSpec } from '../domain/gameserver/schema.ts';
+import type { Cancel, Clock } from '../ports/clock.ts';
+
+/** Counts the periods in a row in which the game sent no ping. Once it has failed, it stays failed. */
+export class HealthCheck {
+  readonly #clock: Clock;
+  readonly #onFailure: (why: string) => void;
+  readonly #periodMs: number;
+  readonly #threshold: number;
+  #mayStart: boolean;
+  #lastPingMs: number;
+  #wasPinged = false;
+  #misses = 0;
+  #hasFailed = false;
+  #cancel: Cancel | undefined;
+
+  constructor(health: GameServerSpec['health'], clock: Clock, onFailure: (why: string) => void) {
+    this.#clock = clock;
+    this.#onFailure = onFailure;
+    this.#periodMs = (health?.periodSeconds || 5) * 1000;
+    this.#threshold = health?.failureThreshold || 3;
+    this.#mayStart = !health?.disabled;
+    this.#lastPingMs = clock.monotonicMs();
+  }
+
+  get isHealthy(): boolean {
+    return !this.#hasFailed;
+  }
+
+  ping(): void {
+    this.#lastPingMs = this.#clock.monotonicMs();
+    this.#wasPinged = true;
+    this.#misses = 0;
+  }
+
+  /** Only the first call does anything. */
+  start(): void {
+    if (!this.#mayStart) return;
+    this.#mayStart = false;
+    this.#check();
+  }
+
+  stop(): void {
+    this.#mayStart = false;
+    this.#cancel?.();
+  }
+
+  #check(): void {
+    const silenceMs = this.#clock.monotonicMs() - this.#lastPingMs;
+    if (silenceMs > this.#periodMs) this.#misses++;
+    if (this.#misses < this.#threshold) {
+      this.#cancel = this.#clock.after(this.#periodMs, () => this.#check());
+      return;
+    }
+    this.#hasFailed = true;
+    const seconds = Math.round(silenceMs / 1000);
+    const silence = this.#wasPinged
+      ? `last called Health() ${seconds} s ago`
+      : `has not called Health() in ${seconds} s`;
+    this.#onFailure(
+      `Health check failure: the game ${silence}; spec.health asks for a call every ${this.#periodMs / 1000} s`,
+    );
+  }
+}

@@ -1,0 +1,56 @@
+import type { MessageInitShape } from '@bufbuild/protobuf';
+import type { Counter, GameServer, List } from '../domain/gameserver/schema.ts';
+import { WRITE_ID_ANNOTATION } from '../domain/sdk/pending.ts';
+import type { GameServerSchema } from '../gen/proto/sdk/sdk_pb.ts';
+
+const MAX_INT32 = 2 ** 31 - 1;
+
+export const toUnixSeconds = (timestamp: string | undefined): bigint =>
+  BigInt(Math.floor(Date.parse(timestamp ?? '') / 1000) || 0);
+
+export const toCounterMessage = ({ count, capacity }: Counter) => ({
+  count: BigInt(count),
+  capacity: BigInt(capacity),
+});
+
+export const toListMessage = ({ capacity, values }: List) => ({ capacity: BigInt(capacity), values: [...values] });
+
+const mapValues = <From, To>(map: Readonly<Record<string, From>> | null | undefined, convert: (value: From) => To) =>
+  Object.fromEntries(Object.entries(map ?? {}).map(([name, value]) => [name, convert(value)]));
+
+export function toServerMessage({ metadata, spec, status }: GameServer): MessageInitShape<typeof GameServerSchema> {
+  const { [WRITE_ID_ANNOTATION]: _, ...annotations } = metadata.annotations ?? {};
+  const { disabled, periodSeconds = 0, failureThreshold = 0, initialDelaySeconds = 0 } = spec.health ?? {};
+  const { players } = status;
+  return {
+    objectMeta: {
+      name: metadata.name,
+      namespace: metadata.namespace,
+      uid: metadata.uid,
+      resourceVersion: metadata.resourceVersion,
+      generation: BigInt(metadata.generation ?? 0),
+      creationTimestamp: toUnixSeconds(metadata.creationTimestamp),
+      deletionTimestamp: toUnixSeconds(metadata.deletionTimestamp),
+      annotations,
+      labels: metadata.labels,
+    },
+    spec: {
+      health: {
+        disabled,
+        // The resource allows one more than the message can hold.
+        periodSeconds: Math.min(periodSeconds, MAX_INT32),
+        failureThreshold: Math.min(failureThreshold, MAX_INT32),
+        initialDelaySeconds: Math.min(initialDelaySeconds, MAX_INT32),
+      },
+    },
+    status: {
+      state: status.state,
+      address: status.address,
+      addresses: [...(status.addresses ?? [])],
+      ports: [...(status.ports ?? [])],
+      players: players ? { ...toCounterMessage(players), ids: [...(players.ids ?? [])] } : undefined,
+      counters: mapValues(status.counters, toCounterMessage),
+      lists: mapValues(status.lists, toListMessage),
+    },
+  };
+}

@@ -1,0 +1,99 @@
+import type { GameServer } from '../domain/gameserver/schema.ts';
+import { entryOf, type ObjectRef } from '../domain/objects/meta.ts';
+import type { Setting } from '../domain/sdk/state-request.ts';
+import { type Clock, sleep } from '../ports/clock.ts';
+import type { Events } from '../ports/events.ts';
+import type { Log } from '../ports/log.ts';
+import type { Store } from '../ports/store.ts';
+import { EventRecorder } from '../reconcile/event-recorder.ts';
+import { ALLOWED_ORIGINS_ANNOTATION, parseOrigins } from './browser-guard.ts';
+import { HealthCheck } from './health.ts';
+import { bindAddress, grpcBinder, restBinder } from './listeners.ts';
+import { type ServiceOptions, sdkService } from './service.ts';
+import { Session } from './session.ts';
+import { openStoredServer, type ServerSource } from './source.ts';
+
+const FLUSH_MS = 2000;
+const EVENT_FLUSH_MS = 250;
+const WRITE_INTERVAL_MS = 500;
+
+export interface SdkOptions extends Setting, Pick<ServiceOptions, 'onCall'> {
+  /** `localhost` means both loopback addresses, and empty means every interface. */
+  readonly address: string;
+  /** For both ports, 0 means any that is free. */
+  readonly grpcPort: number;
+  readonly httpPort: number;
+  /** Web pages that may call, besides those that the server's annotation names. */
+  readonly allowedOrigins?: readonly string[];
+  /** The least time between writes, unless the state changes. */
+  readonly writeIntervalMs?: number;
+  readonly clock: Clock;
+  readonly log: Log;
+  /** Closes the ports, and drops what is not written yet. */
+  readonly signal: AbortSignal;
+}
+
+export interface Sidecar {
+  readonly grpcPort: number;
+  readonly httpPort: number;
+  /** The newest stored version. */
+  current(): GameServer;
+  /** Only the first call does anything. */
+  startHealthChecks(): void;
+  isHealthy(): boolean;
+  /** Resolves once all that the game asked for is stored, or after two seconds of trying. */
+  flush(): Promise<void>;
+}
+
+export async function serveSdk(source: ServerSource, events: Events, options: SdkOptions): Promise<Sidecar> {
+  const { address, podIps, isLocal, onCall, writeIntervalMs = WRITE_INTERVAL_MS, clock, log, signal } = options;
+  const session = new Session({ source, setting: { podIps, isLocal }, writeIntervalMs, events, clock, log, signal });
+  const health = new HealthCheck(source.current.spec.health, clock, (why) =>
+    session.submit({ state: { to: 'Unhealthy', why } }),
+  );
+  const service = sdkService({ session, clock, onCall, onPing: () => health.ping() });
+  const allowedOrigins = () => [
+    ...(options.allowedOrigins ?? []),
+    ...parseOrigins(entryOf(session.stored.metadata.annotations, ALLOWED_ORIGINS_ANNOTATION)),
+  ];
+
+  const grpc = await bindAddress(grpcBinder(service, log), address, options.grpcPort);
+  const http = await bindAddress(restBinder({ service, allowedOrigins, log }), address, options.httpPort).catch(
+    async (error) => {
+      await grpc.close();
+      throw error;
+    },
+  );
+  const stop = () => {
+    health.stop();
+    void grpc.close();
+    void http.close();
+  };
+  if (signal.aborted) stop();
+  else signal.addEventListener('abort', stop);
+
+  return {
+    grpcPort: grpc.port,
+    httpPort: http.port,
+    current: () => session.stored,
+    startHealthChecks: () => health.start(),
+    isHealthy: () => health.isHealthy,
+    flush: () => session.flush(FLUSH_MS),
+  };
+}
+
+/** Serves the SDK for a stored GameServer. Resolves once the server's ports are known and the SDK's are open. */
+export async function startSidecar(
+  options: SdkOptions & { readonly store: Store; readonly server: ObjectRef },
+): Promise<Sidecar> {
+  const { store, clock, log, signal } = options;
+  const events = new EventRecorder({ store, clock, log, signal });
+  const sidecar = await serveSdk(await openStoredServer(options.server, options), events, options);
+  return {
+    ...sidecar,
+    async flush() {
+      await sidecar.flush();
+      await Promise.race([events.flush(), sleep(clock, EVENT_FLUSH_MS, signal)]);
+    },
+  };
+}
