@@ -1,0 +1,36 @@
+// The sidecar of a game that runs as a process. It is the game's parent, and outlives the control plane.
+import { Socket } from 'node:net';
+import { createLineLog } from '../../adapters/line-log.ts';
+import { logFolder } from '../../adapters/processes/folder.ts';
+import { createLogWriter } from '../../adapters/processes/log-segments.ts';
+import { LAUNCH_FD, type Launch } from '../../adapters/processes/record.ts';
+import { GameRun } from '../../adapters/processes/sidecar/game-run.ts';
+import { openMovingStore } from '../../adapters/processes/sidecar/moving-store.ts';
+import { systemClock as clock } from '../../ports/clock.ts';
+import { startSidecar } from '../../sdk/sidecar.ts';
+
+const OWN_SEGMENT_BYTES = 512 * 1024;
+
+async function readLaunch(): Promise<Launch> {
+  let text = '';
+  for await (const chunk of new Socket({ fd: LAUNCH_FD }).setEncoding('utf8')) text += chunk;
+  // If the control plane died before it finished, this throws, and no game starts.
+  return JSON.parse(text);
+}
+
+async function main(): Promise<void> {
+  const launch = await readLaunch();
+  const { dataDir, token, logLevel } = launch;
+  const server = { namespace: launch.record.namespace, name: launch.record.name };
+  const ownLog = createLogWriter(logFolder(dataDir, server), 'sidecar', OWN_SEGMENT_BYTES);
+  const log = createLineLog('sidecar', logLevel, (line) => ownLog.writableNeedDrain || ownLog.write(line));
+
+  const game = new GameRun(launch, clock, log);
+  for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => game.stop());
+  const store = openMovingStore(dataDir, token);
+  const { signal } = new AbortController();
+  await game.run(startSidecar({ store, server, address: '127.0.0.1', grpcPort: 0, httpPort: 0, clock, log, signal }));
+  ownLog.write('', () => process.exit(0));
+}
+
+void main();
