@@ -28,3 +28,13 @@ export async function findAccount(user: string): Promise<Account> {
     `This machine has no user named ${JSON.stringify(user)}. Create it, or name another.`,
   );
 }
+
+/** Rejects if games cannot be kept apart from Regatta by running them as this user. */
+export async function checkGameUser(user: string): Promise<void> {
+  if (process.getuid?.() !== 0) {
+    throw new RegattaError('Forbidden', 'Only root can start games as another user. Run as root, or drop --game-user.');
+  }
+  if ((await findAccount(user)).uid === 0) {
+    throw new RegattaError('Invalid', '--game-user is root, who can read the data folder. Name another user.');
+  }
+}

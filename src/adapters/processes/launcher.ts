@@ -6,13 +6,11 @@ import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { keyOf } from '../../domain/objects/meta.ts';
+import { SIDECAR_NODE_FLAGS } from '../../domain/objects/well-known.ts';
 import type { Clock } from '../../ports/clock.ts';
 import { logFolder, PRIVATE_FILE, recordFile } from './folder.ts';
 import { identify } from './process-table.ts';
 import { LAUNCH_FD, type Launch, type RunRecord, replaceFile } from './record.ts';
-
-/** One sidecar runs for each game, so it trades speed that it does not need for memory. */
-const NODE_FLAGS = ['--max-semi-space-size=1', '--v8-pool-size=1', '--no-opt', '--no-maglev'];
 
 const LONGEST_LOAD_MS = 5000;
 
@@ -66,7 +64,7 @@ export class Launcher {
     try {
       this.#lastFork = this.#lastFork.then(() => nextTurn());
       await this.#lastFork;
-      const child = spawn(process.execPath, [...NODE_FLAGS, this.#sidecarFile, keyOf(record)], {
+      const child = spawn(process.execPath, [...SIDECAR_NODE_FLAGS, this.#sidecarFile, keyOf(record)], {
         // A session of its own, out of reach of Ctrl-C and of a closed terminal.
         detached: true,
         cwd: '/',

@@ -3,6 +3,7 @@ import { execFile } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import { RegattaError } from '../../domain/errors.ts';
 import { codeOf } from './errno.ts';
 
 /** Pids are reused, so within one boot a process is known by its start time too. */
@@ -88,6 +89,14 @@ const macOS: ProcessTable = {
   search: async (groups, variable) =>
     (await ps('-Eww')).filter(({ group, rest }) => groups.has(group) || rest.split(' ').includes(variable)),
 };
+
+export function checkPlatform(): void {
+  if (process.platform === 'linux' || process.platform === 'darwin') return;
+  throw new RegattaError(
+    'Invalid',
+    'Games run as processes only on Linux and macOS. On Windows, run Regatta inside WSL, or use --runtime simulated.',
+  );
+}
 
 export const processTable = process.platform === 'linux' ? linux : macOS;
 

@@ -26,20 +26,6 @@ export class ProgramResolver {
     this.#gameUser = gameUser;
   }
 
-  /** Rejects if games cannot be kept apart from Regatta by running them as the game user. */
-  async checkGameUser(): Promise<void> {
-    if (this.#gameUser === undefined) return;
-    if (process.getuid?.() !== 0) {
-      throw new RegattaError(
-        'Forbidden',
-        'Only root can start games as another user. Run as root, or drop --game-user.',
-      );
-    }
-    if ((await this.#accountOf(this.#gameUser)).uid === 0) {
-      throw new RegattaError('Invalid', '--game-user is root, who can read the data folder. Name another user.');
-    }
-  }
-
   /** The game comes first. */
   programsOf(server: GameServer): Promise<Program[]> {
     const { containers } = server.spec.template.spec;

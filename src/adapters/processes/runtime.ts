@@ -12,6 +12,7 @@ import { Launcher } from './launcher.ts';
 import { ensureLocalNode, NODE_NAME } from './local-node.ts';
 import { LogArchive } from './log-archive.ts';
 import { describeHolder, isPortTaken } from './port-probe.ts';
+import { checkPlatform } from './process-table.ts';
 import { ProgramResolver } from './programs.ts';
 import { type ApiAddress, replaceFile } from './record.ts';
 import { type Run, Supervisor, type SupervisorOptions } from './supervisor.ts';
@@ -53,12 +54,7 @@ export class ProcessRuntime implements Runtime {
   #onChange: (server: ObjectRef) => void = () => {};
 
   constructor(options: ProcessRuntimeOptions) {
-    if (process.platform !== 'linux' && process.platform !== 'darwin') {
-      throw new RegattaError(
-        'Invalid',
-        'Games run as processes only on Linux and macOS. On Windows, run Regatta inside WSL, or use --runtime simulated.',
-      );
-    }
+    checkPlatform();
     const { store, address, gameUser, sidecarFile, clock } = options;
     this.#options = options;
     this.#supervisor = new Supervisor(options, (run, isRemoved) => this.#noteChange(run, isRemoved));
@@ -69,7 +65,6 @@ export class ProcessRuntime implements Runtime {
 
   async watch(_: Iterable<GameServer>, onChange: (server: ObjectRef) => void, signal: AbortSignal): Promise<void> {
     const { store, address, dataDir, api } = this.#options;
-    await this.#resolver.checkGameUser();
     await ensureLocalNode(store, address);
     await this.#supervisor.start(signal);
     const runs = this.#supervisor.runs();

@@ -29,7 +29,7 @@ async function main(): Promise<void> {
   for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => game.stop());
   const store = openMovingStore(dataDir, token);
   const { signal } = new AbortController();
-  await game.run(startSidecar({ store, server, address: '127.0.0.1', grpcPort: 0, httpPort: 0, clock, log, signal }));
+  await game.run(startSidecar({ store, server, address: 'localhost', grpcPort: 0, httpPort: 0, clock, log, signal }));
   ownLog.write('', () => process.exit(0));
 }
 
