@@ -173,7 +173,10 @@ export class Regatta {
   /** Asks the allocator service over REST, as a matchmaker: for a Fleet by name, or with a whole request. */
   async allocate(wanted: string | object, headers = {}) {
     const selectors = [{ matchLabels: { 'agones.dev/fleet': wanted } }];
-    const body = { namespace: 'default', ...(typeof wanted === 'string' ? { gameServerSelectors: selectors } : wanted) };
+    const body = {
+      namespace: 'default',
+      ...(typeof wanted === 'string' ? { gameServerSelectors: selectors } : wanted),
+    };
     const call = request(`${this.allocatorUrl}/gameserverallocation`, { method: 'POST', agent: this.#agent, headers });
     const [response] = await once(call.end(JSON.stringify(body)), 'response');
     return { status: response.statusCode, headers: response.headers, body: await json(response) };

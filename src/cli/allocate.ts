@@ -1,0 +1,85 @@
+import { ALLOCATIONS } from '../domain/kinds.ts';
+import { parseDurationMs } from '../domain/objects/duration.ts';
+import type { Draft, KubeObject } from '../domain/objects/meta.ts';
+import { applyPatch } from '../domain/objects/patch.ts';
+import { parseLabelSelector } from '../domain/objects/selector-text.ts';
+import { FLEET_LABEL, IDEMPOTENCY_KEY_ANNOTATION, WAIT_ANNOTATION } from '../domain/objects/well-known.ts';
+import { sendAllocation, whereIs } from './allocation.ts';
+import { withConnection } from './connection.ts';
+import { Failure } from './failure.ts';
+import type { ConnectionOptions } from './options.ts';
+import { type DataFormat, plain, print, toData } from './terminal.ts';
+
+type Pairs = readonly (readonly [string, string])[];
+
+interface AllocateOptions extends ConnectionOptions {
+  readonly fleet?: string;
+  readonly selector?: string;
+  readonly filename?: string;
+  readonly label?: Pairs;
+  readonly annotation?: Pairs;
+  readonly key?: string;
+  readonly wait?: string;
+  readonly multiCluster?: boolean;
+  readonly dryRun?: boolean;
+  readonly output?: DataFormat;
+}
+
+/** Where a request comes from, and how a refusal of it is worded. */
+interface Source {
+  readonly allocation: Draft<KubeObject>;
+  explain(error: unknown): unknown;
+}
+
+function fromFlags(fleet: string | undefined, selector: string | undefined, namespace: string): Source {
+  const selectors = [
+    { ...(fleet && { matchLabels: { [FLEET_LABEL]: fleet } }), ...(selector && parseLabelSelector(selector)) },
+  ];
+  const { apiVersion, kind } = ALLOCATIONS;
+  const allocation = { apiVersion, kind, metadata: { namespace }, spec: { selectors } };
+  return { allocation, explain: (error) => error };
+}
+
+async function fromFile(file: string, namespace: string, isRequired: boolean): Promise<Source> {
+  const { readManifests, toPlacedFailure } = await import('./manifests.ts');
+  const [manifest, ...others] = await readManifests([file], { namespace, isRequired });
+  if (manifest?.kind !== ALLOCATIONS || others.length > 0) {
+    throw new Failure('badInput', `${file} must hold one GameServerAllocation, and nothing else`);
+  }
+  return { allocation: manifest.object, explain: (error) => toPlacedFailure(manifest, error) };
+}
+
+function withFlags(allocation: Draft<KubeObject>, { label, annotation, key, wait, multiCluster }: AllocateOptions) {
+  const patches = [
+    key && { metadata: { annotations: { [IDEMPOTENCY_KEY_ANNOTATION]: key } } },
+    wait && { metadata: { annotations: { [WAIT_ANNOTATION]: wait } } },
+    label && { spec: { metadata: { labels: Object.fromEntries(label) } } },
+    annotation && { spec: { metadata: { annotations: Object.fromEntries(annotation) } } },
+    multiCluster && { spec: { multiClusterSetting: { enabled: true } } },
+  ];
+  return patches
+    .filter(Boolean)
+    .reduce<Draft<KubeObject>>((sofar, body) => applyPatch(sofar, { type: 'merge', body }) as typeof sofar, allocation);
+}
+
+export async function allocate(named: string | undefined, options: AllocateOptions): Promise<void> {
+  const { fleet = named, selector, filename, wait, dryRun, output } = options;
+  if (named && fleet !== named) throw new Failure('badInput', `name one Fleet, not both ${named} and ${fleet}`);
+  if (filename && (fleet || selector))
+    throw new Failure('badInput', 'with -f the file selects, so give no Fleet or -l');
+  if (wait && parseDurationMs(wait) === undefined)
+    throw new Failure('badInput', '--wait takes a duration, such as 30s');
+
+  await withConnection(options, async ({ endpoint, namespace }) => {
+    const { allocation, explain } = filename
+      ? await fromFile(filename, namespace, !!options.namespace)
+      : fromFlags(fleet, selector, namespace);
+    const { reply, refusal } = await sendAllocation(endpoint, withFlags(allocation, options), dryRun).catch((error) => {
+      throw explain(error);
+    });
+    if (output) print(await toData(reply, output));
+    if (refusal) throw refusal;
+    const outcome = dryRun ? 'would be allocated' : 'allocated';
+    if (!output) print(plain(`${reply.status.gameServerName} ${outcome} at ${whereIs(reply.status)}`));
+  });
+}

@@ -1,0 +1,65 @@
+import { isIPv6 } from 'node:net';
+import { KubeClient, type KubeClientOptions } from '../adapters/kubernetes/client.ts';
+import { collectionPath } from '../adapters/kubernetes/paths.ts';
+import type { AllocatedServer } from '../domain/allocation/request.ts';
+import { hasReason } from '../domain/errors.ts';
+import { ALLOCATIONS } from '../domain/kinds.ts';
+import { parseDurationMs } from '../domain/objects/duration.ts';
+import { type Draft, entryOf, type KubeObject, type StringMap } from '../domain/objects/meta.ts';
+import { valueAt } from '../domain/objects/selector.ts';
+import { IDEMPOTENCY_KEY_ANNOTATION, WAIT_ANNOTATION } from '../domain/objects/well-known.ts';
+import { Failure } from './failure.ts';
+import { warn } from './terminal.ts';
+
+/** How long an answer may take, beyond the wait that was asked for. */
+const ANSWER_MS = 60_000;
+
+export interface AllocationAnswer {
+  readonly reply: { readonly status: AllocatedServer & { readonly state: string } };
+  /** Present if no server was given. */
+  readonly refusal?: Failure;
+}
+
+const optionOf = (allocation: Draft<KubeObject>, name: string): string | undefined =>
+  entryOf(allocation.metadata.annotations, name) ??
+  entryOf(valueAt(allocation, 'spec.metadata.annotations') as StringMap | undefined, name);
+
+export async function sendAllocation(
+  endpoint: KubeClientOptions,
+  allocation: Draft<KubeObject>,
+  dryRun?: boolean,
+): Promise<AllocationAnswer> {
+  const waitMs = parseDurationMs(String(optionOf(allocation, WAIT_ANNOTATION))) ?? 0;
+  const client = new KubeClient(endpoint, { stallMs: Math.max(0, waitMs) + ANSWER_MS });
+  const warnings: string[] = [];
+  try {
+    const reply = await client.request<AllocationAnswer['reply']>({
+      method: 'POST',
+      path: collectionPath(ALLOCATIONS, allocation.metadata.namespace),
+      query: { dryRun: dryRun ? 'All' : undefined },
+      body: allocation,
+      onWarning: (text) => warnings.push(text),
+    });
+    const { state } = reply.status;
+    if (state !== 'Allocated') {
+      return { reply, refusal: new Failure('noServer', `no server was allocated: ${warnings.join('; ') || state}`) };
+    }
+    for (const text of warnings) warn(text);
+    return { reply };
+  } catch (error) {
+    if (!hasReason(error, 'OutcomeUnknown')) throw error;
+    const remedy = optionOf(allocation, IDEMPOTENCY_KEY_ANNOTATION)
+      ? 'Ask again with the same key to find out'
+      : 'With --key, asking again could not take a second server';
+    throw new Failure('failed', `${error.message}. ${remedy}`);
+  } finally {
+    client.close();
+  }
+}
+
+/** Where players connect, such as `203.0.113.7:7012`. Ports are named if there are several. */
+export function whereIs({ address = '', ports, source }: AllocatedServer): string {
+  const host = isIPv6(address) ? `[${address}]` : address;
+  const places = ports?.map(({ name, port }) => `${host}:${port}${name && ports.length > 1 ? ` (${name})` : ''}`);
+  return `${places?.join(', ') || address}${source && source !== 'local' ? `, through ${source}` : ''}`;
+}

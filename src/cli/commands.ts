@@ -1,0 +1,133 @@
+// The commands that serve any installation, on one machine or on Kubernetes. Each loads its code only when it runs.
+import { Command, InvalidArgumentError, Option } from 'commander';
+import {
+  connectionOptions,
+  filesOption,
+  nonEmpty,
+  portRangeOption,
+  repeated,
+  runtimeOption,
+  selectorOption,
+  wholeNumber,
+  withExamples,
+} from './options.ts';
+
+const MAX_INT32 = 2 ** 31 - 1;
+
+const outputOption = (...formats: string[]) => new Option('-o, --output <format>', 'what to print').choices(formats);
+
+function toPair(text: string): [key: string, value: string] {
+  const at = text.indexOf('=');
+  if (at < 1) throw new InvalidArgumentError('It must be key=value.');
+  return [text.slice(0, at), text.slice(at + 1)];
+}
+
+function connected(command: Command, examples: readonly string[]): Command {
+  for (const option of connectionOptions()) command.addOption(option);
+  return withExamples(command, examples);
+}
+
+const apply = () =>
+  connected(
+    new Command('apply')
+      .description('create or update the resources in manifests, as "kubectl apply" does')
+      .addOption(filesOption().makeOptionMandatory())
+      .option('--dry-run', 'have the server check everything, and change nothing')
+      .action(async (options) => (await import('./apply.ts')).apply(options)),
+    ['apply -f fleet.yaml', 'apply -f manifests/ --dry-run', 'apply -f fleet.yaml --context staging -n games'],
+  );
+
+const get = () =>
+  connected(
+    new Command('get')
+      .description('list resources')
+      .argument('<resource...>', 'KIND[,KIND] [NAME...] or KIND/NAME...')
+      .addOption(selectorOption())
+      .option('--field-selector <fields>', 'a field selector, such as status.state=Ready', nonEmpty)
+      .addOption(new Option('-A, --all-namespaces', 'look in every namespace').conflicts('namespace'))
+      .option('-w, --watch', 'keep printing changes')
+      .addOption(outputOption('json', 'yaml', 'name', 'wide'))
+      .action(async (words, options) => (await import('./get.ts')).get(words, options)),
+    ['get fleets,gameservers', 'get gs -l agones.dev/fleet=harbor -w', 'get fleet harbor -o yaml'],
+  );
+
+const describe = () =>
+  connected(
+    new Command('describe')
+      .description('show resources in full, with their Events')
+      .argument('<resource...>', 'KIND [NAME...] or KIND/NAME...')
+      .addOption(selectorOption())
+      .action(async (words, options) => (await import('./describe.ts')).describe(words, options)),
+    ['describe fleet harbor', 'describe gs -l agones.dev/fleet=harbor'],
+  );
+
+const allocate = () =>
+  connected(
+    new Command('allocate')
+      .description('take a Ready server for a match, and print where it is')
+      .argument('[fleet]', 'the Fleet to take it from', nonEmpty)
+      .option('--fleet <name>', 'the same, as a flag', nonEmpty)
+      .addOption(selectorOption())
+      .option('-f, --filename <file>', 'a GameServerAllocation to send instead, or - for standard input', nonEmpty)
+      .option('--label <key=value>', 'a label to set on the server (repeatable)', repeated(toPair))
+      .option('--annotation <key=value>', 'an annotation to set on the server (repeatable)', repeated(toPair))
+      .option('--key <key>', 'an idempotency key: asking again with it returns the same server', nonEmpty)
+      .option('--wait <duration>', 'how long to wait for a server if none is free, such as 30s', nonEmpty)
+      .option('--multi-cluster', "look where the namespace's allocation policies say")
+      .option('--dry-run', 'show a server that would do, and take none')
+      .addOption(outputOption('json', 'yaml'))
+      .action(async (fleet, options) => (await import('./allocate.ts')).allocate(fleet, options)),
+    [
+      'allocate harbor',
+      'allocate -l mode=duel --label match=m42 --key m42 --wait 30s',
+      'allocate -f seat.yaml -o json',
+    ],
+  );
+
+const logs = () =>
+  connected(
+    new Command('logs')
+      .description('print what a game wrote')
+      .argument('<gameserver...>', 'NAME, gs NAME or gs/NAME')
+      .option('-f, --follow', 'keep printing until the game ends')
+      .option('--tail <lines>', 'begin with only this many of the last lines', wholeNumber(MAX_INT32))
+      .action(async (words, options) => (await import('./logs.ts')).logs(words, options)),
+    ['logs harbor-x7k2p-9qz4m', 'logs harbor-x7k2p-9qz4m -f --tail 20'],
+  );
+
+const scale = () =>
+  connected(
+    new Command('scale')
+      .description('set how many servers a Fleet has; no match is ended')
+      .argument('<fleet...>', 'NAME, fleet NAME or fleet/NAME')
+      .requiredOption('--replicas <count>', 'the number of servers, Allocated ones included', wholeNumber(MAX_INT32))
+      .action(async (words, options) => (await import('./scale.ts')).scale(words, options)),
+    ['scale harbor --replicas 10'],
+  );
+
+const remove = () =>
+  connected(
+    new Command('delete')
+      .description('delete resources, and the servers that belong to them')
+      .argument('[resource...]', 'KIND NAME..., KIND/NAME..., or KIND with -l')
+      .addOption(selectorOption())
+      .addOption(filesOption().conflicts('selector'))
+      .option('--force', 'go ahead even if that ends a match')
+      .action(async (words, options) => (await import('./delete.ts')).remove(words, options)),
+    ['delete fleet harbor', 'delete gs harbor-x7k2p-9qz4m --force', 'delete -f fleet.yaml'],
+  );
+
+const validate = () =>
+  withExamples(
+    new Command('validate')
+      .description('check manifests, with no server')
+      .argument('[path...]', 'a manifest, a folder of them, or - for standard input')
+      .addOption(filesOption().hideHelp())
+      .addOption(runtimeOption('also check what this runtime needs'))
+      .addOption(portRangeOption('a port range that exists (repeatable; default: any name is accepted)'))
+      .action(async (paths, options) => (await import('./validate.ts')).validate(paths, options)),
+    ['validate fleet.yaml', 'validate manifests/ --runtime process'],
+  );
+
+export const clientCommands = (): Command[] =>
+  [apply, get, describe, allocate, logs, scale, remove, validate].map((define) => define());

@@ -1,0 +1,69 @@
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { KubeClient, type KubeClientOptions } from '../adapters/kubernetes/client.ts';
+import { loadKubeconfig } from '../adapters/kubernetes/kubeconfig.ts';
+import { KubernetesStore } from '../adapters/kubernetes/store.ts';
+import { hasReason } from '../domain/errors.ts';
+import type { Store } from '../ports/store.ts';
+import { Failure } from './failure.ts';
+import { type ConnectionOptions, dataDirOf } from './options.ts';
+import { readOwnKubeconfig } from './own-kubeconfig.ts';
+import { note } from './terminal.ts';
+
+export interface Connection {
+  readonly endpoint: KubeClientOptions;
+  readonly client: KubeClient;
+  readonly store: Store;
+  readonly namespace: string;
+}
+
+interface Choice {
+  /** Absent means kubectl's files. */
+  readonly file?: string;
+  readonly context?: string;
+  readonly dataDir?: string;
+}
+
+/** Flags, then a data folder, then `KUBECONFIG`. Whatever is current in ~/.kube/config may be production, so never that. */
+function choose(options: ConnectionOptions): Choice {
+  if (options.kubeconfig || options.context) return { file: options.kubeconfig, context: options.context };
+  const { KUBECONFIG, REGATTA_DATA_DIR } = process.env;
+  const dataDir = dataDirOf(options);
+  const file = join(dataDir, 'kubeconfig');
+  if (KUBECONFIG && !options.dataDir && !REGATTA_DATA_DIR && !existsSync(dataDir)) return {};
+  if (!existsSync(file)) {
+    const remedy = 'Start "regatta up", or name an installation with --data-dir, --kubeconfig or --context';
+    throw new Failure('unreachable', `there is no readable kubeconfig in ${resolve(dataDir)}. ${remedy}`);
+  }
+  if (KUBECONFIG && !options.dataDir && resolve(KUBECONFIG) !== resolve(file)) {
+    note(`Using the data folder ${dataDir}, not KUBECONFIG. For that, pass --kubeconfig or --context.`);
+  }
+  return { file, dataDir };
+}
+
+async function load({ file, context }: Choice) {
+  const own = context ? undefined : readOwnKubeconfig(file ?? process.env.KUBECONFIG ?? '');
+  if (own) return { ...own, namespace: 'default' };
+  const loaded = await loadKubeconfig({ file, context });
+  if (!file && !context) note(`Using ${loaded.url}, from KUBECONFIG.`);
+  return loaded;
+}
+
+/** Runs a command against the installation that its options choose. */
+export async function withConnection(
+  options: ConnectionOptions,
+  use: (connection: Connection) => Promise<void>,
+): Promise<void> {
+  const choice = choose(options);
+  const { namespace, ...endpoint } = await load(choice);
+  const client = new KubeClient(endpoint);
+  try {
+    await use({ endpoint, client, store: new KubernetesStore(client), namespace: options.namespace ?? namespace });
+  } catch (error) {
+    const isOutOfReach = hasReason(error, 'ServiceUnavailable') && error.cause !== undefined;
+    if (!isOutOfReach || !choice.dataDir) throw error;
+    throw new Failure('unreachable', `${error.message}. Is "regatta up" running on ${resolve(choice.dataDir)}?`);
+  } finally {
+    client.close();
+  }
+}

@@ -1,0 +1,96 @@
+import { hasReason, ignoring } from '../domain/errors.ts';
+import type { GameServer } from '../domain/gameserver/schema.ts';
+import { ALLOCATIONS, FLEETS, GAME_SERVERS, type Kind, NAMESPACES, NODES, SETS } from '../domain/kinds.ts';
+import type { KubeObject } from '../domain/objects/meta.ts';
+import { FLEET_LABEL, SET_LABEL } from '../domain/objects/well-known.ts';
+import type { Query, Store } from '../ports/store.ts';
+import { type Connection, withConnection } from './connection.ts';
+import { Failure } from './failure.ts';
+import { checkNoMatchEnds } from './matches.ts';
+import type { ConnectionOptions } from './options.ts';
+import { findObjects, fullNameOf, parseTargets } from './targets.ts';
+import { note, plain, print, warn } from './terminal.ts';
+
+interface DeleteOptions extends ConnectionOptions {
+  readonly selector?: string;
+  readonly filename?: readonly string[];
+  readonly force?: boolean;
+}
+
+interface Doomed {
+  readonly kind: Kind;
+  readonly object: KubeObject;
+}
+
+/** The servers that end with the object. */
+async function serversOf(store: Store, { kind, object }: Doomed): Promise<readonly GameServer[]> {
+  if (kind === GAME_SERVERS) return [object as GameServer];
+  const { namespace, name } = object.metadata;
+  const query = new Map<Kind, Query>([
+    [FLEETS, { namespace, labels: { matchLabels: { [FLEET_LABEL]: name } } }],
+    [SETS, { namespace, labels: { matchLabels: { [SET_LABEL]: name } } }],
+    [NAMESPACES, { namespace: name }],
+    [NODES, { fields: [{ field: 'status.nodeName', operator: '=', value: name }] }],
+  ]).get(kind);
+  return query ? (await store.list(GAME_SERVERS, query)).items : [];
+}
+
+/** The delete is guarded by the version that was checked, so a server that was allocated since is spared. */
+async function deleteIdleServer(store: Store, server: GameServer): Promise<void> {
+  checkNoMatchEnds([server]);
+  const { uid, resourceVersion } = server.metadata;
+  try {
+    await store.delete(GAME_SERVERS, server.metadata, { uid, resourceVersion });
+  } catch (error) {
+    if (!hasReason(error, 'Conflict')) throw error;
+    const newer = await store.get(GAME_SERVERS, server.metadata);
+    if (newer.metadata.uid === uid) await deleteIdleServer(store, newer);
+  }
+}
+
+async function findNamed(connection: Connection, words: readonly string[], selector?: string): Promise<Doomed[]> {
+  const found = parseTargets(words, selector).map(async (target) => {
+    if (!target.name && !selector)
+      throw new Failure('badInput', `name the ${target.kind.plural} to delete, or pass -l`);
+    return (await findObjects(connection, target, selector)).map((object) => ({ kind: target.kind, object }));
+  });
+  return (await Promise.all(found)).flat();
+}
+
+async function findInFiles({ store, namespace }: Connection, options: DeleteOptions): Promise<Doomed[]> {
+  const { readManifests } = await import('./manifests.ts');
+  const manifests = await readManifests(options.filename ?? [], { namespace, isRequired: !!options.namespace });
+  const found: Doomed[] = [];
+  for (const { kind, object: draft } of manifests) {
+    const { name } = draft.metadata;
+    if (kind === ALLOCATIONS || !name) continue;
+    const object = await store.get(kind, { ...draft.metadata, name }).catch(ignoring('NotFound'));
+    if (object) found.push({ kind, object });
+    else warn(`${fullNameOf(kind, name)} does not exist`);
+  }
+  return found;
+}
+
+export async function remove(words: readonly string[], options: DeleteOptions): Promise<void> {
+  const { filename, selector, force } = options;
+  if (words.length > 0 === Boolean(filename))
+    throw new Failure('badInput', 'name what to delete, or pass -f; not both');
+  await withConnection(options, async (connection) => {
+    const { store } = connection;
+    const doomed = await (filename ? findInFiles(connection, options) : findNamed(connection, words, selector));
+    if (doomed.length === 0) return note('Nothing to delete.');
+    if (!force) {
+      const servers = (await Promise.all(doomed.map((each) => serversOf(store, each)))).flat();
+      checkNoMatchEnds([...new Map(servers.map((server) => [server.metadata.uid, server])).values()]);
+    }
+    for (const { kind, object } of doomed) {
+      const deletion =
+        kind === GAME_SERVERS && !force
+          ? deleteIdleServer(store, object as GameServer)
+          : store.delete(kind, object.metadata, { uid: object.metadata.uid });
+      // It may have gone with its owner, just before.
+      await deletion.catch(ignoring('NotFound'));
+      print(plain(`${fullNameOf(kind, object.metadata.name)} deleted`));
+    }
+  });
+}

@@ -1,0 +1,46 @@
+import { messageOf, type Reason, RegattaError } from '../domain/errors.ts';
+import { note } from './terminal.ts';
+
+export const EXIT_CODES = {
+  failed: 1,
+  badInput: 2,
+  noServer: 3,
+  notFound: 4,
+  matchWouldEnd: 5,
+  unreachable: 6,
+} as const;
+
+type Sort = keyof typeof EXIT_CODES;
+
+/** Ends a command, with one line for each thing that is wrong. */
+export class Failure extends Error {
+  readonly sort: Sort;
+  readonly lines: readonly string[];
+
+  constructor(sort: Sort, problems: string | readonly string[]) {
+    const lines = [problems].flat();
+    super(lines.join('\n'));
+    this.sort = sort;
+    this.lines = lines;
+  }
+}
+
+const SORTS: Partial<Record<Reason, Sort>> = {
+  BadRequest: 'badInput',
+  Invalid: 'badInput',
+  RequestEntityTooLarge: 'badInput',
+  NotFound: 'notFound',
+  ServiceUnavailable: 'unreachable',
+};
+
+export function toFailure(error: unknown): Failure {
+  if (error instanceof Failure) return error;
+  return new Failure((error instanceof RegattaError && SORTS[error.reason]) || 'failed', messageOf(error));
+}
+
+/** Prints the error and returns its exit code. */
+export function report(error: unknown): number {
+  const { sort, lines } = toFailure(error);
+  for (const line of lines) note(`error: ${line}`);
+  return EXIT_CODES[sort];
+}

@@ -1,0 +1,155 @@
+import { createReadStream } from 'node:fs';
+import { readdir, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { getSystemErrorMap } from 'node:util';
+import { hasReason, messageOf, RegattaError } from '../domain/errors.ts';
+import { ALLOCATIONS, type Kind, STORED_KINDS } from '../domain/kinds.ts';
+import { quoted } from '../domain/objects/causes.ts';
+import type { Draft, KubeObject } from '../domain/objects/meta.ts';
+import { closestName } from '../domain/objects/suggest.ts';
+import { readBody } from '../wire/body.ts';
+import { parseYamlDocuments } from '../wire/yaml.ts';
+import { Failure, toFailure } from './failure.ts';
+import { isRecord } from './three-way.ts';
+
+export const MAX_FILE_MIB = 8;
+
+export interface Manifest {
+  readonly kind: Kind;
+  /** As written, with its namespace filled in. */
+  readonly object: Draft<KubeObject>;
+  /** `file:line` of a field, or of the whole document. */
+  placeOf(fieldPath?: string): string;
+}
+
+export interface Scope {
+  /** For objects that name none. */
+  readonly namespace: string;
+  /** It was asked for with `-n`, so an object that names another is a mistake. */
+  readonly isRequired?: boolean;
+}
+
+const KINDS = new Map([...STORED_KINDS, ALLOCATIONS].map((kind) => [kind.kind, kind]));
+
+function toKind({ kind: name, apiVersion }: Record<string, unknown>, placeOf: Manifest['placeOf']): Kind {
+  const refusal = (field: string, problem: string) =>
+    new Failure('badInput', `${placeOf(field)}: ${field}: ${problem}`);
+  if (typeof name !== 'string') throw refusal('kind', 'a manifest needs one, such as Fleet');
+  const kind = KINDS.get(name);
+  if (!kind) {
+    const guess = closestName(name, KINDS.keys());
+    const hint = guess ? `did you mean ${guess}?` : `the kinds are ${[...KINDS.keys()].join(', ')}`;
+    throw refusal('kind', `Regatta has no ${quoted(name)}; ${hint}`);
+  }
+  if (apiVersion !== kind.apiVersion) throw refusal('apiVersion', `must be ${kind.apiVersion} for a ${name}`);
+  return kind;
+}
+
+function toManifests(value: unknown, placeOf: Manifest['placeOf'], scope: Scope): Manifest[] {
+  const refusal = (field: string, problem: string) =>
+    new Failure('badInput', `${placeOf(field)}: ${field}: ${problem}`);
+  if (!isRecord(value)) throw new Failure('badInput', `${placeOf()}: a manifest is a map with apiVersion and kind`);
+  if (typeof value.kind === 'string' && value.kind.endsWith('List')) {
+    if (!Array.isArray(value.items)) throw refusal('items', `a ${value.kind} needs a list here`);
+    const placeIn = (index: number) => (field?: string) => placeOf(`items[${index}]${field ? `.${field}` : ''}`);
+    return value.items.flatMap((item, index) => toManifests(item, placeIn(index), scope));
+  }
+  const kind = toKind(value, placeOf);
+  const written = value.metadata ?? {};
+  if (!isRecord(written)) throw refusal('metadata', 'must be a map');
+  for (const key of ['name', 'namespace']) {
+    if (typeof (written[key] ?? '') !== 'string') throw refusal(`metadata.${key}`, 'must be text; put it in quotes');
+  }
+  if (!isRecord(written.annotations ?? {})) throw refusal('metadata.annotations', 'must be a map');
+  const { namespace: own, ...metadata } = written;
+  if (kind.namespaced && scope.isRequired && own && own !== scope.namespace) {
+    throw refusal('metadata.namespace', `is ${quoted(own)}, but -n says ${quoted(scope.namespace)}`);
+  }
+  if (kind.namespaced) metadata.namespace = own || scope.namespace;
+  return [{ kind, object: { ...value, apiVersion: kind.apiVersion, kind: kind.kind, metadata }, placeOf }];
+}
+
+/** Says what is wrong with a file, in the form `file:line: cause` where there is a line. */
+function toFileFailure(file: string, error: unknown): Failure {
+  const { errno, code } = error as NodeJS.ErrnoException;
+  const why = hasReason(error, 'RequestEntityTooLarge')
+    ? `it is larger than the limit of ${MAX_FILE_MIB} MiB`
+    : code === 'ERR_ENCODING_INVALID_ENCODED_DATA'
+      ? 'it is not UTF-8 text; save it as UTF-8'
+      : (getSystemErrorMap().get(errno ?? 0)?.[1] ?? messageOf(error));
+  if (hasReason(error, 'Cancelled') && error.cause) return toFileFailure(file, error.cause);
+  return new Failure('badInput', file + `: ${why}`.replace(/^: line (\d+)/, ':$1'));
+}
+
+async function filesAt(path: string): Promise<string[]> {
+  if (path === '-' || !(await stat(path)).isDirectory()) return [path];
+  const names = (await readdir(path)).filter((name) => /^[^.].*\.(ya?ml|json)$/i.test(name));
+  if (names.length === 0) throw new Error('the folder holds no .yaml, .yml or .json file');
+  return names.sort().map((name) => join(path, name));
+}
+
+async function readDocuments(path: string) {
+  const stream = path === '-' ? process.stdin : createReadStream(path);
+  const bytes = await readBody(stream, MAX_FILE_MIB * 2 ** 20).finally(() => stream.destroy());
+  return parseYamlDocuments(new TextDecoder('utf-8', { fatal: true }).decode(bytes));
+}
+
+/** The objects in files, folders and `-` (standard input), in order. Throws with every fault that it finds. */
+export async function readManifests(paths: readonly string[], scope: Scope): Promise<Manifest[]> {
+  const manifests: Manifest[][] = [];
+  const problems: string[] = [];
+  const noting = (file: string) => (error: unknown) => {
+    problems.push((error instanceof Failure ? error : toFileFailure(file, error)).message);
+    return [];
+  };
+  for (const given of new Set(paths)) {
+    for (const path of await filesAt(given).catch(noting(given))) {
+      const file = path === '-' ? 'stdin' : path;
+      for (const { value, line, lineOf } of await readDocuments(path).catch(noting(file))) {
+        try {
+          manifests.push(toManifests(value, (field) => `${file}:${field ? lineOf(field) : line}`, scope));
+        } catch (error) {
+          noting(file)(error);
+        }
+      }
+    }
+  }
+  if (problems.length > 0) throw new Failure('badInput', problems);
+  if (paths.length > 0 && manifests.length === 0)
+    throw new Failure('badInput', `${paths.join(', ')}: no manifest found`);
+  return manifests.flat();
+}
+
+export const titleOf = ({ kind, object }: Manifest): string =>
+  [kind.kind, object.metadata.name || object.metadata.generateName].filter(Boolean).join(' ');
+
+/** A refusal of the manifest, with each fault placed at its line. */
+export function toPlacedFailure(manifest: Manifest, error: unknown): Failure {
+  const { placeOf } = manifest;
+  const { sort, lines } = toFailure(error);
+  const subject = titleOf(manifest);
+  const causes = hasReason(error, 'Invalid') ? error.details?.causes : undefined;
+  // Kubernetes names an unknown field only in its message.
+  const unknownField = error instanceof RegattaError ? /unknown field "([^"]+)"/.exec(error.message)?.[1] : undefined;
+  return new Failure(
+    sort,
+    causes?.length
+      ? causes.map(({ field, message }) => `${placeOf(field)}: ${subject}: ${field ? `${field}: ` : ''}${message}`)
+      : lines.map((line) => `${placeOf(unknownField)}: ${subject}: ${line}`),
+  );
+}
+
+/** Runs the check on every manifest, then throws with all that failed. Trouble with the server stops it at once. */
+export async function checkEach(manifests: readonly Manifest[], check: (manifest: Manifest) => unknown): Promise<void> {
+  const failures: Failure[] = [];
+  for (const manifest of manifests) {
+    try {
+      await check(manifest);
+    } catch (error) {
+      if (hasReason(error, 'ServiceUnavailable', 'Unauthorized')) throw error;
+      failures.push(toPlacedFailure(manifest, error));
+    }
+  }
+  const lines = failures.flatMap((failure) => failure.lines);
+  if (failures[0]) throw new Failure(failures[0].sort, lines);
+}

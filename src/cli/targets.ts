@@ -1,0 +1,69 @@
+import { type Kind, resourceNameOf, STORED_KINDS } from '../domain/kinds.ts';
+import type { KubeObject } from '../domain/objects/meta.ts';
+import { parseLabelSelector } from '../domain/objects/selector-text.ts';
+import { closestName } from '../domain/objects/suggest.ts';
+import type { Connection } from './connection.ts';
+import { Failure } from './failure.ts';
+
+/** One object, or with no name all of a kind. */
+export interface Target {
+  readonly kind: Kind;
+  readonly name?: string;
+}
+
+/** As kubectl prints it: `fleet.agones.dev/harbor`. */
+export const fullNameOf = ({ kind, group }: Kind, name: string): string =>
+  `${kind.toLowerCase()}${group && `.${group}`}/${name}`;
+
+const KINDS_BY_WORD = new Map(
+  STORED_KINDS.flatMap((kind) =>
+    [kind.plural, kind.kind.toLowerCase(), ...kind.shortNames]
+      .flatMap((word) => (kind.group ? [word, `${word}.${kind.group}`] : [word]))
+      .map((word) => [word, kind] as const),
+  ),
+);
+
+function toKind(word: string): Kind {
+  const kind = KINDS_BY_WORD.get(word.toLowerCase());
+  if (kind) return kind;
+  const guess = closestName(word, KINDS_BY_WORD.keys());
+  const hint = guess
+    ? `Did you mean ${guess}?`
+    : `The kinds are ${STORED_KINDS.map(({ plural }) => plural).join(', ')}`;
+  throw new Failure('badInput', `there is no kind "${word}". ${hint}`);
+}
+
+function toNamedTarget(word: string): Target {
+  const [kind, name, ...extra] = word.split('/');
+  if (!kind || !name || extra.length > 0) throw new Failure('badInput', `"${word}" is not of the form KIND/NAME`);
+  return { kind: toKind(kind), name };
+}
+
+/** Reads `KIND[,KIND] [NAME...]` or `KIND/NAME...`. */
+export function parseTargets(words: readonly string[], selector?: string): Target[] {
+  const [first = '', ...names] = words;
+  if (names.includes('')) throw new Failure('badInput', 'a name must not be empty');
+  const ofKind = (kind: Kind) => (names.length > 0 ? names.map((name) => ({ kind, name })) : [{ kind }]);
+  const targets: Target[] = first.includes('/')
+    ? words.map(toNamedTarget)
+    : first.split(',').map(toKind).flatMap(ofKind);
+  if (selector && targets[0]?.name) throw new Failure('badInput', 'give names or a selector, not both');
+  return targets;
+}
+
+/** Reads `NAME`, `KIND NAME` or `KIND/NAME`, for a command that takes one object of one kind. */
+export function parseName(words: readonly string[], kind: Kind): string {
+  const isBare = words.length === 1 && !words[0]?.includes('/');
+  const [target, ...others] = parseTargets(isBare ? [kind.plural, ...words] : words);
+  if (target?.kind === kind && target.name && others.length === 0) return target.name;
+  throw new Failure('badInput', `name one of the ${resourceNameOf(kind)}`);
+}
+
+export async function findObjects(
+  { store, namespace }: Connection,
+  { kind, name }: Target,
+  selector = '',
+): Promise<readonly KubeObject[]> {
+  if (name) return [await store.get(kind, { namespace, name })];
+  return (await store.list(kind, { namespace, labels: parseLabelSelector(selector) })).items;
+}

@@ -1,0 +1,43 @@
+import { stripVTControlCharacters } from 'node:util';
+
+/** Text from a server or a file, made safe for one line of a terminal: it cannot move the cursor or reorder the line. */
+export const plain = (text: string): string =>
+  stripVTControlCharacters(text).replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]+/gu, ' ');
+
+/** Results go to standard output. */
+export const print = (text: string): void => void process.stdout.write(`${text}\n`);
+
+/** All else goes to standard error, so that results can be piped. */
+export const note = (text: string): void => void process.stderr.write(`${plain(text)}\n`);
+
+export const warn = (text: string): void => note(`warning: ${text}`);
+
+/** For a command that would print for ever: it is done once its reader has gone, as after `| head`. */
+export const endWithReader = (): void => void process.stdout.once('error', () => process.exit());
+
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
+
+/** Gives a function that aligns rows. Columns keep their width from call to call, so a watch lines up with its list. */
+export function aligner(): (rows: readonly (readonly unknown[])[]) => string {
+  const widths: number[] = [];
+  return (rows) => {
+    const texts = rows.map((row) =>
+      row.map((cell, column) => {
+        const text = plain(String(cell ?? ''));
+        widths[column] = Math.max(widths[column] ?? 0, text.length);
+        return text;
+      }),
+    );
+    const toLine = (row: string[]) => row.map((text, column) => text.padEnd(widths[column] ?? 0)).join('   ');
+    return texts.map((row) => toLine(row).trimEnd()).join('\n');
+  };
+}
+
+export type DataFormat = 'json' | 'yaml';
+
+export async function toData(value: unknown, format: DataFormat): Promise<string> {
+  if (format === 'json') return JSON.stringify(value, null, 2);
+  const { stringify } = await import('yaml');
+  // kubectl reads YAML 1.1, where a bare `yes` is not text.
+  return stringify(value, { compat: 'yaml-1.1', aliasDuplicateObjects: false, lineWidth: 0 }).slice(0, -1);
+}
