@@ -26,7 +26,7 @@ export const readBody = (stream: Readable, limitBytes: number): Promise<Buffer> 
     stream.on('close', giveUp);
   });
 
-function checkNesting(value: unknown, depth: number): void {
+export function checkNesting(value: unknown, depth = 1): void {
   if (typeof value !== 'object' || value === null) return;
   if (depth > MAX_NESTING) throw new RegattaError('BadRequest', `the body nests deeper than ${MAX_NESTING} levels`);
   for (const child of Array.isArray(value) ? value : Object.values(value)) checkNesting(child, depth + 1);
@@ -42,6 +42,6 @@ export function parseJson(body: Uint8Array | string): unknown {
   } catch (cause) {
     throw new RegattaError('BadRequest', `the body is not valid JSON: ${messageOf(cause)}`);
   }
-  checkNesting(value, 1);
+  checkNesting(value);
   return value;
 }

@@ -1,5 +1,6 @@
 // Selectors as they are written in a URL or after `kubectl get -l`.
 import { RegattaError } from '../errors.ts';
+import { labelValueFault, qualifiedNameFault } from './names.ts';
 import type { FieldRequirement, LabelRequirement, LabelSelector } from './selector.ts';
 
 export const MAX_SELECTOR_CHARACTERS = 8192;
@@ -42,9 +43,20 @@ function toLabelRequirement(term: string): LabelRequirement {
   };
 }
 
+function checked(requirement: LabelRequirement): LabelRequirement {
+  const { key, values = [] } = requirement;
+  const keyFault = qualifiedNameFault(key);
+  if (keyFault) throw refusal('label', `the key ${JSON.stringify(key)}: ${keyFault}`);
+  for (const value of values) {
+    const fault = labelValueFault(value);
+    if (fault) throw refusal('label', `the value ${JSON.stringify(value)} ${fault}`);
+  }
+  return requirement;
+}
+
 /** Throws `BadRequest`. An empty text selects everything. */
 export const parseLabelSelector = (text: string): LabelSelector => ({
-  matchExpressions: termsOf('label', text, LABEL_TERM).map((term) => toLabelRequirement(term.trim())),
+  matchExpressions: termsOf('label', text, LABEL_TERM).map((term) => checked(toLabelRequirement(term.trim()))),
 });
 
 function formatLabelRequirement({ key, operator, values = [] }: LabelRequirement): string {

@@ -1,0 +1,113 @@
+// Who may do what. Writing a GameServer's spec runs a command, so only admins may.
+import { ignoring, RegattaError } from '../domain/errors.ts';
+import { ALLOCATIONS, EVENTS, GAME_SERVERS, resourceNameOf } from '../domain/kinds.ts';
+import { isSameJson } from '../domain/objects/equal.ts';
+import type { Draft, KubeObject, StringMap } from '../domain/objects/meta.ts';
+import { valueAt } from '../domain/objects/selector.ts';
+import { FAILURE_ANNOTATION, LAST_ALLOCATED_ANNOTATION } from '../domain/objects/well-known.ts';
+import { WRITE_ID_ANNOTATION } from '../domain/sdk/pending.ts';
+import type { Query, Store } from '../ports/store.ts';
+import { ADMINS, ALLOCATORS, type Sidecar, type User } from './credentials.ts';
+import { selectorsOf } from './params.ts';
+import type { Call } from './route.ts';
+
+const LIMITS = {
+  allocator: 'this credential may only create GameServerAllocations',
+  sidecar: 'a sidecar may only get, list, watch and patch its own GameServer, and write Events about it',
+  stranger: `its certificate's organisation is neither ${ADMINS} nor ${ALLOCATORS}`,
+};
+
+function forbidden({ user, verb, kind, name }: Call, why: string): RegattaError {
+  const target = name ? `${resourceNameOf(kind)} "${name}"` : resourceNameOf(kind);
+  return new RegattaError('Forbidden', `${target} is forbidden: User "${user.name}" cannot ${verb} it: ${why}`);
+}
+
+function maySidecar({ server }: Sidecar, { verb, kind, namespace, name, subresource, params }: Call): boolean {
+  if (namespace !== server.namespace || subresource) return false;
+  if (kind === EVENTS) return verb === 'create' || verb === 'update' || verb === 'patch';
+  if (kind !== GAME_SERVERS) return false;
+  if (name) return name === server.name && (verb === 'get' || verb === 'watch' || verb === 'patch');
+  if (verb !== 'list' && verb !== 'watch') return false;
+  return selectorsOf(kind, params).fields.some(
+    ({ field, operator, value }) => field === 'metadata.name' && operator === '=' && value === server.name,
+  );
+}
+
+/** Throws `Forbidden` for what the URL alone rules out. */
+export function authorize(call: Call): void {
+  const { user, kind } = call;
+  if (user.is === 'admin' || (user.is === 'allocator' && kind === ALLOCATIONS)) return;
+  if (user.is !== 'sidecar' || !maySidecar(user, call)) throw forbidden(call, LIMITS[user.is]);
+}
+
+export function authorizePage(user: User, path: string): void {
+  if (user.is === 'admin') return;
+  throw new RegattaError('Forbidden', `User "${user.name}" cannot use ${path}: ${LIMITS[user.is]}`);
+}
+
+/**
+ * What a call selects. A later server of the same name does not exist for a sidecar: so one that was out of touch
+ * learns that its own is gone, and ends the game.
+ */
+export function queryOf({ user, kind, namespace, name, params }: Call): Query {
+  const { labels, fields } = selectorsOf(kind, params);
+  const required = [...fields];
+  if (name) required.push({ field: 'metadata.name', operator: '=', value: name });
+  if (user.is === 'sidecar') required.push({ field: 'metadata.uid', operator: '=', value: user.server.uid });
+  return { namespace, labels, fields: required };
+}
+
+/** The object that a call names, as far as its user may know of it. */
+export async function getVisible(store: Store, { user, kind, namespace, name }: Call): Promise<KubeObject> {
+  const object = await store.get(kind, { namespace, name });
+  if (user.is !== 'sidecar' || kind !== GAME_SERVERS || object.metadata.uid === user.server.uid) return object;
+  const details = { group: kind.group, kind: kind.plural, name };
+  throw new RegattaError('NotFound', `${resourceNameOf(kind)} "${name}" not found`, { details });
+}
+
+const SDK_PREFIX = 'agones.dev/sdk-';
+const SIDECAR_ANNOTATIONS = [LAST_ALLOCATED_ANNOTATION, FAILURE_ANNOTATION, WRITE_ID_ANNOTATION];
+
+const withoutSdkKeys = (marks: StringMap | undefined, ...alsoWithout: string[]) =>
+  Object.fromEntries(
+    Object.entries(marks ?? {}).filter(([key]) => !key.startsWith(SDK_PREFIX) && !alsoWithout.includes(key)),
+  );
+
+/** All of a GameServer but what its sidecar may write. Naming what is free keeps any new field protected. */
+function protectedPartOf({ metadata: { labels, annotations, ...metadata }, ...rest }: Draft<KubeObject>) {
+  return [
+    { ...rest, status: undefined },
+    metadata,
+    withoutSdkKeys(labels),
+    withoutSdkKeys(annotations, ...SIDECAR_ANNOTATIONS),
+  ];
+}
+
+const isEventOf = ({ server }: Sidecar, event: Draft<KubeObject>) =>
+  Object.entries({ ...server, kind: GAME_SERVERS.kind }).every(
+    ([field, value]) => valueAt(event, `involvedObject.${field}`) === value,
+  ) &&
+  // These would let it hold up the deletion of its Namespace or of an owner.
+  !event.metadata.finalizers?.length &&
+  !event.metadata.ownerReferences?.length;
+
+/** Throws `Forbidden` unless the user may turn `previous` into `next`, which has not been admitted yet. */
+export async function authorizeChange(
+  store: Store,
+  call: Call,
+  next: Draft<KubeObject>,
+  previous?: KubeObject,
+): Promise<void> {
+  const { user, kind } = call;
+  if (user.is !== 'sidecar') return;
+  if (kind === GAME_SERVERS) {
+    if (previous && isSameJson(protectedPartOf(previous), protectedPartOf(next))) return;
+    const marks = `${SDK_PREFIX}* labels and annotations, and ${SIDECAR_ANNOTATIONS.join(', ')}`;
+    throw forbidden(call, `a sidecar may change only status, ${marks}`);
+  }
+  if (!isEventOf(user, next) || (previous && !isEventOf(user, previous))) {
+    throw forbidden(call, "a sidecar's Events must be about its own GameServer, with no owners or finalizers");
+  }
+  const server = await store.get(GAME_SERVERS, user.server).catch(ignoring('NotFound'));
+  if (server?.metadata.uid !== user.server.uid) throw forbidden(call, 'its GameServer is gone');
+}

@@ -1,0 +1,127 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { RegattaError } from '../domain/errors.ts';
+import { ALLOCATIONS } from '../domain/kinds.ts';
+import { entryOf } from '../domain/objects/meta.ts';
+import type { AllocationApi } from '../doors/allocation-api.ts';
+import type { Clock } from '../ports/clock.ts';
+import type { GameLogs } from '../ports/game-logs.ts';
+import type { Log } from '../ports/log.ts';
+import type { Store } from '../ports/store.ts';
+import { toStatus } from '../wire/status.ts';
+import { authorize, authorizePage } from './access.ts';
+import { createAuthenticator, type Sidecar, type TokenSecret, type User } from './credentials.ts';
+import { serveDelete, serveDeleteCollection } from './deletes.ts';
+import { DISCOVERY } from './discovery.ts';
+import { Lists } from './lists.ts';
+import { type Admit, Objects } from './objects.ts';
+import { OPENAPI } from './openapi.ts';
+import { servePods } from './pods.ts';
+import { send, sendJson } from './reply.ts';
+import { PODS } from './resources.ts';
+import { type Call, routeOf } from './route.ts';
+import { Watches } from './watches.ts';
+
+export interface ApiOptions {
+  readonly store: Store;
+  readonly admit: Admit;
+  readonly allocationApi: AllocationApi;
+  readonly gameLogs?: GameLogs;
+  /** More paths, such as `/metrics`, that only admins may use, with any method. */
+  readonly adminPages?: Readonly<Record<string, (request: IncomingMessage, response: ServerResponse) => unknown>>;
+  readonly tokenSecret: TokenSecret;
+  readonly clock: Clock;
+  readonly log: Log;
+}
+
+const HEALTH_PATHS = ['/healthz', '/livez', '/readyz'];
+export const MAX_REQUESTS_PER_SIDECAR = 32;
+
+/** Takes a request from its credential to its answer. */
+export class Api {
+  readonly #options: ApiOptions;
+  readonly #authenticate: (request: IncomingMessage) => User;
+  readonly #objects: Objects;
+  readonly #lists: Lists;
+  readonly #watches: Watches;
+  readonly #openRequests = new Map<string, number>();
+
+  constructor(options: ApiOptions) {
+    const { store, admit, tokenSecret, clock, log } = options;
+    this.#options = options;
+    this.#authenticate = createAuthenticator(tokenSecret, clock);
+    this.#objects = new Objects(store, admit, clock);
+    this.#lists = new Lists(store, clock);
+    this.#watches = new Watches(store, clock, log);
+  }
+
+  /** Never rejects. */
+  async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const [, path = '', search] = /^([^?]*?)\/?(?:\?(.*))?$/.exec(request.url ?? '') ?? [];
+    try {
+      await this.#dispatch(request, response, path, new URLSearchParams(search));
+    } catch (err) {
+      if (!(err instanceof RegattaError)) this.#options.log.error({ err, path }, 'An API request failed');
+      const status = toStatus(err);
+      if (status.code === 429 && !response.headersSent) response.setHeader('retry-after', 1);
+      if (response.headersSent) response.destroy();
+      else sendJson(response, status.code, status);
+    }
+  }
+
+  close(): void {
+    this.#lists.close();
+  }
+
+  async #dispatch(request: IncomingMessage, response: ServerResponse, path: string, params: URLSearchParams) {
+    // Only a known user may keep a connection.
+    const { shouldKeepAlive } = response;
+    response.shouldKeepAlive = false;
+    if (HEALTH_PATHS.includes(path)) return send(response, 200, 'text/plain', 'ok');
+    const user = this.#authenticate(request);
+    if (user.is === 'sidecar') this.#countRequest(user, response);
+    response.shouldKeepAlive = shouldKeepAlive;
+
+    const { method = '' } = request;
+    if (method === 'GET' && DISCOVERY.has(path)) return sendJson(response, 200, DISCOVERY.get(path));
+    if (method === 'GET' && OPENAPI.has(path)) return OPENAPI.get(path)?.(response);
+    const page = entryOf(this.#options.adminPages, path);
+    if (page) {
+      authorizePage(user, path);
+      return page(request, response);
+    }
+    const call = { ...routeOf(method, path, params), user, params, request, response };
+    authorize(call);
+    return this.#serveResource(call);
+  }
+
+  #serveResource(call: Call): Promise<void> {
+    const { store, allocationApi, gameLogs, clock } = this.#options;
+    if (call.kind === ALLOCATIONS) return allocationApi(call.request, call.response, call.namespace ?? '');
+    if (call.kind === PODS) return servePods(store, gameLogs, call, clock);
+    switch (call.verb) {
+      case 'list':
+        return this.#lists.serve(call);
+      case 'watch':
+        return this.#watches.serve(call);
+      case 'delete':
+        return serveDelete(store, call, clock);
+      case 'deletecollection':
+        return serveDeleteCollection(store, call, clock);
+      default:
+        return this.#objects[call.verb](call);
+    }
+  }
+
+  #countRequest({ server: { uid } }: Sidecar, response: ServerResponse): void {
+    const open = this.#openRequests.get(uid) ?? 0;
+    if (open >= MAX_REQUESTS_PER_SIDECAR) {
+      throw new RegattaError('TooManyRequests', `a sidecar may have ${MAX_REQUESTS_PER_SIDECAR} requests open at once`);
+    }
+    this.#openRequests.set(uid, open + 1);
+    response.once('close', () => {
+      const left = (this.#openRequests.get(uid) ?? 1) - 1;
+      if (left > 0) this.#openRequests.set(uid, left);
+      else this.#openRequests.delete(uid);
+    });
+  }
+}

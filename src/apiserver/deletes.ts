@@ -1,0 +1,94 @@
+import * as z from 'zod';
+import { hasReason, ignoring, RegattaError } from '../domain/errors.ts';
+import type { Kind } from '../domain/kinds.ts';
+import type { KubeObject } from '../domain/objects/meta.ts';
+import { matchesFields, matchesLabels } from '../domain/objects/selector.ts';
+import type { Clock } from '../ports/clock.ts';
+import type { DeleteOptions, Query, Store } from '../ports/store.ts';
+import { queryOf } from './access.ts';
+import { readContent } from './content.ts';
+import { sendList } from './lists.ts';
+import { choiceOf, countOf, flagOf, isDryRun } from './params.ts';
+import { sendJson } from './reply.ts';
+import type { Call } from './route.ts';
+import { viewOf } from './views.ts';
+
+const DELETES_AT_ONCE = 200;
+const MAX_ATTEMPTS = 20;
+
+/** Strict, because a misspelt `dryRun` or precondition would delete what the caller meant to keep. */
+const deleteOptions = z.strictObject({
+  kind: z.string().nullish(),
+  apiVersion: z.string().nullish(),
+  gracePeriodSeconds: z.number().nullish(),
+  preconditions: z.strictObject({ uid: z.string().nullish(), resourceVersion: z.string().nullish() }).nullish(),
+  orphanDependents: z.boolean().nullish(),
+  propagationPolicy: z.string().nullish(),
+  dryRun: z.array(z.string()).nullish(),
+});
+
+async function readOptions(call: Call): Promise<DeleteOptions> {
+  const { params } = call;
+  const { data: body, error } = deleteOptions.safeParse((await readContent(call)) ?? {});
+  if (!body) throw new RegattaError('BadRequest', `invalid DeleteOptions: ${z.prettifyError(error)}`);
+  const orphans = body.orphanDependents ?? flagOf(params, 'orphanDependents');
+  const policy = body.propagationPolicy ?? params.get('propagationPolicy') ?? (orphans ? 'Orphan' : undefined);
+  return {
+    uid: body.preconditions?.uid ?? undefined,
+    resourceVersion: body.preconditions?.resourceVersion ?? undefined,
+    propagationPolicy: choiceOf('propagationPolicy', policy, ['Background', 'Foreground', 'Orphan']),
+    dryRun: isDryRun([...(body.dryRun ?? []), ...params.getAll('dryRun')]),
+  };
+}
+
+export async function serveDelete(store: Store, call: Call, clock: Clock): Promise<void> {
+  const { kind, namespace, name, response } = call;
+  const view = viewOf(call, clock);
+  const options = await readOptions(call);
+  // kubectl waits for this uid to go, and so is not misled by a new object of the same name.
+  const { uid } = (await store.get(kind, { namespace, name })).metadata;
+  const held = await store.delete(kind, { namespace, name }, { ...options, uid: options.uid ?? uid });
+  const details = { name, group: kind.group, kind: kind.plural, uid };
+  const success = { kind: 'Status', apiVersion: 'v1', metadata: {}, status: 'Success', details };
+  sendJson(response, 200, held ? view.toSingle(held) : success);
+}
+
+/** Guarded by the version that matched: deleting the Ready servers must spare one that is allocated meanwhile. */
+async function deleteWhileSelected(
+  store: Store,
+  kind: Kind,
+  { labels = {}, fields = [] }: Query,
+  listed: KubeObject,
+  options: DeleteOptions,
+): Promise<KubeObject | undefined> {
+  let object: KubeObject | undefined = listed;
+  for (let attempt = 1; object?.metadata.uid === listed.metadata.uid; attempt++) {
+    if (!matchesLabels(object.metadata.labels, labels) || !matchesFields(object, fields)) break;
+    const { uid, resourceVersion } = object.metadata;
+    try {
+      return (await store.delete(kind, object.metadata, { ...options, uid, resourceVersion })) ?? object;
+    } catch (error) {
+      if (!hasReason(error, 'Conflict', 'NotFound') || attempt === MAX_ATTEMPTS) throw error;
+    }
+    object = await store.get(kind, listed.metadata).catch(ignoring('NotFound'));
+  }
+  return undefined;
+}
+
+export async function serveDeleteCollection(store: Store, call: Call, clock: Clock): Promise<void> {
+  const { kind, params, response } = call;
+  const view = viewOf(call, clock);
+  const query = queryOf(call);
+  const options = await readOptions(call);
+  if (options.uid || options.resourceVersion || countOf(params, 'limit') || params.get('continue')) {
+    throw new RegattaError('BadRequest', 'deleting a collection takes selectors, but no preconditions or paging');
+  }
+  const { items, resourceVersion } = await store.list(kind, query);
+  const deleted: KubeObject[] = [];
+  for (let start = 0; start < items.length; start += DELETES_AT_ONCE) {
+    const batch = items.slice(start, start + DELETES_AT_ONCE);
+    const outcomes = await Promise.all(batch.map((item) => deleteWhileSelected(store, kind, query, item, options)));
+    deleted.push(...outcomes.filter((object) => object !== undefined));
+  }
+  await sendList(response, view, { resourceVersion }, deleted, clock);
+}

@@ -1,0 +1,158 @@
+import { hasReason, RegattaError } from '../domain/errors.ts';
+import { type Kind, resourceNameOf } from '../domain/kinds.ts';
+import { quoted, required, toInvalidError } from '../domain/objects/causes.ts';
+import { type Draft, type KubeObject, keyOf, withMetadata } from '../domain/objects/meta.ts';
+import { type Clock, sleep } from '../ports/clock.ts';
+import type { Store } from '../ports/store.ts';
+import { authorizeChange, getVisible } from './access.ts';
+import { readContent, readPatch } from './content.ts';
+import { isDryRun } from './params.ts';
+import { sendJson } from './reply.ts';
+import type { Call } from './route.ts';
+import { SCALES, toScale, withScale } from './scale.ts';
+import { isRecord } from './strategic-merge.ts';
+import { viewOf } from './views.ts';
+
+/** Defaults and checks an object, or throws `Invalid`. */
+export type Admit = (
+  kind: Kind,
+  object: unknown,
+  context: { readonly previous?: KubeObject; readonly subresource?: 'status' },
+) => Draft<KubeObject>;
+
+const MAX_ATTEMPTS = 20;
+const RETRY_STEP_MS = 5;
+
+/** Checks that a body is the object that the URL names, and fills in what it left to the URL. */
+function toDraft(body: unknown, { kind: stored, subresource, namespace, name }: Call): Draft<KubeObject> {
+  const { kind, apiVersion } = subresource === 'scale' ? SCALES : stored;
+  const metadata = isRecord(body) && (body.metadata ?? {});
+  if (!isRecord(body) || !isRecord(metadata)) {
+    throw new RegattaError('BadRequest', `a ${kind} must be an object, and so must its metadata`);
+  }
+  const claims = [
+    ['apiVersion', body.apiVersion, apiVersion],
+    ['kind', body.kind, kind],
+    ['metadata.namespace', metadata.namespace, namespace],
+    ['metadata.name', metadata.name, name],
+  ];
+  for (const [field, given, expected] of claims) {
+    if (!given || !expected || given === expected) continue;
+    throw new RegattaError('BadRequest', `${field} is ${quoted(given)}, but the URL says ${quoted(expected)}`);
+  }
+  const { namespace: _, ...unplaced } = metadata;
+  return {
+    ...body,
+    apiVersion,
+    kind,
+    metadata: { ...unplaced, ...(namespace && { namespace }), ...(name && { name }) },
+  };
+}
+
+function checkPreconditions({ kind, name }: Call, { metadata }: Draft<KubeObject>, current: KubeObject): void {
+  for (const field of ['uid', 'resourceVersion'] as const) {
+    if (!metadata[field] || metadata[field] === current.metadata[field]) continue;
+    const problem = 'the object has been modified; please apply your changes to the latest version and try again';
+    throw new RegattaError(
+      'Conflict',
+      `Operation cannot be fulfilled on ${resourceNameOf(kind)} "${name}": ${problem}`,
+      {
+        details: { group: kind.group, kind: kind.plural, name },
+      },
+    );
+  }
+}
+
+const shown = ({ kind, subresource }: Call, object: KubeObject): KubeObject =>
+  subresource === 'scale' ? toScale(kind, object) : object;
+
+/** Gets, creates, updates and patches one object. */
+export class Objects {
+  readonly #store: Store;
+  readonly #admit: Admit;
+  readonly #clock: Clock;
+  /** The last change in line for each object. Taking turns spares clients from conflicting with one another. */
+  readonly #lastChanges = new Map<string, Promise<unknown>>();
+
+  constructor(store: Store, admit: Admit, clock: Clock) {
+    this.#store = store;
+    this.#admit = admit;
+    this.#clock = clock;
+  }
+
+  get(call: Call): Promise<void> {
+    return this.#answer(call, 200, () => getVisible(this.#store, call));
+  }
+
+  create(call: Call): Promise<void> {
+    return this.#answer(call, 201, async () => {
+      const dryRun = isDryRun(call.params.getAll('dryRun'));
+      const draft = toDraft(await readContent(call), call);
+      await authorizeChange(this.#store, call, draft);
+      return this.#store.create(call.kind, this.#admit(call.kind, draft, {}), { dryRun });
+    });
+  }
+
+  update(call: Call): Promise<void> {
+    return this.#answer(call, 200, async () => {
+      const draft = toDraft(await readContent(call), call);
+      // As on Kubernetes. A blind write of a GameServer could undo an allocation.
+      if (call.kind.group && call.subresource !== 'scale' && !draft.metadata.resourceVersion) {
+        const cause = required('metadata.resourceVersion', 'must be specified for an update');
+        throw toInvalidError(call.kind, call.name, [cause]);
+      }
+      return this.#changeInTurn(call, () => draft);
+    });
+  }
+
+  patch(call: Call): Promise<void> {
+    return this.#answer(call, 200, async () => {
+      const patch = await readPatch(call);
+      return this.#changeInTurn(call, (current) => toDraft(patch(shown(call, current)), call));
+    });
+  }
+
+  async #answer(call: Call, code: number, act: () => Promise<KubeObject>): Promise<void> {
+    const view = viewOf(call, this.#clock);
+    sendJson(call.response, code, view.toSingle(shown(call, await act())));
+  }
+
+  async #changeInTurn(call: Call, edit: (current: KubeObject) => Draft<KubeObject>): Promise<KubeObject> {
+    const key = `${call.kind.kind}/${keyOf(call)}`;
+    const change = () => this.#change(call, edit);
+    const outcome = this.#lastChanges.get(key)?.then(change, change) ?? change();
+    this.#lastChanges.set(key, outcome);
+    try {
+      return await outcome;
+    } finally {
+      if (this.#lastChanges.get(key) === outcome) this.#lastChanges.delete(key);
+    }
+  }
+
+  /** After a lost race it starts again from the newer object, on which an edit that pins the version then fails. */
+  async #change(call: Call, edit: (current: KubeObject) => Draft<KubeObject>): Promise<KubeObject> {
+    const { kind } = call;
+    const subresource = call.subresource === 'status' ? 'status' : undefined;
+    const dryRun = isDryRun(call.params.getAll('dryRun'));
+    for (let attempt = 1; ; attempt++) {
+      const previous = await getVisible(this.#store, call);
+      const edited = edit(previous);
+      checkPreconditions(call, edited, previous);
+      const { uid, resourceVersion } = previous.metadata;
+      const next =
+        call.subresource === 'scale'
+          ? withScale(kind, previous, edited)
+          : withMetadata(edited, { uid, resourceVersion });
+      await authorizeChange(this.#store, call, next, previous);
+      const admitted = this.#admit(kind, next, { previous, subresource });
+      const { name, creationTimestamp } = previous.metadata;
+      const metadata = { ...admitted.metadata, name, creationTimestamp, uid, resourceVersion };
+      try {
+        return await this.#store.update(kind, { ...admitted, metadata }, { subresource, dryRun });
+      } catch (error) {
+        if (!hasReason(error, 'Conflict') || attempt === MAX_ATTEMPTS) throw error;
+        if (attempt > 1) await sleep(this.#clock, attempt * RETRY_STEP_MS);
+      }
+    }
+  }
+}

@@ -1,0 +1,55 @@
+import type { ServerResponse } from 'node:http';
+import type { Clock } from '../ports/clock.ts';
+
+export const JSON_TYPE = 'application/json';
+
+/** A reader that takes nothing for this long, while more is waiting, is cut off. */
+export const STALL_MS = 30_000;
+
+export function send(response: ServerResponse, code: number, contentType: string, body: string | Uint8Array): void {
+  response.writeHead(code, { 'content-type': contentType, 'content-length': Buffer.byteLength(body) }).end(body);
+}
+
+export const sendJson = (response: ServerResponse, code: number, body: unknown): void =>
+  send(response, code, JSON_TYPE, `${JSON.stringify(body)}\n`);
+
+export function beginStream(response: ServerResponse, contentType: string): void {
+  response.writeHead(200, { 'content-type': contentType }).flushHeaders();
+}
+
+/** Resolves when the reader can take more, or is gone: `response.destroyed` says which. */
+export async function writeChunk(response: ServerResponse, chunk: string | Uint8Array, clock: Clock): Promise<void> {
+  if (response.destroyed || response.write(chunk)) return;
+  await new Promise<void>((resolve) => {
+    const cancel = clock.after(STALL_MS, () => response.destroy());
+    const proceed = () => {
+      cancel();
+      response.off('drain', proceed).off('close', proceed);
+      resolve();
+    };
+    response.on('drain', proceed).on('close', proceed);
+  });
+}
+
+const ITEMS_PER_CHUNK = 200;
+const CHARACTERS_PER_CHUNK = 256 * 1024;
+
+/** Writes many items at the reader's pace, a few at a time, letting other work run in between. */
+export async function writeEach<T>(
+  response: ServerResponse,
+  items: readonly T[],
+  toText: (item: T, index: number) => string,
+  clock: Clock,
+): Promise<void> {
+  let chunk = '';
+  for (const [index, item] of items.entries()) {
+    chunk += toText(item, index);
+    if ((index + 1) % ITEMS_PER_CHUNK && chunk.length < CHARACTERS_PER_CHUNK) continue;
+    await writeChunk(response, chunk, clock);
+    // A fast reader drains without the event loop ever turning.
+    await new Promise(setImmediate);
+    if (response.destroyed) return;
+    chunk = '';
+  }
+  await writeChunk(response, chunk, clock);
+}

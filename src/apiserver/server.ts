@@ -1,0 +1,110 @@
+import { once } from 'node:events';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { createServer } from 'node:https';
+import type { AddressInfo } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { Api, type ApiOptions } from './api.ts';
+
+/** PEM. `ca` vouches for clients. */
+export interface ApiTls {
+  readonly cert: string;
+  readonly key: string;
+  readonly ca: string;
+}
+
+export interface ApiServerOptions extends ApiOptions {
+  readonly tls: ApiTls;
+  readonly host: string;
+  /** 0 takes any free port. */
+  readonly port: number;
+}
+
+export interface ApiServer {
+  readonly port: number;
+  /** Takes renewed certificates. A new CA ends every connection, as each was let in by the old one. */
+  setTls(tls: ApiTls): void;
+  /** Stops listening, gives writes in flight a moment to be answered, and ends every connection. */
+  close(): Promise<void>;
+}
+
+/** Each game's sidecar keeps two: one for its watch and one for its writes. */
+const MAX_CONNECTIONS = 10_000;
+const GREETING_MS = 10_000;
+const WHOLE_REQUEST_MS = 60_000;
+/** Longer than Go's clients keep an idle connection, so that a write never meets one that we are closing. */
+const IDLE_MS = 120_000;
+const CLOSING_MS = 2000;
+
+/** Serves the Kubernetes-style API of a standalone Regatta. */
+export async function startApiServer(options: ApiServerOptions): Promise<ApiServer> {
+  const { tls, host, port, clock, log } = options;
+  const api = new Api(options);
+  const server = createServer({
+    ...tls,
+    requestCert: true,
+    // Sidecars and health checks bring no certificate, and a bad one gets a Status that says what is wrong.
+    rejectUnauthorized: false,
+    handshakeTimeout: GREETING_MS,
+    headersTimeout: GREETING_MS,
+    requestTimeout: WHOLE_REQUEST_MS,
+    connectionsCheckingInterval: 1000,
+    keepAliveTimeout: IDLE_MS,
+    keepAlive: true,
+    keepAliveInitialDelay: 30_000,
+    noDelay: true,
+  });
+  server.maxConnections = MAX_CONNECTIONS;
+
+  const sockets = new Set<Duplex>();
+  server.on('connection', (socket) => {
+    sockets.add(socket);
+    socket.once('close', () => sockets.delete(socket));
+  });
+  const cutAll = () => {
+    for (const socket of sockets) socket.destroy();
+  };
+
+  const writes = new Set<ServerResponse>();
+  const serve = (request: IncomingMessage, response: ServerResponse) => {
+    if (request.method !== 'GET') {
+      writes.add(response);
+      response.once('close', () => writes.delete(response));
+    }
+    void api.serve(request, response);
+  };
+
+  // A pipelined response is never told that its connection closed, so its request waits its turn; and only one may.
+  const pipelining = new WeakSet<Duplex>();
+  server.on('request', (request, response) => {
+    if (response.socket) return serve(request, response);
+    if (pipelining.has(request.socket)) return void request.socket.destroy();
+    pipelining.add(request.socket);
+    response.once('socket', () => {
+      pipelining.delete(request.socket);
+      queueMicrotask(() => serve(request, response));
+    });
+  });
+
+  await once(server.listen(port, host), 'listening');
+  server.on('error', (err) => log.error({ err }, 'The API could not accept a connection'));
+
+  let { ca } = tls;
+  return {
+    port: (server.address() as AddressInfo).port,
+    setTls(renewed) {
+      server.setSecureContext(renewed);
+      if (renewed.ca !== ca) cutAll();
+      ca = renewed.ca;
+    },
+    async close() {
+      const closed = new Promise((resolve) => server.close(resolve));
+      const cancel = clock.after(CLOSING_MS, cutAll);
+      const answered = [...writes].map((response) => new Promise((resolve) => response.once('close', resolve)));
+      await Promise.race([Promise.all(answered), closed]);
+      cancel();
+      cutAll();
+      await closed;
+      api.close();
+    },
+  };
+}
