@@ -9,7 +9,8 @@ import type {
   MessageInitShape,
   MessageShape,
 } from '@bufbuild/protobuf';
-import { fromProtoBinary, toProtoBinary } from '../proto/binary.ts';
+import { fromProtoBinary } from '../proto/from-binary.ts';
+import { toProtoBinary } from '../proto/to-binary.ts';
 import type { Call } from './call.ts';
 import { Code, GrpcError } from './status.ts';
 

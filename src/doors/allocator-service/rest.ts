@@ -1,0 +1,108 @@
+import type { IncomingHttpHeaders, OutgoingHttpHeaders, RequestListener } from 'node:http';
+import type { Readable } from 'node:stream';
+import { hasReason, RegattaError } from '../../domain/errors.ts';
+import { quoted } from '../../domain/objects/causes.ts';
+import { isFields } from '../../domain/objects/conform.ts';
+import {
+  AllocationRequestSchema,
+  AllocationResponseSchema,
+  GameServerSelectorSchema,
+} from '../../gen/proto/allocation/allocation_pb.ts';
+import type { Caller } from '../../ports/allocator.ts';
+import type { Log } from '../../ports/log.ts';
+import { parseJson, readBody } from '../../wire/body.ts';
+import { callerOf } from '../../wire/caller.ts';
+import { MAX_REQUEST_BYTES, toTimeoutMs } from '../../wire/grpc/handler.ts';
+import { Code, GrpcError, toGrpcStatus } from '../../wire/grpc/status.ts';
+import type { StreamHandler } from '../../wire/listener.ts';
+import { fieldNamed, fromProtoJson } from '../../wire/proto/from-json.ts';
+import { toProtoJson } from '../../wire/proto/to-json.ts';
+import { httpStatusOf, toErrorBody } from '../../wire/rest/failure.ts';
+import type { Allocate } from './allocate.ts';
+
+const PATH = '/gameserverallocation';
+
+interface Request {
+  readonly method: string | undefined;
+  readonly url: string | undefined;
+  readonly headers: IncomingHttpHeaders;
+  readonly body: Readable;
+  callerWithin(timeoutMs: number): Caller;
+}
+
+function inlineLabels(selector: unknown, path: string): unknown {
+  if (!isFields(selector) || !('labelSelector' in selector)) return selector;
+  const { labelSelector, ...inline } = selector;
+  const wrapped = labelSelector ?? {};
+  if (!isFields(wrapped)) throw new RegattaError('BadRequest', `${path}.labelSelector: expected an object`);
+  const twice = Object.keys(wrapped).find((key) => Object.hasOwn(inline, key));
+  if (twice) throw new RegattaError('BadRequest', `${path}: ${quoted(twice)} is both in labelSelector and beside it`);
+  return { ...inline, ...wrapped };
+}
+
+/** People wrap a selector's labels in `labelSelector`, which is no field of the message. It means what it seems to. */
+function inlineLabelSelectors(json: unknown): unknown {
+  if (!isFields(json)) return json;
+  for (const [key, value] of Object.entries(json)) {
+    if (fieldNamed(AllocationRequestSchema, key)?.message !== GameServerSelectorSchema) continue;
+    json[key] = Array.isArray(value)
+      ? value.map((selector, index) => inlineLabels(selector, `${key}[${index}]`))
+      : inlineLabels(value, key);
+  }
+  return json;
+}
+
+async function serve(request: Request, replyHeaders: OutgoingHttpHeaders, allocate: Allocate): Promise<object> {
+  const { method, url = '', headers } = request;
+  if (url !== PATH && !url.startsWith(`${PATH}?`)) throw new GrpcError(Code.NotFound, `only ${PATH} is served here`);
+  if (method !== 'POST') throw new GrpcError(Code.Unimplemented, `${PATH} takes only POST`);
+  const timeoutMs = toTimeoutMs(headers['grpc-timeout']);
+  if (Number.isNaN(timeoutMs)) throw new RegattaError('BadRequest', 'Grpc-Timeout must be like 5S or 500m');
+  const caller = request.callerWithin(timeoutMs);
+
+  const body = await readBody(request.body, MAX_REQUEST_BYTES);
+  // The body of a request that was cancelled may look empty, and an empty request takes any server.
+  if (caller.hasLeft()) throw new RegattaError('Timeout', 'the deadline passed');
+  const message = fromProtoJson(AllocationRequestSchema, body.length > 0 ? inlineLabelSelectors(parseJson(body)) : {});
+  const setHeader = (name: string, value: string | string[]) => {
+    replyHeaders[name] = value;
+  };
+  return toProtoJson(AllocationResponseSchema, await allocate(message, { headers, caller, setHeader }));
+}
+
+/** The REST mirror of the service, for each version of HTTP. */
+export function restHandlers(allocate: Allocate, log: Log): { onStream: StreamHandler; onRequest: RequestListener } {
+  async function answer(request: Request, reply: (status: number, headers: OutgoingHttpHeaders, body: string) => void) {
+    const headers: OutgoingHttpHeaders = { 'content-type': 'application/json' };
+    try {
+      reply(200, headers, JSON.stringify(await serve(request, headers, allocate)));
+    } catch (error) {
+      request.body.resume();
+      const status = toGrpcStatus(error, log);
+      const httpStatus = hasReason(error, 'RequestEntityTooLarge') ? 413 : httpStatusOf(status.code);
+      reply(httpStatus, headers, JSON.stringify(toErrorBody(status)));
+    }
+  }
+
+  return {
+    onStream(stream, headers) {
+      const callerWithin = (timeoutMs: number) => callerOf(stream, timeoutMs);
+      const request = { method: headers[':method'], url: headers[':path'], headers, body: stream, callerWithin };
+      void answer(request, (status, replyHeaders, body) => {
+        if (stream.closed || stream.destroyed) return;
+        replyHeaders[':status'] = status;
+        stream.respond(replyHeaders);
+        // The reply to a HEAD has ended already.
+        if (stream.writable) stream.end(body);
+      });
+    },
+    onRequest(body, response) {
+      const callerWithin = (timeoutMs: number) => callerOf(response, timeoutMs);
+      const request = { method: body.method, url: body.url, headers: body.headers, body, callerWithin };
+      void answer(request, (status, replyHeaders, text) => {
+        replyHeaders['content-length'] = Buffer.byteLength(text);
+        response.writeHead(status, replyHeaders).end(text);
+      });
+    },
+  };
+}
