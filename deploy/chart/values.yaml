@@ -8,6 +8,8 @@ gameservers:
   maxPort: 8000
   # name: [min, max]
   additionalPortRanges: {}
+  # true lets through Pod template fields that Regatta does not know, such as those of a newer Kubernetes.
+  podPreserveUnknownFields: false
 
 agones:
   # One image serves every part: <registry>/<name>:<tag>. The tag defaults to the chart's appVersion.

@@ -156,7 +156,7 @@ path: /link
 secret:
   secretName: agones-controller-link
   items:
-    - { key: ca.crt, path: ca/ca.crt }
+    - { key: ca.crt, path: ca.crt }
     - { key: {{ . }}.crt, path: tls.crt }
     - { key: {{ . }}.key, path: tls.key }
 {{- end }}

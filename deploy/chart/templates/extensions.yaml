@@ -2,6 +2,7 @@
 {{- $values := $agones.extensions }}
 {{- $service := dict "name" "agones-controller-service" "namespace" .Release.Namespace }}
 {{- $secretName := print (include "regatta.fullname" .) "-cert" }}
+{{- $controllerAccount := printf "system:serviceaccount:%s:%s" .Release.Namespace $agones.serviceaccount.controller.name }}
 
 {{- /* Agones reads the certificate's values from both parts. */}}
 {{- $tls := merge dict $values $agones.controller }}
@@ -34,7 +35,9 @@
   "root" . "part" "extensions" "account" $agones.serviceaccount.extensions.name "semiSpaceMiB" 2
   "httpPort" $values.http.port "ports" (list (dict "name" "webhooks" "containerPort" $values.webhooks.port "protocol" "TCP"))
   "volumes" (list (dict "name" "certs" "path" "/certs" "secret" $certs) (include "regatta.linkVolume" "door" | fromYaml))
-  "settings" (dict "tlsPort" $values.webhooks.port "portRanges" (include "regatta.portRanges" . | fromJson))
+  "settings" (dict "tlsPort" $values.webhooks.port "admission" (dict
+    "portRanges" (include "regatta.portRanges" . | fromJson) "controllerAccount" $controllerAccount
+    "keepUnknownPodFields" .Values.gameservers.podPreserveUnknownFields))
 ) }}
 ---
 {{ include "regatta.service" (dict "root" . "name" $service.name "part" "extensions" "ports" (list
@@ -84,7 +87,7 @@ webhooks:
     # The controller applies the same defaults itself, and assigns host ports as it creates a server.
     matchConditions:
       - name: not-the-controller
-        expression: request.userInfo.username != "system:serviceaccount:{{ $.Release.Namespace }}:{{ $agones.serviceaccount.controller.name }}"
+        expression: request.userInfo.username != {{ quote $controllerAccount }}
     # GameServer updates are left out, so that running games never depend on these Pods.
     rules:
       - { apiGroups: [agones.dev], apiVersions: [v1], resources: [gameservers], operations: [CREATE], scope: '*' }

@@ -34,6 +34,7 @@ export class AllocationEndpoint {
   readonly #doors = new Map<Duplex, Map<number, Call>>();
   readonly #running = new Set<Promise<void>>();
   #standing: Standing = 'standby';
+  #isLeading = () => false;
   #cancelHeartbeat: Cancel | undefined;
 
   constructor({ allocator, clock, log }: { allocator: Allocator; clock: Clock; log: Log }) {
@@ -69,8 +70,9 @@ export class AllocationEndpoint {
     send(door, { is: 'standing', standing: this.#standing });
   }
 
-  lead(): void {
-    if (this.#standing !== 'standby') return;
+  /** `isLeading` is asked for each request: a process that was frozen may read one before its timers fire. */
+  lead(isLeading: () => boolean): void {
+    this.#isLeading = isLeading;
     this.#standing = 'leader';
     this.#announce();
   }
@@ -92,6 +94,10 @@ export class AllocationEndpoint {
 
   async #answer(call: Call, remainingMs: number | undefined): Promise<Answer> {
     const { request } = call;
+    if (this.#standing === 'leader' && !this.#isLeading()) {
+      this.#standing = 'standby';
+      this.#announce();
+    }
     if (this.#standing === 'leaving' || (this.#standing === 'standby' && needsLeader(request))) {
       return { is: 'declined' };
     }

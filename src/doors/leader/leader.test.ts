@@ -24,7 +24,7 @@ async function controller(name, { leads = false, answer = async () => allocatedB
     return answer(request, caller);
   };
   const endpoint = new AllocationEndpoint({ allocator: { allocate }, clock, log });
-  if (leads) endpoint.lead();
+  if (leads) endpoint.lead(() => true);
   const server = createServer((socket) => {
     sockets.push(socket);
     endpoint.accept(socket);
@@ -85,7 +85,7 @@ test.each([{ idempotencyKey: 'k' }, { waitMs: 9000 }])('with no leader, only %o 
   const held = forwarder.allocate({ ...request, ...trait }, patient());
   expect(await forwarder.allocate(request, patient())).toEqual(allocatedBy('standby'));
   expect(standby.calls).toHaveLength(1);
-  standby.endpoint.lead();
+  standby.endpoint.lead(() => true);
   expect(await held).toEqual(allocatedBy('standby'));
 });
 
@@ -117,10 +117,18 @@ test('a leaving leader finishes what it began, and hands back what waits or is s
   write.emit('landed');
   await left;
   expect(await begun).toEqual(allocatedBy('old'));
-  next.endpoint.lead();
+  next.endpoint.lead(() => true);
   expect(await waiting).toEqual(allocatedBy('next'));
   expect(next.calls[1].request.waitMs).toBeLessThan(60_000);
   await expect.poll(() => old.sockets[0].closed).toBe(true);
+});
+
+test('a leader whose lease has run out declines a keyed request', async () => {
+  const [deposed, next] = [await controller('deposed'), await controller('next', { leads: true })];
+  deposed.endpoint.lead(() => false);
+  const forwarder = await door([deposed, next]);
+  expect(await forwarder.allocate({ ...request, idempotencyKey: 'k' }, patient())).toEqual(allocatedBy('next'));
+  expect(deposed.calls).toEqual([]);
 });
 
 test('a leader that falls silent is passed over', async () => {

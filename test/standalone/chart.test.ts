@@ -1,0 +1,180 @@
+import { spawnSync } from 'node:child_process';
+import { X509Certificate } from 'node:crypto';
+import { readdirSync, readFileSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { parse, parseAllDocuments } from 'yaml';
+import { toCustomResourceDefinition } from '../../src/domain/admission/definitions.ts';
+import { CUSTOM_KINDS } from '../../src/domain/kinds.ts';
+import { VERSION } from '../../src/domain/version.ts';
+import { hasTool } from '../support/tools.ts';
+
+const CHART = 'deploy/chart';
+const readYaml = (path) => parse(readFileSync(`${CHART}/${path}`, 'utf8'));
+const definitions = CUSTOM_KINDS.map((kind) => JSON.parse(JSON.stringify(toCustomResourceDefinition(kind))));
+
+test('the committed CRDs are current; if not, run node scripts/crds.mjs', () => {
+  const committed = readdirSync(`${CHART}/definitions`).map((file) => [file, readYaml(`definitions/${file}`)]);
+  const current = definitions.map((definition) => [`${definition.metadata.name}.yaml`, definition]);
+  expect(Object.fromEntries(committed)).toEqual(Object.fromEntries(current));
+});
+
+test("the chart has the product's version", () => {
+  expect(readYaml('Chart.yaml')).toMatchObject({ version: VERSION, appVersion: VERSION });
+});
+
+const template = (sets, values = {}) =>
+  spawnSync(
+    'helm',
+    ['template', 'agones', CHART, '-n', 'agones-system', '-f', '-', ...sets.map((set) => `--set=${set}`)],
+    {
+      input: JSON.stringify(values),
+      encoding: 'utf8',
+    },
+  );
+
+/** The objects by `Kind/name`, or `Kind/name in namespace` outside the release's. */
+function render(sets = [], values = {}) {
+  const { stdout, stderr } = template(sets, values);
+  expect(stderr).toBe('');
+  const objects = parseAllDocuments(stdout).flatMap((document) => document.toJS() ?? []);
+  const idOf = ({ kind, metadata: { name, namespace = 'agones-system' } }) =>
+    `${kind}/${name}${namespace === 'agones-system' ? '' : ` in ${namespace}`}`;
+  return Object.fromEntries(objects.map((object) => [idOf(object), object]));
+}
+
+const containerOf = (objects, part) => objects[`Deployment/agones-${part}`].spec.template.spec.containers[0];
+const settingsOf = (objects, part) =>
+  JSON.parse(containerOf(objects, part).env.find(({ name }) => name === 'REGATTA_SETTINGS').value);
+const isKept = ({ metadata }) => metadata.annotations?.['helm.sh/resource-policy'] === 'keep';
+const decode = (base64) => Buffer.from(base64, 'base64').toString();
+
+describe.skipIf(!hasTool('helm'))('the chart', () => {
+  test("makes the objects that Agones's users look for", () => {
+    const objects = render();
+    const names = {
+      Deployment: ['agones-controller', 'agones-extensions', 'agones-allocator', 'agones-ping'],
+      Service: ['agones-controller-service', 'agones-allocator', 'agones-ping-http-service', 'agones-ping-udp-service'],
+      Secret: ['agones-cert', 'allocator-tls', 'allocator-tls-ca', 'allocator-client-ca'],
+      PodDisruptionBudget: ['agones-controller-pdb', 'agones-extensions-pdb'],
+      ValidatingWebhookConfiguration: ['agones-validation-webhook'],
+      MutatingWebhookConfiguration: ['agones-mutation-webhook'],
+      APIService: ['v1.allocation.agones.dev'],
+      PriorityClass: ['agones-system'],
+    };
+    for (const [kind, all] of Object.entries(names)) {
+      for (const name of all) expect(Object.keys(objects)).toContain(`${kind}/${name}`);
+    }
+    for (const { metadata, spec } of definitions) {
+      expect(objects[`CustomResourceDefinition/${metadata.name}`].spec).toEqual(spec);
+    }
+  });
+
+  test('keeps what running games need when it is uninstalled, unless asked to clean up', () => {
+    const objects = render();
+    expect(
+      Object.keys(objects)
+        .filter((id) => isKept(objects[id]))
+        .sort(),
+    ).toEqual([
+      'ClusterRole/agones-sdk',
+      ...definitions.map(({ metadata }) => `CustomResourceDefinition/${metadata.name}`).sort(),
+      'PodDisruptionBudget/agones-gameserver-safe-to-evict-false in default',
+      'RoleBinding/agones-sdk-access in default',
+      'ServiceAccount/agones-sdk in default',
+    ]);
+    expect(objects['Job/agones-delete-agones-resources']).toBeUndefined();
+    const cleaning = render(['agones.crds.cleanupOnDelete=true']);
+    expect(Object.values(cleaning).filter(isKept)).toEqual([]);
+    expect(cleaning['Job/agones-delete-agones-resources']).toBeDefined();
+  });
+
+  test('passes values on to the programs', () => {
+    const objects = render([
+      'agones.image.registry=registry.example.com/games,agones.image.tag=20270101',
+      'agones.image.sdk.memoryLimit=64Mi,agones.controller.logLevel=warning,agones.controller.labels.tier=1',
+      'gameservers.additionalPortRanges.voice={9000,9100},agones.ping.http.response=$(POD_NAME)',
+    ]);
+    expect(settingsOf(objects, 'controller')).toMatchObject({
+      logLevel: 'warn',
+      portRanges: { default: { min: 7000, max: 8000 }, voice: { min: 9000, max: 9100 } },
+    });
+    expect(settingsOf(objects, 'controller').sidecar).toEqual({
+      image: 'registry.example.com/games/regatta:20270101',
+      alwaysPull: false,
+      resources: { requests: { cpu: '30m' }, limits: { memory: '64Mi' } },
+    });
+    expect(objects['Deployment/agones-controller'].spec.template.metadata.labels.tier).toBe('1');
+    // Kubernetes reads $$ as one $, and would otherwise expand the variable.
+    expect(settingsOf(objects, 'ping').response).toBe('$$(POD_NAME)');
+  });
+
+  test.each([
+    { rule: 'one port serves both protocols', sets: [], ports: ['https'], listens: [8443, 8443] },
+    { rule: 'gRPC alone', sets: ['http.enabled=false'], ports: ['grpc'], listens: [undefined, 8443] },
+    {
+      rule: 'a port each',
+      sets: ['grpc.port=90', 'grpc.targetPort=9090'],
+      ports: ['https', 'grpc'],
+      listens: [8443, 9090],
+    },
+  ])('the allocator: $rule', ({ sets, ports, listens }) => {
+    const objects = render(sets.map((set) => `agones.allocator.service.${set}`));
+    const { restPort, grpcPort } = settingsOf(objects, 'allocator');
+    expect(objects['Service/agones-allocator'].spec.ports.map(({ name }) => name)).toEqual(ports);
+    expect([restPort, grpcPort]).toEqual(listens);
+  });
+
+  test("names the load balancer's address in the allocator's certificate, and trusts the given client CAs too", () => {
+    const allocator = { service: { loadBalancerIP: '192.0.2.7' }, clientCAs: { 'studio.crt': 'PEM' } };
+    const objects = render([], { agones: { allocator } });
+    const certificate = new X509Certificate(decode(objects['Secret/allocator-tls'].data['tls.crt']));
+    const authority = new X509Certificate(decode(objects['Secret/allocator-tls-ca'].data['tls-ca.crt']));
+    expect(certificate.checkIP('192.0.2.7')).toBe('192.0.2.7');
+    expect(certificate.verify(authority.publicKey)).toBe(true);
+    expect(objects['Secret/allocator-client-ca'].data).toEqual({
+      'studio.crt': btoa('PEM'),
+      'allocator-client.default.crt': objects['Secret/allocator-client.default in default'].data['tls.crt'],
+    });
+  });
+
+  test.each(['controller', 'extensions'])('takes the settings for cert-manager under %s', (part) => {
+    const injected = {
+      annotations: { 'cert-manager.io/inject-ca-from': 'agones-system/agones-cert' },
+      disableCaBundle: true,
+    };
+    const registrations = { allocationApiService: injected, validatingWebhook: injected, mutatingWebhook: injected };
+    const objects = render([], { agones: { [part]: { disableSecret: true, ...registrations } } });
+    const { metadata, webhooks } = objects['MutatingWebhookConfiguration/agones-mutation-webhook'];
+    expect(objects['Secret/agones-cert']).toBeUndefined();
+    expect(objects['APIService/v1.allocation.agones.dev'].spec.caBundle).toBeUndefined();
+    expect(webhooks[0].clientConfig.caBundle).toBeUndefined();
+    expect(metadata.annotations).toEqual(injected.annotations);
+  });
+
+  test.each([
+    'agones.featureGates=PlayerAllocationFilter=true&PlayerTracking=true&WasmAutoscaler=true&Example=true',
+    'agones.controller.apiServerQPS=5000,agones.allocator.allocationBatchWaitTime=1ms,agones.cloudProduct=generic',
+    'agones.allocator.install=false,agones.ping.install=false,agones.rbacEnabled=false',
+    'agones.metrics.serviceMonitor.enabled=true,agones.extensions.pdb.maxUnavailable=1',
+  ])('accepts %s', (set) => {
+    expect(render([set])['Deployment/agones-controller']).toBeDefined();
+  });
+
+  test.each([
+    ['agones.featureGates=SidecarContainers=false', 'SidecarContainers is always on'],
+    ['agones.featureGates=PlayerTraking=true', 'no gate named "PlayerTraking"'],
+    ['agones.featureGates=PlayerTracking', 'PlayerTracking must be set to true or false'],
+    ['agones.allocator.replcas=1', 'replcas'],
+    ['agones.cloudProduct=gke-autopilot', 'cloudProduct'],
+    ['agones.metrics.stackdriverEnabled=true', 'stackdriverEnabled'],
+    ['gameservers.lists.maxItems=2000', 'maxItems'],
+    ['gameservers.additionalPortRanges.voice={8000,8100}', '"default" and "voice" overlap'],
+    ['gameservers.minPort=9000', 'ends before it starts'],
+    ['agones.controller.pdb.minAvailable=1,agones.controller.pdb.maxUnavailable=1', 'agones.controller.pdb'],
+    ['agones.allocator.generateTLS=false', 'give tlsCert and tlsKey'],
+    ['agones.controller.generateTLS=false', 'give tlsCert and tlsKey'],
+    ['agones.extensions.disableSecret=true', 'no certificate to trust'],
+  ])('refuses %s by name', (set, message) => {
+    expect(template([set])).toMatchObject({ status: 1, stderr: expect.stringContaining(message) });
+  });
+});
