@@ -47,7 +47,7 @@ export const aPlacedServer = ({ status = {}, ...rest } = {}) =>
 /** What a Pod's account may do, through a link that a test can break. */
 function linkTo(store) {
   const link = {
-    /** Takes a function that makes the write. */
+    /** Takes a function that makes the write, and the patch. */
     onPatch: (write) => write(),
     patches: 0,
     /** Events that the watch has yet to deliver, while it lags. */
@@ -72,7 +72,7 @@ function linkTo(store) {
       patch(kind, ...args) {
         if (kind === EVENTS) return store.patch(kind, ...args);
         link.patches++;
-        return link.onPatch(() => store.patch(kind, ...args));
+        return link.onPatch(() => store.patch(kind, ...args), args[1].body);
       },
     },
   };
@@ -82,7 +82,7 @@ function linkTo(store) {
 let allocations = 0;
 
 export async function startTestSidecar({ server: draft = {}, clock = systemClock, ...options } = {}) {
-  const store = await memoryStore();
+  const store = await memoryStore({ clock });
   const manifest = aPlacedServer(draft);
   const server = manifest.metadata;
   if (server.namespace !== 'default') {
