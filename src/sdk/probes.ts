@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { browserFaultOf } from './browser-guard.ts';
 import type { Sidecar } from './sidecar.ts';
 
 /**
@@ -19,10 +20,10 @@ export async function serveProbes(
     },
     () => {},
   );
-  const server = createServer(({ url }, response) => {
+  const server = createServer(({ url, headers }, response) => {
     const path = url?.replace(/\?.*/, '');
     if (path !== '/healthz' && path !== '/gshealthz') return void response.writeHead(404).end('not found');
-    if (path === '/gshealthz') sidecar?.startHealthChecks();
+    if (path === '/gshealthz' && !browserFaultOf(headers, [])) sidecar?.startHealthChecks();
     const isFailing = path === '/gshealthz' && sidecar?.isHealthy() === false;
     response.statusCode = isFailing ? 500 : 200;
     response.end(isFailing ? 'the game has stopped calling Health()' : 'ok');

@@ -1,6 +1,7 @@
 // Every SDK call, once, for both gRPC and REST.
 import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } from '@bufbuild/protobuf';
 import { hasReason } from '../domain/errors.ts';
+import type { GameServer } from '../domain/gameserver/schema.ts';
 import type { Changes } from '../domain/sdk/changes.ts';
 import { planAnnotation, planLabel } from '../domain/sdk/mark-calls.ts';
 import { planReservation } from '../domain/sdk/state-request.ts';
@@ -42,7 +43,7 @@ export interface ServiceOptions {
   readonly clock: Clock;
   readonly onPing: () => void;
   /** Told of each call after it is handled, by the method's name. */
-  readonly onCall?: (method: string, request: object) => void;
+  readonly onCall?: (method: string, request: object, server: GameServer) => void;
 }
 
 export function sdkService({ session, clock, onPing, onCall }: ServiceOptions): SdkService {
@@ -60,7 +61,7 @@ export function sdkService({ session, clock, onPing, onCall }: ServiceOptions): 
         // Agones gives these no code, and games match the whole text: "code = Unknown desc = ...".
         throw hasReason(error, 'Invalid') ? new GrpcError(Code.Unknown, error.message) : error;
       } finally {
-        onCall?.(method.name, request);
+        onCall?.(method.name, request, session.view);
       }
     },
   });
@@ -131,10 +132,10 @@ export function sdkService({ session, clock, onPing, onCall }: ServiceOptions): 
     calls,
     ping() {
       onPing();
-      onCall?.(stable.health.name, {});
+      onCall?.(stable.health.name, {}, session.view);
     },
     watch(send) {
-      onCall?.(stable.watchGameServer.name, {});
+      onCall?.(stable.watchGameServer.name, {}, session.view);
       return session.watch((server) => send(toServerMessage(server)));
     },
   };

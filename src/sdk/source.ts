@@ -4,7 +4,7 @@ import { GAME_SERVERS } from '../domain/kinds.ts';
 import { keyOf, type ObjectRef, versionOf } from '../domain/objects/meta.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
-import type { Store } from '../ports/store.ts';
+import type { Query, Store } from '../ports/store.ts';
 import { Cache } from '../reconcile/cache.ts';
 
 /** Where a sidecar's one GameServer is kept. */
@@ -19,6 +19,11 @@ export interface ServerSource {
   refresh(): Promise<void>;
 }
 
+export const queryFor = ({ namespace, name }: ObjectRef): Query => ({
+  namespace,
+  fields: [{ field: 'metadata.name', operator: '=', value: name }],
+});
+
 const hasPorts = ({ spec, status }: GameServer) => Boolean(status.ports?.length) || !spec.ports?.length;
 
 /** Resolves once the server exists and its ports are known. It needs only list, watch and patch. */
@@ -26,10 +31,7 @@ export async function openStoredServer(
   ref: ObjectRef,
   { store, clock, log, signal }: { store: Store; clock: Clock; log: Log; signal: AbortSignal },
 ): Promise<ServerSource> {
-  const query = {
-    namespace: ref.namespace,
-    fields: [{ field: 'metadata.name', operator: '=', value: ref.name } as const],
-  };
+  const query = queryFor(ref);
   const cache = new Cache(GAME_SERVERS, { store, clock, log }, query);
   const found = new Promise<GameServer>((resolve) => {
     cache.onChange((_before, after) => after && hasPorts(after) && resolve(after));
