@@ -24,7 +24,7 @@ export function grpcClient(port: number, tls?: { ca; cert?; key? }, options = {}
   });
 }
 
-/** Resolves, never rejects, with `{code, details, response, headers}`. */
+/** Resolves, never rejects, with `{code, details, response, headers}`. A failure's headers come as trailers. */
 export function callUnary(client: Client, method, request, { headers = {}, ...options } = {}) {
   const metadata = new Metadata();
   for (const [name, value] of Object.entries(headers)) metadata.set(name, value);
@@ -36,7 +36,10 @@ export function callUnary(client: Client, method, request, { headers = {}, ...op
         result.response = response;
       })
       .on('metadata', (received) => Object.assign(result.headers, received.toJSON()))
-      .on('status', ({ code, details }) => resolve({ code, details, ...result }));
+      .on('status', ({ code, details, metadata: trailers }) => {
+        Object.assign(result.headers, trailers.toJSON());
+        resolve({ code, details, ...result });
+      });
   });
   return Object.assign(done, { cancel: () => call.cancel() });
 }
