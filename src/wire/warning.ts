@@ -15,6 +15,6 @@ export function toWarningHeaders(warnings: readonly string[]): string[] {
   return shown.map((warning) => {
     const text = warning.replace(/[^ -~]/g, toEscape).replace(/["\\]/g, '\\$&');
     // A cut must not leave half of an escape.
-    return `299 - "${text.length > room ? `${text.slice(0, room).replace(/\\+$/, '')}...` : text}"`;
+    return `299 - "${text.length > room ? `${text.slice(0, room).replace(/(?<!\\)\\+$/, '')}...` : text}"`;
   });
 }

@@ -8,7 +8,7 @@ import { withFleetDefaults } from '../fleet/defaults.ts';
 import { fleetSpec, fleetStatus, setSpec, setStatus } from '../fleet/schema.ts';
 import { checkFleet, checkSet } from '../fleet/validation.ts';
 import { withGameServerDefaults } from '../gameserver/defaults.ts';
-import { gameServerSpec, gameServerStatus } from '../gameserver/schema.ts';
+import { gameServerFields } from '../gameserver/schema.ts';
 import { checkGameServer, type SpecRules } from '../gameserver/validation.ts';
 import * as kinds from '../kinds.ts';
 import { policySpec } from '../multicluster/schema.ts';
@@ -47,18 +47,14 @@ const rule = <T extends KubeObject>(kind: kinds.Kind<T>, fields: z.ZodRawShape, 
   [kind, { schema: envelopeOf(kind, fields), ...rules }] as [kinds.Kind, Rules<KubeObject>];
 
 const RULES = new Map([
-  rule(
-    kinds.GAME_SERVERS,
-    { spec: gameServerSpec, status: gameServerStatus.partial({ state: true }).optional() },
-    {
-      withDefaults: (server, isNew) => (isNew ? withGameServerDefaults(server) : server),
-      // Controllers write what a new server may not have, such as the host port of a Dynamic port.
-      check: (server, options) => {
-        if (!options.previous) return checkGameServer(server, options);
-        return server.status?.state ? [] : [required('status.state', 'an update must keep the status')];
-      },
+  rule(kinds.GAME_SERVERS, gameServerFields, {
+    withDefaults: (server, isNew) => (isNew ? withGameServerDefaults(server) : server),
+    // Controllers write what a new server may not have, such as the host port of a Dynamic port.
+    check: (server, options) => {
+      if (!options.previous) return checkGameServer(server, options);
+      return server.status?.state ? [] : [required('status.state', 'an update must keep the status')];
     },
-  ),
+  }),
   rule(
     kinds.SETS,
     { spec: setSpec, status: setStatus.optional() },

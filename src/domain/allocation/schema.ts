@@ -92,10 +92,7 @@ const ordering = withRule(
   z.strictObject({
     type: z.string().default(''),
     key: z.string().default(''),
-    order: z
-      .string()
-      .overwrite((order) => order || 'Ascending')
-      .default('Ascending'),
+    order: z.string().min(1).default('Ascending'),
   }),
   ({ type, key, order }, path) => [
     ...(priority.shape.type.safeParse(type).success ? [] : [invalid(path, type, 'type must be Counter or List')]),

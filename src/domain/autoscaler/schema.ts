@@ -25,7 +25,7 @@ const endpoint = z.strictObject({
 
 const wasm = z.strictObject({
   from: z.strictObject({ url: endpoint }),
-  function: z.string().default('scale'),
+  function: z.string().min(1).default('scale'),
   config: stringMap.optional(),
   hash: z
     .string()

@@ -8,6 +8,7 @@ import { STATES } from './state.ts';
 import { MAX_LIST_CAPACITY } from './tallies.ts';
 
 const portNumber = z.int32().min(1).max(65535);
+const one = z.int().min(1).max(1);
 const seconds = z.int().min(0).max(2147483648);
 
 const port = z.strictObject({
@@ -61,7 +62,7 @@ export const gameServerSpec = z.strictObject({
   counters,
   lists,
   eviction,
-  immutableReplicas: z.int().min(1).max(1).optional(),
+  immutableReplicas: one.optional(),
 });
 
 export const gameServerStatus = z.strictObject({
@@ -77,8 +78,20 @@ export const gameServerStatus = z.strictObject({
   counters,
   lists,
   eviction,
-  immutableReplicas: z.int().min(1).max(1).optional(),
+  immutableReplicas: one.optional(),
 });
+
+/**
+ * A GameServer as a client may write it. Go clients drop `immutableReplicas` from what they read, and the Pod's
+ * disruption budget needs it, so it is defaulted on every write.
+ */
+export const gameServerFields = {
+  spec: gameServerSpec.extend({ immutableReplicas: one.default(1) }),
+  status: gameServerStatus
+    .partial({ state: true })
+    .extend({ immutableReplicas: one.default(1) })
+    .optional(),
+};
 
 export type Port = Immutable<z.infer<typeof port>>;
 export type Counter = Immutable<z.infer<typeof counter>>;

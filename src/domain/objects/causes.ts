@@ -5,6 +5,7 @@ import type { Kind } from '../kinds.ts';
 /** A refusal lists no more than this, however many faults the input has. */
 export const MAX_CAUSES = 100;
 
+const MAX_CAUSES_IN_MESSAGE = 10;
 const MAX_QUOTED_LENGTH = 256;
 
 export const shortened = (text: string): string =>
@@ -60,7 +61,10 @@ export function checkUnique(values: readonly (string | undefined)[], fieldAt: (i
 
 export function toInvalidError({ kind, group }: Kind, name: string, allCauses: readonly FieldCause[]): RegattaError {
   const causes = allCauses.slice(0, MAX_CAUSES);
-  const faults = causes.map(({ field, message }) => (field ? `${field}: ${message}` : message)).join(', ');
+  const named = causes
+    .slice(0, MAX_CAUSES_IN_MESSAGE)
+    .map(({ field, message }) => (field ? `${field}: ${message}` : message));
+  const faults = (causes.length > named.length ? [...named, 'and more'] : named).join(', ');
   const subject = `${group ? `${kind}.${group}` : kind} ${quoted(name)}`;
   return new RegattaError('Invalid', `${subject} is invalid: ${causes.length > 1 ? `[${faults}]` : faults}`, {
     details: { group, kind, name, causes },

@@ -43,7 +43,7 @@ function toCause(issue: z.core.$ZodIssue, schema: Schema, value: unknown, path: 
 
 /** Go writes `""` and `0` for what was never set. They mean that wherever they are not valid values. */
 const isGoZero = (value: unknown, { code }: z.core.$ZodIssue): boolean =>
-  value === '' ? code === 'invalid_value' || code === 'invalid_format' : value === 0 && code === 'too_small';
+  code === 'too_small' ? !value : value === '' && (code === 'invalid_value' || code === 'invalid_format');
 
 const definitionOf = (schema: Schema) => (schema as z.core.$ZodTypes)._zod.def;
 
