@@ -1,3 +1,5 @@
+import { Fifo } from '../../reconcile/fifo.ts';
+
 export type Lane = 'urgent' | 'background';
 
 /** Enough to keep an API server busy. More would only wait there, each on a connection of its own. */
@@ -8,28 +10,12 @@ export const YIELDING_LIMIT = 2;
 /** Bridges the gap between one allocation's answer and the next request. */
 const YIELD_MS = 20;
 
-interface Waiter {
-  readonly admit: () => void;
-  next?: Waiter;
-}
-
 class Line {
+  readonly waiting = new Fifo<() => void>();
   inFlight = 0;
-  #first: Waiter | undefined;
-  #last: Waiter | undefined;
-
-  join(admit: () => void): void {
-    const waiter = { admit };
-    if (this.#first && this.#last) this.#last.next = waiter;
-    else this.#first = waiter;
-    this.#last = waiter;
-  }
 
   admitUpTo(limit: number): void {
-    for (; this.#first && this.inFlight < limit; this.#first = this.#first.next) {
-      this.inFlight++;
-      this.#first.admit();
-    }
+    for (; this.waiting.size > 0 && this.inFlight < limit; this.inFlight++) this.waiting.shift()?.();
   }
 }
 
@@ -41,7 +27,7 @@ export class Lanes {
   async run<T>(lane: Lane, work: () => Promise<T>): Promise<T> {
     const line = this.#lines[lane];
     await new Promise<void>((admit) => {
-      line.join(admit);
+      line.waiting.push(admit);
       this.#admit();
     });
     try {
