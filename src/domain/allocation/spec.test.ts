@@ -1,4 +1,6 @@
+import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { parse } from 'yaml';
 import { faultsOf, refusalOf } from '../../../test/support/admission.ts';
 import { admitAllocation, checkAllocationSpec, withIdempotencyKey } from './spec.ts';
 
@@ -172,4 +174,11 @@ describe('the key and the wait', () => {
     expect(withIdempotencyKey(keyed, 'k').idempotencyKey).toBe('k');
     expect(faultsOf(() => withIdempotencyKey(keyed, 'other'))).toEqual(['Invalid Idempotency-Key']);
   });
+});
+
+test('the example in docs/resources.md is admitted (F9)', () => {
+  const [, example] = /```yaml\n(.*?)```/s.exec(readFileSync('docs/resources.md', 'utf8'));
+  expect(admitAllocation(parse(example), 'default').request.selectors).toEqual([
+    { matchLabels: { 'agones.dev/fleet': 'echo' }, ...READY },
+  ]);
 });
