@@ -57,7 +57,7 @@ function whyRefused(socket: TLSSocket, trusted: readonly X509Certificate[]): str
 
 const toCertificates = ({ clientCas }: TlsFiles) => clientCas?.map((pem) => new X509Certificate(pem));
 
-const toContext = (files: TlsFiles): SecureContextOptions => ({
+export const toContext = (files: TlsFiles): SecureContextOptions => ({
   cert: files.cert,
   key: files.key,
   ca: toCertificates(files)?.map(toTrustAnchor),
