@@ -91,7 +91,14 @@ async function filesAt(path: string): Promise<string[]> {
 async function readDocuments(path: string) {
   const stream = path === '-' ? process.stdin : createReadStream(path);
   const bytes = await readBody(stream, MAX_FILE_MIB * 2 ** 20).finally(() => stream.destroy());
-  return parseYamlDocuments(new TextDecoder('utf-8', { fatal: true }).decode(bytes));
+  // YAML ends a line at a lone CR too, and the library does not.
+  const text = new TextDecoder('utf-8', { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n');
+  try {
+    return parseYamlDocuments(text);
+  } catch (error) {
+    if (!/(^|[ :-])\u00a0/m.test(text)) throw error;
+    throw new Error(`${messageOf(error)}. The file has no-break spaces, as if pasted from a web page; use plain ones`);
+  }
 }
 
 /** The objects in files, folders and `-` (standard input), in order. Throws with every fault that it finds. */
