@@ -1,0 +1,136 @@
+// `npm run bench`. Exits with 1 if any request fails or any server is handed out twice.
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { closeSync, fdatasyncSync, mkdtempSync, openSync, readFileSync, rmSync, writeSync } from 'node:fs';
+import { availableParallelism, cpus, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { runLoad } from './load.mjs';
+import { SEATS_PER_SERVER, withRegatta } from './regatta.mjs';
+
+const RUNS = ['grpc', 'rest', 'seats', 'lone'];
+const LONE_REQUESTS = 500;
+const LONE_PAUSE_MS = 20;
+
+function wholeNumber(text) {
+  if (!/^[1-9]\d{0,6}$/.test(text)) throw new InvalidArgumentError('Give a whole number above 0.');
+  return Number(text);
+}
+
+const options = new Command('npm run bench --')
+  .description('Measures a new standalone Regatta with simulated servers, or the allocator at --url.')
+  .option('--count <n>', 'requests in each run, and servers to start for it', wholeNumber, 20_000)
+  .option('--clients <n>', 'requests in flight', wholeNumber, 64)
+  .addOption(new Option('--only <run...>', 'the runs to make').choices(RUNS).default(RUNS))
+  .option('--dir <folder>', 'where to keep data; put it on the disk that you would use', tmpdir())
+  .optionsGroup("Another allocator (each run takes --count of the Fleet's servers, or seats of its `players` counter):")
+  .option('--url <url>', 'such as https://203.0.113.7:443')
+  .option('--namespace <name>', 'of the Fleet', 'default')
+  .option('--fleet <name>', 'to allocate from', 'bench')
+  .option('--cert <file>', "the client's certificate")
+  .option('--key <file>', "the client's key")
+  .option('--ca <file>', "the CA of the server's certificate")
+  .option('--insecure', "do not check the server's certificate")
+  .parse()
+  .opts();
+const { count, clients } = options;
+
+const figure = (value, digits = 0) =>
+  value.toLocaleString('en', { minimumFractionDigits: digits, maximumFractionDigits: digits });
+const report = (what, ...results) => console.log(`${what.padEnd(44)}${results.join('; ')}`);
+const rateOf = ({ perSecond }) => `${figure(perSecond)} a second`;
+const latencyOf = ({ medianMs, p99Ms }) => `median ${figure(medianMs, 1)} ms, 99th percentile ${figure(p99Ms, 1)} ms`;
+
+function fail(problem) {
+  report('  FAILED', problem);
+  process.exitCode = 1;
+}
+
+async function measure(target, load) {
+  const result = await runLoad(target, { clients, count, ...load });
+  const { answered, servers, firstFailure } = result;
+  if (firstFailure) fail(`only ${figure(answered)} requests got a server; the first failure: ${firstFailure}`);
+  if (!load.isSeat && servers < answered) fail(`${figure(answered - servers)} servers were handed out twice`);
+  return result;
+}
+
+async function measureEcho(target, protocol) {
+  const { cert, key } = target.tls;
+  const echo = fork(new URL('echo.mjs', import.meta.url));
+  echo.send({ cert, key });
+  const [port] = await once(echo, 'message');
+  const url = `${cert ? 'https' : 'http'}://127.0.0.1:${port}`;
+  const tls = { cert, key, rejectUnauthorized: false };
+  return measure({ ...target, url, tls }, { protocol }).finally(() => echo.kill());
+}
+
+async function measureMatches(target, protocol, label) {
+  const ceiling = await measureEcho(target, protocol);
+  const result = await measure(target, { protocol });
+  report(`Allocations by ${label}, ${clients} clients`, rateOf(result), latencyOf(result));
+  const share = `allocation runs at ${figure((100 * result.perSecond) / ceiling.perSecond)}% of it`;
+  report('  Ceiling: a server that only answers', rateOf(ceiling), share);
+}
+
+const run = {
+  grpc: (target) => measureMatches(target, 'grpc', 'gRPC'),
+  rest: (target) => measureMatches(target, 'rest', 'REST'),
+  async seats(target) {
+    const result = await measure(target, { protocol: 'grpc', isSeat: true });
+    report(
+      `Seats, ${clients} clients`,
+      rateOf(result),
+      `${figure(result.answered)} on ${figure(result.servers)} servers`,
+    );
+    const needed = Math.ceil(result.answered / SEATS_PER_SERVER);
+    if (!options.url && result.servers !== needed) fail(`the seats fill exactly ${figure(needed)} servers`);
+  },
+  async lone(target) {
+    const load = { protocol: 'grpc', clients: 1, count: Math.min(count, LONE_REQUESTS), pauseMs: LONE_PAUSE_MS };
+    report('A lone request', latencyOf(await measure(target, load)));
+  },
+};
+
+/** No durable allocation can be quicker than this. */
+function measureSyncMs() {
+  const folder = mkdtempSync(join(options.dir, 'regatta-bench-'));
+  const file = openSync(join(folder, 'sync'), 'w');
+  const timesMs = Array.from({ length: 101 }, () => {
+    const startMs = performance.now();
+    writeSync(file, Buffer.alloc(4096, 1));
+    fdatasyncSync(file);
+    return performance.now() - startMs;
+  });
+  closeSync(file);
+  rmSync(folder, { recursive: true });
+  return timesMs.sort((a, b) => a - b)[50];
+}
+
+async function measureScaling(regatta) {
+  const memory = () => (regatta.privateMiB() ? [`${figure(regatta.privateMiB())} MiB of private memory`] : []);
+  const half = Math.ceil(count / 2);
+  report('No servers', ...memory());
+  report(`0 to ${figure(half)} servers Ready`, `${figure(await regatta.scaleTo(half), 2)} s`, ...memory());
+  report(
+    `${figure(half)} to ${figure(count)} servers Ready`,
+    `${figure(await regatta.scaleTo(count), 2)} s`,
+    ...memory(),
+  );
+}
+
+process.on('SIGINT', () => process.exit(130)).on('SIGTERM', () => process.exit(143));
+report('Machine', `${availableParallelism()} cores of ${cpus()[0]?.model}`, `Node.js ${process.versions.node}`);
+if (options.url) {
+  const [cert, key, ca] = [options.cert, options.key, options.ca].map((file) => file && readFileSync(file, 'utf8'));
+  const target = { ...options, tls: { cert, key, ca, rejectUnauthorized: !options.insecure } };
+  for (const name of options.only) await run[name](target);
+} else {
+  report('Disk sync', `median ${figure(measureSyncMs(), 2)} ms in ${options.dir}`);
+  // Each run has an installation of its own, so that none inherits the servers that another took.
+  for (const [index, name] of options.only.entries()) {
+    await withRegatta(options.dir, async (regatta) => {
+      await (index === 0 ? measureScaling(regatta) : regatta.scaleTo(count));
+      await run[name](regatta.target);
+    });
+  }
+}
