@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { beforeEach, expect, onTestFinished, test } from 'vitest';
 import { NAMESPACES, SECRETS } from '../../src/domain/kinds.ts';
-import { toControllerReference, withMarks, withMetadata } from '../../src/domain/objects/meta.ts';
+import { toControllerReference, versionOf, withMarks, withMetadata } from '../../src/domain/objects/meta.ts';
 
 /**
  * What every Store promises; a real API server is the reference. `open` gives the store and a namespaced custom kind
@@ -30,11 +30,15 @@ export function storeContract(open) {
 
   function watch(resourceVersion, query = {}) {
     const seen = [];
+    const events = [];
     const ending = new AbortController();
-    const onEvent = ({ type, object }) => object && seen.push(`${type} ${object.metadata.name}`);
+    const onEvent = (event) => {
+      events.push(event);
+      if (event.object) seen.push(`${event.type} ${event.object.metadata.name}`);
+    };
     const ended = store.watch(kind, { namespace, resourceVersion, ...query }, onEvent, ending.signal);
     onTestFinished(() => ending.abort());
-    return { seen, ended, stop: () => ending.abort() };
+    return { seen, events, ended, stop: () => ending.abort() };
   }
 
   beforeEach(async () => {
@@ -168,6 +172,126 @@ export function storeContract(open) {
     const { seen } = watch(a.metadata.resourceVersion, { labels: { matchLabels: { map: 'reef' } } });
     await store.update(kind, labelled(await store.update(kind, labelled(a, { map: 'reef' })), { map: 'cove' }));
     await expect.poll(() => seen).toEqual(['ADDED a', 'DELETED a']);
+  });
+
+  test('a watch gives a bookmark on connecting, and none that is ahead of what it has delivered', async () => {
+    const a = await create({ name: 'a' });
+    const b = await create({ name: 'b' });
+    const { events, seen } = watch(a.metadata.resourceVersion);
+    await expect.poll(() => events.some(({ type }) => type === 'BOOKMARK') && seen).toEqual(['ADDED b']);
+    const versions = events.map(({ object, resourceVersion }) =>
+      object ? versionOf(object) : Number(resourceVersion),
+    );
+    expect(versions).toEqual(versions.toSorted((x, y) => x - y));
+    expect(events.find(({ object }) => object).object).toEqual(b);
+  });
+
+  test('a deletion is an event with a version of its own, and writes that change nothing are none', async () => {
+    const a = await create({ name: 'a', finalizers: ['test.dev/hold'] });
+    const { events, seen } = watch(a.metadata.resourceVersion, {
+      fields: [{ field: 'metadata.name', operator: '=', value: 'a' }],
+    });
+    await create({ name: 'b' });
+    await store.update(kind, a);
+    await store.update(kind, labelled(a, { map: 'reef' }), { dryRun: true });
+    const held = await store.delete(kind, a.metadata);
+    expect(await store.delete(kind, a.metadata)).toEqual(held);
+    await store.update(kind, withMetadata(held, { finalizers: [] }));
+    await expect.poll(() => seen).toEqual(['MODIFIED a', 'DELETED a']);
+    const { object } = events.find(({ type }) => type === 'DELETED');
+    expect(object.metadata.uid).toBe(a.metadata.uid);
+    expect(versionOf(object)).toBeGreaterThan(versionOf(held));
+  });
+
+  test('a watch that is already aborted ends at once', async () => {
+    const { resourceVersion } = (await create()).metadata;
+    const events = [];
+    await store.watch(kind, { namespace, resourceVersion }, (event) => events.push(event), AbortSignal.abort());
+    expect(events).toEqual([]);
+  });
+
+  test('a list is as new as the last write, and covers every namespace unless it names one', async () => {
+    const labels = { run: namespace };
+    const other = `${namespace}x`;
+    await store.create(NAMESPACES, { apiVersion: 'v1', kind: 'Namespace', metadata: { name: other } });
+    onTestFinished(() => store.delete(NAMESPACES, { name: other }));
+    const there = await create({ namespace: other, name: 'a', labels });
+    const here = await create({ name: 'b', labels });
+    const { items, resourceVersion } = await store.list(kind, { labels: { matchLabels: labels } });
+    expect(items).toEqual([here, there]);
+    expect(Number(resourceVersion)).toBeGreaterThanOrEqual(versionOf(here));
+    expect(await names()).toEqual(['b']);
+  });
+
+  test('a dry run makes every check', async () => {
+    const first = await create({ name: 'a', finalizers: ['test.dev/hold'] });
+    const draft = (name) => ({ apiVersion: kind.apiVersion, kind: kind.kind, metadata: { namespace, name }, spec: {} });
+    expect((await store.create(kind, draft('b'), { dryRun: true })).metadata.name).toBe('b');
+    await fails(store.create(kind, draft('a'), { dryRun: true }), 'AlreadyExists');
+    await fails(store.delete(kind, first.metadata, { uid: randomUUID(), dryRun: true }), 'Conflict');
+    expect((await store.delete(kind, first.metadata, { dryRun: true })).metadata.deletionTimestamp).toBeDefined();
+    expect((await store.list(kind, { namespace })).items).toEqual([first]);
+    await store.update(kind, withMetadata(first, { finalizers: [] }));
+  });
+
+  test('an update does not bring back what is gone', async () => {
+    const first = await create();
+    await store.delete(kind, first.metadata);
+    await fails(store.update(kind, first), 'NotFound');
+    await fails(store.update(kind, { ...first, status: { n: 1 } }, { subresource: 'status' }), 'NotFound');
+  });
+
+  test('a status write is guarded too, and changes nothing else', async () => {
+    const first = await create();
+    const body = { metadata: { labels: { map: 'reef' } }, spec: { replicas: 5 }, status: { n: 1 } };
+    const patched = await store.patch(kind, first.metadata, { type: 'merge', body }, { subresource: 'status' });
+    expect(patched).toEqual({
+      ...withMetadata(first, { resourceVersion: patched.metadata.resourceVersion }),
+      status: { n: 1 },
+    });
+    await fails(store.update(kind, { ...first, status: { n: 2 } }, { subresource: 'status' }), 'Conflict');
+  });
+
+  test('a client cannot set what the store keeps', async () => {
+    const past = '2001-01-01T00:00:00Z';
+    const first = await create({ uid: 'mine', generation: 7, creationTimestamp: past, deletionTimestamp: past });
+    expect(first.metadata).toMatchObject({ uid: expect.not.stringMatching('mine'), generation: 1 });
+    expect(JSON.stringify(first)).not.toContain(past);
+    expect(await store.update(kind, withMetadata(first, { generation: 7, creationTimestamp: past }))).toEqual(first);
+  });
+
+  test('empty labels, annotations, finalizers and owners are the same as none', async () => {
+    const empty = { labels: {}, annotations: {}, finalizers: [], ownerReferences: [] };
+    const first = await create(empty);
+    expect(Object.keys(empty).filter((field) => first.metadata[field])).toEqual([]);
+    expect(await store.update(kind, withMetadata(first, empty))).toEqual(first);
+  });
+
+  test('unguarded patches that race all land', async () => {
+    const { metadata } = await create();
+    const keys = ['a', 'b', 'c', 'd'];
+    const add = (key) => store.patch(kind, metadata, { type: 'merge', body: { metadata: { labels: { [key]: '1' } } } });
+    await Promise.all(keys.map(add));
+    expect(Object.keys((await store.get(kind, metadata)).metadata.labels).sort()).toEqual(keys);
+  });
+
+  test('a patch can neither drop the version nor rename', async () => {
+    const { metadata } = await create();
+    const merge = (changes) => store.patch(kind, metadata, { type: 'merge', body: { metadata: changes } });
+    await fails(merge({ resourceVersion: null, labels: { a: '1' } }), 'Invalid');
+    await fails(merge({ name: 'other' }), 'BadRequest');
+  });
+
+  test('a dependent stays while one of its owners does', async () => {
+    const [gone, kept] = [await create(), await create()];
+    const ownedBy = (...owners) => ({
+      ownerReferences: owners.map((owner) => ({ ...toControllerReference(owner), controller: false })),
+    });
+    const shared = await create(ownedBy(gone, kept));
+    const only = await create(ownedBy(gone));
+    await store.delete(kind, gone.metadata);
+    await expect.poll(() => exists(only)).toBe(false);
+    expect(await exists(shared)).toBe(true);
   });
 
   test('dependents follow their owner, in the background', async () => {
