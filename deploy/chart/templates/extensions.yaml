@@ -23,6 +23,13 @@
   {{- fail "agones.extensions.generateTLS is false: give tlsCert and tlsKey, or set disableSecret" }}
 {{- end }}
 {{- $caBundle := get $data "server.crt" }}
+{{- /* Pods see a new certificate only a minute or so later. Until the next upgrade, the one before is trusted too. */}}
+{{- range (lookup "admissionregistration.k8s.io/v1" "ValidatingWebhookConfiguration" "" "agones-validation-webhook").webhooks }}
+  {{- $before := .clientConfig.caBundle | default "" | b64dec }}
+  {{- if and $caBundle (not (contains (b64dec $caBundle) $before)) }}
+    {{- $caBundle = print (b64dec $caBundle) "\n" $before | b64enc }}
+  {{- end }}
+{{- end }}
 {{- range $key, $isOn := dict "allocationApiService" $agones.registerApiService "validatingWebhook" $agones.registerWebhooks "mutatingWebhook" $agones.registerWebhooks }}
   {{- if and $isOn (not $caBundle) (not (get $tls $key).disableCaBundle) }}
     {{- fail (printf "agones.extensions.disableSecret leaves the API server no certificate to trust: give tlsCert and tlsKey, or set agones.extensions.%s.disableCaBundle and have one injected" $key) }}
