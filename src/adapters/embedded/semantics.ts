@@ -11,6 +11,21 @@ export const NAMESPACE_FINALIZER = 'kubernetes';
 
 const statusOf = (object: object): unknown => (object as { status?: unknown }).status;
 
+const COLLECTIONS = ['labels', 'annotations', 'finalizers', 'ownerReferences'] as const;
+
+function isEmpty(collection: object | null): boolean {
+  for (const _ in collection) return false;
+  return true;
+}
+
+/** Kubernetes stores no empty collection in metadata, so sending one changes nothing. */
+function dropEmptyCollections(metadata: { -readonly [F in (typeof COLLECTIONS)[number]]?: object }): void {
+  for (const field of COLLECTIONS) {
+    const collection = metadata[field];
+    if (collection !== undefined && isEmpty(collection)) delete metadata[field];
+  }
+}
+
 export const refusal = (reason: RegattaError['reason'], kind: Kind, name: string, message: string): RegattaError =>
   new RegattaError(reason, message, { details: { group: kind.group, kind: kind.plural, name } });
 
@@ -52,6 +67,7 @@ export function toCreated<T extends KubeObject>(
     ...(kind.group && { generation: 1 }),
     creationTimestamp: toTimestamp(nowMs),
   };
+  dropEmptyCollections(metadata);
   const created = { ...draft, apiVersion: kind.apiVersion, kind: kind.kind, metadata } as unknown as T;
   if (kind === NAMESPACES) return { ...created, status: { phase: 'Active' } };
   if (!kind.hasStatus || kind === NODES) return created;
@@ -85,6 +101,7 @@ export function toUpdated<T extends KubeObject>(kind: Kind<T>, stored: T, sent: 
   ] as const) {
     if (metadata[field] !== value) Object.assign(metadata, { [field]: value });
   }
+  dropEmptyCollections(metadata);
   const updated: T = { ...sent, apiVersion: stored.apiVersion, kind: stored.kind, metadata: stored.metadata };
   if (kind.hasStatus && statusOf(sent) !== statusOf(stored)) Object.assign(updated, { status: statusOf(stored) });
   const isSameContent = isSameJson(updated, stored);
