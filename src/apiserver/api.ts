@@ -56,7 +56,7 @@ export class Api {
 
   /** Never rejects. */
   async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const [, path = '', search] = /^([^?]*?)\/?(?:\?(.*))?$/.exec(request.url ?? '') ?? [];
+    const [, path = '', search] = /^([^?]*)\??(.*)$/.exec(request.url ?? '') ?? [];
     try {
       await this.#dispatch(request, response, path, new URLSearchParams(search));
     } catch (err) {
@@ -82,7 +82,9 @@ export class Api {
     response.shouldKeepAlive = shouldKeepAlive;
 
     const { method = '' } = request;
-    if (method === 'GET' && DISCOVERY.has(path)) return sendJson(response, 200, DISCOVERY.get(path));
+    // Python's client asks for `/version/`. Elsewhere the slash is an empty name, which must not mean every object.
+    const discovered = method === 'GET' && DISCOVERY.get(path.replace(/\/$/, ''));
+    if (discovered) return sendJson(response, 200, discovered);
     if (method === 'GET' && OPENAPI.has(path)) return OPENAPI.get(path)?.(response);
     const page = entryOf(this.#options.adminPages, path);
     if (page) {

@@ -8,7 +8,7 @@ import type { DeleteOptions, Query, Store } from '../ports/store.ts';
 import { queryOf } from './access.ts';
 import { readContent } from './content.ts';
 import { sendList } from './lists.ts';
-import { choiceOf, countOf, flagOf, isDryRun } from './params.ts';
+import { choiceOf, flagOf, isDryRun } from './params.ts';
 import { sendJson } from './reply.ts';
 import type { Call } from './route.ts';
 import { viewOf } from './views.ts';
@@ -16,7 +16,18 @@ import { viewOf } from './views.ts';
 const DELETES_AT_ONCE = 200;
 const MAX_ATTEMPTS = 20;
 
-/** Strict, because a misspelt `dryRun` or precondition would delete what the caller meant to keep. */
+// Options are read strictly: a misspelt selector, `dryRun` or precondition would delete what the caller meant to keep.
+const SELECTORS = ['labelSelector', 'fieldSelector'];
+const OPTIONS = [
+  'dryRun',
+  'propagationPolicy',
+  'orphanDependents',
+  'gracePeriodSeconds',
+  'timeout',
+  'timeoutSeconds',
+  'pretty',
+];
+
 const deleteOptions = z.strictObject({
   kind: z.string().nullish(),
   apiVersion: z.string().nullish(),
@@ -29,6 +40,8 @@ const deleteOptions = z.strictObject({
 
 async function readOptions(call: Call): Promise<DeleteOptions> {
   const { params } = call;
+  const known = call.name ? OPTIONS : [...SELECTORS, ...OPTIONS];
+  for (const name of params.keys()) choiceOf('a parameter of this delete', name, known);
   const { data: body, error } = deleteOptions.safeParse((await readContent(call)) ?? {});
   if (!body) throw new RegattaError('BadRequest', `invalid DeleteOptions: ${z.prettifyError(error)}`);
   const orphans = body.orphanDependents ?? flagOf(params, 'orphanDependents');
@@ -76,12 +89,12 @@ async function deleteWhileSelected(
 }
 
 export async function serveDeleteCollection(store: Store, call: Call, clock: Clock): Promise<void> {
-  const { kind, params, response } = call;
+  const { kind, response } = call;
   const view = viewOf(call, clock);
   const query = queryOf(call);
   const options = await readOptions(call);
-  if (options.uid || options.resourceVersion || countOf(params, 'limit') || params.get('continue')) {
-    throw new RegattaError('BadRequest', 'deleting a collection takes selectors, but no preconditions or paging');
+  if (options.uid || options.resourceVersion) {
+    throw new RegattaError('BadRequest', 'deleting a collection takes selectors, but no preconditions');
   }
   const { items, resourceVersion } = await store.list(kind, query);
   const deleted: KubeObject[] = [];

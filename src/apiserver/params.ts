@@ -10,7 +10,10 @@ import type { Query } from '../ports/store.ts';
 export function choiceOf<const T>(name: string, value: unknown, choices: readonly T[]): T | undefined {
   const choice = choices.find((known) => known === value);
   if (choice !== undefined || (value ?? '') === '') return choice;
-  throw new RegattaError('BadRequest', `${name} must be ${choices.map(quoted).join(' or ')}, not ${quoted(value)}`);
+  throw new RegattaError(
+    'BadRequest',
+    `${name} must be one of ${choices.map(quoted).join(', ')}, not ${quoted(value)}`,
+  );
 }
 
 export function flagOf(params: URLSearchParams, name: string): boolean | undefined {
