@@ -12,6 +12,7 @@ import type { Clock } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
 import { parseJson, readBody } from '../wire/body.ts';
 import { callerOf } from '../wire/caller.ts';
+import { afterPendingHangUps } from '../wire/hang-ups.ts';
 import { toWarningHeaders } from '../wire/warning.ts';
 import { parseYaml } from '../wire/yaml.ts';
 import { send, sendFailure } from './reply.ts';
@@ -70,6 +71,7 @@ export function createAllocationApi(options: { allocator: Allocator; clock: Cloc
       const caller = callerOf(response, timeoutMs);
       const admitted = admitAllocation(await readAllocation(request), namespace);
       const wanted = withIdempotencyKey(admitted.request, request.headers['idempotency-key']);
+      await afterPendingHangUps(request.headers);
       const outcome = await allocator.allocate(dryRun ? { ...wanted, dryRun } : wanted, caller);
 
       // Agones's clients expect 201 even when nothing matched, and its status has no field for the reason.

@@ -35,9 +35,10 @@ export interface Listener {
   close(): Promise<void>;
 }
 
-export const MAX_CONNECTIONS = 4096;
-export const MAX_STREAMS_PER_CONNECTION = 1024;
+const MAX_CONNECTIONS = 4096;
+const MAX_STREAMS_PER_CONNECTION = 1024;
 export const HANDSHAKE_TIMEOUT_MS = 10_000;
+export const REQUEST_TIMEOUT_MS = 60_000;
 /** TCP probes find a client whose machine has vanished. */
 export const SOCKET_OPTIONS = { noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 };
 
@@ -79,10 +80,13 @@ export async function listen(options: ListenerOptions): Promise<Listener> {
 
   // Longer than the idle time of the usual clients and load balancers, so that it is they who close a connection:
   // a request that crosses our close would fail, and is not safe to send again.
-  const http1 = createHttp1Server({ keepAliveTimeout: 620_000, requestTimeout: 60_000 }, (request, response) => {
-    if (isDraining) response.setHeader('connection', 'close');
-    onRequest(request, response);
-  });
+  const http1 = createHttp1Server(
+    { keepAliveTimeout: 620_000, requestTimeout: REQUEST_TIMEOUT_MS },
+    (request, response) => {
+      if (isDraining) response.setHeader('connection', 'close');
+      onRequest(request, response);
+    },
+  );
 
   const server = acceptor((socket, isHttp2) => {
     if (isDraining) socket.destroy();

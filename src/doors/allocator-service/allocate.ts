@@ -3,6 +3,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import type { AllocationRequest } from '../../gen/proto/allocation/allocation_pb.ts';
 import type { Allocator, Caller } from '../../ports/allocator.ts';
 import { Code, GrpcError } from '../../wire/grpc/status.ts';
+import { afterPendingHangUps } from '../../wire/hang-ups.ts';
 import { toWarningHeaders } from '../../wire/warning.ts';
 import { fromRequestMessage, type Response, toResponseMessage } from './messages.ts';
 
@@ -38,6 +39,7 @@ export const allocateWith =
     // Agones takes a key for a mere annotation. This tells a forwarding cluster that a retry here is safe.
     if (request.idempotencyKey) exchange.setHeader('regatta-idempotency', 'honoured');
 
+    await afterPendingHangUps(exchange.headers);
     const outcome = await allocator.allocate(request, exchange.caller);
     if (outcome.is === 'Contention') throw new GrpcError(Code.Aborted, outcome.why);
     if (outcome.is === 'UnAllocated' && unallocatedCode !== Code.Ok) throw new GrpcError(unallocatedCode, outcome.why);

@@ -11,6 +11,7 @@ import { Health, HealthCheckResponse_ServingStatus as Serving } from '../../gen/
 import { MAX_REQUEST_BYTES } from '../../wire/grpc/handler.ts';
 import { Code } from '../../wire/grpc/status.ts';
 import { fromProtoJson } from '../../wire/proto/from-json.ts';
+import { MAX_HELD_BYTES } from './large-requests.ts';
 import { startAllocatorService } from './service.ts';
 
 const server = {
@@ -262,6 +263,24 @@ test('a request that is cancelled before its body comes is not taken for an empt
   await postOn(session, { namespace: 'after' });
   session.destroy();
   expect(requests.map(({ namespace }) => namespace)).toEqual(['before', 'after']);
+});
+
+test('large requests that pile up are refused until they leave, while small ones are served', async () => {
+  const { service, grpc } = await start();
+  const session = connectHttp2(service.port, undefined);
+  onTestFinished(() => session.destroy());
+  const large = Buffer.alloc(MAX_REQUEST_BYTES, ' ').fill('{}', 0, 2);
+  const unfinished = [];
+  while (unfinished.length < MAX_HELD_BYTES / MAX_REQUEST_BYTES + 1) {
+    const stream = session.request({ ':method': 'POST', ':path': '/gameserverallocation' }).on('error', () => {});
+    await new Promise((resolve) => stream.write(large, resolve));
+    unfinished.push(stream);
+  }
+  await expect(postOn(session, String(large))).rejects.toThrow('REFUSED_STREAM');
+  expect((await grpc({})).code).toBe(Code.Ok);
+
+  for (const stream of unfinished) stream.destroy();
+  expect((await postOn(session, String(large))).status).toBe(200);
 });
 
 const throwing = (reason) => () => Promise.reject(new RegattaError(reason, unallocated.why));

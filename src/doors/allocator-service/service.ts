@@ -10,6 +10,7 @@ import { listen, type StreamHandler } from '../../wire/listener.ts';
 import { acceptTls, type TlsSource } from '../../wire/tls.ts';
 import { allocateWith, UNALLOCATED_CODES } from './allocate.ts';
 import { allocateRoute } from './grpc.ts';
+import { withLargeRequestsLimited } from './large-requests.ts';
 import { restHandlers } from './rest.ts';
 
 export interface AllocatorServiceOptions {
@@ -56,7 +57,7 @@ export async function startAllocatorService(options: AllocatorServiceOptions): P
     host,
     port,
     acceptor: tls && acceptTls(tls, log),
-    onStream: { grpc, rest: rest.onStream, both }[only ?? 'both'],
+    onStream: withLargeRequestsLimited({ grpc, rest: rest.onStream, both }[only ?? 'both']),
     onRequest: only === 'grpc' ? undefined : rest.onRequest,
   });
   return {
