@@ -35,7 +35,7 @@ export interface Listener {
   close(): Promise<void>;
 }
 
-const MAX_CONNECTIONS = 4096;
+export const MAX_CONNECTIONS = 4096;
 const MAX_STREAMS_PER_CONNECTION = 1024;
 export const HANDSHAKE_TIMEOUT_MS = 10_000;
 export const REQUEST_TIMEOUT_MS = 60_000;
