@@ -1,12 +1,16 @@
 // A sidecar in this process, on the embedded store, with the two ways that games call it.
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import AgonesSDK from '@google-cloud/agones-sdk';
-import { onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { withStatus } from '../../src/domain/gameserver/state.ts';
 import { EVENTS, GAME_SERVERS, NAMESPACES } from '../../src/domain/kinds.ts';
 import { withMarks } from '../../src/domain/objects/meta.ts';
 import { LAST_ALLOCATED_ANNOTATION } from '../../src/domain/objects/well-known.ts';
 import { systemClock } from '../../src/ports/clock.ts';
 import { startSidecar } from '../../src/sdk/sidecar.ts';
+import { startApi } from './api.ts';
 import { testLog } from './log.ts';
 import { aGameServer } from './objects.ts';
 import { memoryStore } from './store.ts';
@@ -122,4 +126,25 @@ export async function startTestSidecar({ server: draft = {}, clock = systemClock
         }),
       ),
   };
+}
+
+/** Reads the ports from the log of a program that serves the SDK. */
+export async function portsIn(log: () => string) {
+  await expect.poll(log).toMatch(/Serving the SDK.*\n/);
+  return JSON.parse(/^.*Serving the SDK.*$/m.exec(log())[0]);
+}
+
+export function scratchFolder() {
+  const folder = mkdtempSync(join(tmpdir(), 'regatta-sdk-'));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+/** The API over TLS, holding a server that the controller has placed. */
+export async function apiWithServer(fields = {}) {
+  const api = await startApi();
+  const created = await api.addServer({ name: 'game', ...fields });
+  const server = await api.store.update(GAME_SERVERS, withStatus(created, aPlacedServer().status));
+  const stored = () => api.store.get(GAME_SERVERS, server.metadata);
+  return { api, token: api.tokenOf(server), stored, state: async () => (await stored()).status.state };
 }
