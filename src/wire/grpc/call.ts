@@ -5,8 +5,8 @@ import { callerOf } from '../caller.ts';
 import { frame } from './framing.ts';
 import { type Status, toGrpcStatus } from './status.ts';
 
-const RESPONSE_HEADERS = { ':status': 200, 'content-type': 'application/grpc', 'grpc-accept-encoding': 'gzip' };
-const WAIT_FOR_TRAILERS = { waitForTrailers: true };
+const RESPONSE_HEADERS = { ':status': 200, 'content-type': 'application/grpc' };
+const WAIT_FOR_TRAILERS = { waitForTrailers: true, sendDate: false };
 const OK_TRAILERS = { 'grpc-status': '0' };
 
 /** Clients drop a reply whose headers pass 8 KiB, and with it the reason for the failure. */

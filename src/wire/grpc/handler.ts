@@ -66,6 +66,7 @@ export function grpcHandler(routes: readonly Route[], log: Log): StreamHandler {
     if (!route) return refuse(Code.Unimplemented, `unknown method ${headers[':path']}`);
     if (Number.isNaN(timeoutMs)) return refuse(Code.Internal, `malformed grpc-timeout ${headers['grpc-timeout']}`);
     if (encoding !== 'identity' && encoding !== 'gzip') {
+      call.setHeader('grpc-accept-encoding', 'gzip');
       return refuse(Code.Unimplemented, `grpc-encoding ${encoding} is not supported; use gzip or none`);
     }
     // A unary handler asks its Caller instead, which spares each call a timer.
