@@ -150,7 +150,7 @@ describe('a reservation', () => {
     const { rest, clock, state } = await start({ state: 'Ready' });
     await rest('POST /reserve', { seconds: 5 });
     await rest('POST /reserve', { seconds });
-    await clock.advance(1e10);
+    await clock.advance(3_600_000);
     expect(await state()).toBe('Reserved');
   });
 
@@ -261,6 +261,14 @@ describe('writing', () => {
     expect([status.state, status.counters.seats.count]).toEqual(['Ready', 2]);
     expect(metadata.labels).toEqual({ 'agones.dev/sdk-map': 'reef' });
     expect((await events()).find(({ type }) => type === 'Warning').message).toContain('a policy forbids it');
+  });
+
+  test('a write that fails every time is tried ever more slowly', async () => {
+    const { add, link, clock } = await start();
+    link.onPatch = (write, { status }) => (status ? lost() : write());
+    await add(1);
+    await clock.advance(60_000);
+    expect(link.patches).toBeLessThan(140);
   });
 
   test('a later server of the same name is left alone', async () => {

@@ -52,7 +52,7 @@ export class Session {
   #isWriting = false;
   #isGone = false;
   /** After a refusal, each kind of change is written alone, so that only the one at fault is lost. */
-  #isSifting = false;
+  #partsToSift: (keyof Changes)[] = [];
   #failures = 0;
   #retryAtMs = -Infinity;
   #quietUntilMs = -Infinity;
@@ -78,7 +78,7 @@ export class Session {
   /** Throws if the server would grow too large. */
   submit(changes: Changes): void {
     const next = withChanges(this.#pending, changes, this.#options.setting);
-    if (!changes.state) checkGrowth(this.view, viewOf(next));
+    if (!changes.state && !changes.counters) checkGrowth(this.view, viewOf(next));
     this.#pending = next;
     this.#schedule();
   }
@@ -153,11 +153,8 @@ export class Session {
     }
     const { sent, waiting } = this.#pending;
     const hasWork = !isOver && (sent !== undefined || partsOf(waiting).length > 0);
-    if (!hasWork) {
-      this.#isSifting = false;
-      for (const finish of this.#flushes) finish();
-    }
-    const isUrgent = sent || waiting.state || this.#flushes.size > 0;
+    if (!hasWork) for (const finish of this.#flushes) finish();
+    const isUrgent = sent || waiting.state || this.#partsToSift.length > 0 || this.#flushes.size > 0;
     const writeAtMs = Math.max(this.#retryAtMs, isUrgent ? -Infinity : this.#quietUntilMs);
     const writeInMs = hasWork ? writeAtMs - clock.monotonicMs() : Infinity;
     if (writeInMs <= 0) return void this.#write();
@@ -171,7 +168,6 @@ export class Session {
       // Any new version settles a write that got no answer, so make one. Sending that write again could store a
       // state that the game has since taken back.
       await (this.#pending.sent ? this.#patch(this.stored, randomUUID()) : this.#writeWaiting());
-      this.#failures = 0;
     } catch (error) {
       await this.#recover(error);
     }
@@ -182,10 +178,9 @@ export class Session {
   async #writeWaiting(): Promise<void> {
     const { clock, setting, writeIntervalMs } = this.#options;
     const { stored, waiting } = this.#pending;
-    const [part] = partsOf(waiting);
-    const isAlone = this.#isSifting && part;
-    const changes: Changes = isAlone ? { [part]: waiting[part] } : waiting;
-    this.#pending = { stored, waiting: isAlone ? { ...waiting, [part]: undefined } : {} };
+    const part = this.#partsToSift.shift();
+    const changes: Changes = part ? { [part]: waiting[part] } : waiting;
+    this.#pending = { stored, waiting: part ? { ...waiting, [part]: undefined } : {} };
     const next = applyChanges(stored, changes, setting);
     if (!mergePatchBetween(stored, next)) return;
 
@@ -194,6 +189,7 @@ export class Session {
     const startedMs = clock.monotonicMs();
     try {
       await this.#patch(next, sent.id);
+      this.#failures = 0;
       if (partsOf(changes).some((kind) => kind !== 'state')) this.#quietUntilMs = startedMs + writeIntervalMs;
     } catch (error) {
       // After any other failure, the next version says what became of the write.
@@ -212,11 +208,11 @@ export class Session {
   #takeBack(changes: Changes, error: unknown): void {
     const parts = partsOf(changes);
     const isRefused = hasReason(error, ...REFUSALS);
-    this.#isSifting ||= isRefused;
     if (isRefused && parts.length === 1) {
       this.#pending = { ...this.#pending, sent: undefined };
       this.#tell(warning('WriteRefused', `The game's change to its ${parts[0]} was refused: ${messageOf(error)}`));
     } else {
+      if (isRefused) this.#partsToSift = parts;
       this.#pending = withSentReturned(this.#pending, this.#options.setting);
     }
   }

@@ -26,9 +26,9 @@ export interface Changes {
   readonly players?: Players;
 }
 
-const PARTS = ['state', 'counters', 'lists', 'players', 'labels', 'annotations'] as const;
+const PARTS = ['labels', 'annotations', 'counters', 'lists', 'players', 'state'] as const;
 
-/** The kinds of change that are present, the most urgent first. */
+/** The kinds of change that are present. The state is last: a game sets the rest before it says that it is Ready. */
 export const partsOf = (changes: Changes): (keyof Changes)[] => PARTS.filter((part) => changes[part]);
 
 /** Has the names of `left`. */
