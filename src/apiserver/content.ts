@@ -12,8 +12,8 @@ import type { Call } from './route.ts';
 import { applyStrategicMerge } from './strategic-merge.ts';
 
 export const MAX_BODY_BYTES = 3 * 1024 * 1024;
-/** YAML is parsed some fifty times slower than JSON, and allocations wait meanwhile. */
-const MAX_YAML_BYTES = 256 * 1024;
+/** YAML is far slower to parse than JSON, and allocations wait meanwhile. */
+const MAX_YAML_BYTES = 64 * 1024;
 const MAX_EVENT_BYTES = 64 * 1024;
 
 export const MERGE_PATCH_TYPE = 'application/merge-patch+json';

@@ -2,7 +2,7 @@ import { hasReason, RegattaError } from '../domain/errors.ts';
 import { type Kind, resourceNameOf } from '../domain/kinds.ts';
 import { quoted, required, toInvalidError } from '../domain/objects/causes.ts';
 import { type Draft, type KubeObject, keyOf, withMetadata } from '../domain/objects/meta.ts';
-import { type Clock, sleep } from '../ports/clock.ts';
+import type { Clock } from '../ports/clock.ts';
 import type { Store } from '../ports/store.ts';
 import { authorizeChange, getVisible } from './access.ts';
 import { readContent, readPatch } from './content.ts';
@@ -21,7 +21,6 @@ export type Admit = (
 ) => Draft<KubeObject>;
 
 const MAX_ATTEMPTS = 20;
-const RETRY_STEP_MS = 5;
 
 /** Checks that a body is the object that the URL names, and fills in what it left to the URL. */
 function toDraft(body: unknown, { kind: stored, subresource, namespace, name }: Call): Draft<KubeObject> {
@@ -49,7 +48,15 @@ function toDraft(body: unknown, { kind: stored, subresource, namespace, name }: 
   };
 }
 
-function checkPreconditions({ kind, name }: Call, { metadata }: Draft<KubeObject>, current: KubeObject): void {
+function checkPreconditions(
+  { kind, name, subresource }: Call,
+  { metadata }: Draft<KubeObject>,
+  current: KubeObject,
+): void {
+  // As on Kubernetes. A blind write of a GameServer could undo an allocation.
+  if (kind.group && subresource !== 'scale' && !metadata.resourceVersion) {
+    throw toInvalidError(kind, name, [required('metadata.resourceVersion', 'must be specified for an update')]);
+  }
   for (const field of ['uid', 'resourceVersion'] as const) {
     if (!metadata[field] || metadata[field] === current.metadata[field]) continue;
     const problem = 'the object has been modified; please apply your changes to the latest version and try again';
@@ -96,11 +103,6 @@ export class Objects {
   update(call: Call): Promise<void> {
     return this.#answer(call, 200, async () => {
       const draft = toDraft(await readContent(call), call);
-      // As on Kubernetes. A blind write of a GameServer could undo an allocation.
-      if (call.kind.group && call.subresource !== 'scale' && !draft.metadata.resourceVersion) {
-        const cause = required('metadata.resourceVersion', 'must be specified for an update');
-        throw toInvalidError(call.kind, call.name, [cause]);
-      }
       return this.#changeInTurn(call, () => draft);
     });
   }
@@ -129,7 +131,10 @@ export class Objects {
     }
   }
 
-  /** After a lost race it starts again from the newer object, on which an edit that pins the version then fails. */
+  /**
+   * After a lost race it starts again from the newer object, on which an edit that pins the version then fails. It
+   * does so at once: the winner's write has just ended, and a pause would let its next one begin.
+   */
   async #change(call: Call, edit: (current: KubeObject) => Draft<KubeObject>): Promise<KubeObject> {
     const { kind } = call;
     const subresource = call.subresource === 'status' ? 'status' : undefined;
@@ -151,7 +156,6 @@ export class Objects {
         return await this.#store.update(kind, { ...admitted, metadata }, { subresource, dryRun });
       } catch (error) {
         if (!hasReason(error, 'Conflict') || attempt === MAX_ATTEMPTS) throw error;
-        if (attempt > 1) await sleep(this.#clock, attempt * RETRY_STEP_MS);
       }
     }
   }

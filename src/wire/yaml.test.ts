@@ -39,7 +39,7 @@ test.each([
   { rule: 'aliases that nest', text: chain(200, (alias) => `[${alias}]`), says: /nesting/ },
   { rule: 'too many aliases', text: `a: &a 1\nb: [${'*a,'.repeat(MAX_ALIASES + 1)}]`, says: /more than 1000 aliases/ },
   { rule: 'deep nesting', text: '['.repeat(101) + ']'.repeat(101), says: /nesting/ },
-  { rule: 'nesting deeper than the stack', text: '['.repeat(20_000) + ']'.repeat(20_000), says: /^line 1: / },
+  { rule: 'nesting deeper than the stack', text: '['.repeat(20_000) + ']'.repeat(20_000), says: /^line 1: nesting/ },
 ])('$rule is refused', ({ text, says }) =>
   expect(() => parseYamlDocuments(text)).toThrow(
     expect.objectContaining({ reason: 'BadRequest', message: expect.stringMatching(says) }),

@@ -33,6 +33,8 @@ const KUBECTL_SCALARS: ScalarTag[] = [
   { tag: 'tag:yaml.org,2002:bool', default: true, test: /^(?:[Nn]|[Nn]o|NO|[Oo]ff|OFF)$/, resolve: () => false },
 ];
 
+const TOO_DEEP = `nesting exceeds ${MAX_NESTING} levels`;
+
 type Refuse = (offset: number, problem: string) => never;
 
 /** What a node amounts to once its aliases are written out. */
@@ -61,7 +63,7 @@ function boundsCheck(refuse: Refuse): (root: unknown) => void {
       if (++aliases > MAX_ALIASES) refuse(at, `there are more than ${MAX_ALIASES} aliases`);
       if (aliasedInAll > MAX_ALIASED_CHARACTERS) refuse(at, `aliases expand past ${MAX_ALIASED_CHARACTERS} characters`);
     }
-    if (level + (isCollection(node) ? 1 : depth) > MAX_NESTING) refuse(at, `nesting exceeds ${MAX_NESTING} levels`);
+    if (level + (isCollection(node) ? 1 : depth) > MAX_NESTING) refuse(at, TOO_DEEP);
     if (isScalar(node) && typeof node.value === 'number' && !Number.isFinite(node.value)) {
       refuse(at, `${node.source} is not a finite number; quote it if it is text`);
     }
@@ -122,7 +124,7 @@ export function parseYamlDocuments(text: string): YamlDocument[] {
 
   function read(document: Document.Parsed): YamlDocument {
     const [fault] = [...document.errors, ...document.warnings];
-    if (fault) refuse(fault.pos[0], fault.message);
+    if (fault) refuse(fault.pos[0], fault.code === 'RESOURCE_EXHAUSTION' ? TOO_DEEP : fault.message);
     checkBounds(document.contents);
     const start = document.contents ? startOf(document.contents) : 0;
     const lineOf = (fieldPath: string) => lineAt(offsetOf(document.contents, `.${fieldPath}`) ?? start);
