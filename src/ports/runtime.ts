@@ -4,8 +4,10 @@ import type { ObjectRef } from '../domain/objects/meta.ts';
 
 /** Runs game servers: as processes, as Pods, or in pretence. It keeps a Node in the Store for each machine it uses. */
 export interface Runtime {
-  /** One machine holds every server, so a host port serves one of them, and a new address does not move a game. */
+  /** One machine holds every server, so a host port serves only one of them. */
   readonly isOneMachine: boolean;
+  /** A node's address is only a setting, so a game is unharmed when it changes. */
+  readonly survivesNewAddress: boolean;
 
   /**
    * Resolves once all that already runs is known. From then until the signal aborts, calls `onChange` whenever a

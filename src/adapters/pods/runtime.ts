@@ -35,6 +35,7 @@ function trim(pod: Pod): KeptPod {
 /** Runs each game server as a Pod. The kubelets keep the Nodes. */
 export class PodRuntime implements Runtime {
   readonly isOneMachine = false;
+  readonly survivesNewAddress = false;
   readonly #setup: PodRuntimeSetup;
   readonly #pods: Cache<KeptPod>;
 

@@ -43,6 +43,7 @@ const toWorkload = ({ record, killAtMs }: Run): Workload => ({
 /** Runs each game as a process on this machine, under a sidecar that outlives the control plane. */
 export class ProcessRuntime implements Runtime {
   readonly isOneMachine = true;
+  readonly survivesNewAddress = true;
   readonly #options: ProcessRuntimeOptions;
   readonly #supervisor: Supervisor;
   readonly #launcher: Launcher;

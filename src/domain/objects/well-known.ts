@@ -12,6 +12,8 @@ export const IDEMPOTENCY_KEY_ANNOTATION = 'regatta.dev/idempotency-key';
 export const WAIT_ANNOTATION = 'regatta.dev/wait';
 /** Why a GameServer is Unhealthy or in Error, in one sentence. Whoever writes that state writes this too. */
 export const FAILURE_ANNOTATION = 'regatta.dev/failure';
+/** The idempotency keys, hashed, of the allocations that a GameServer has served. */
+export const RECEIPTS_ANNOTATION = 'regatta.dev/receipts';
 
 export const FINALIZER = 'agones.dev/controller';
 export const LEGACY_FINALIZER = 'agones.dev';

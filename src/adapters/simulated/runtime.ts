@@ -1,0 +1,135 @@
+import { isIP } from 'node:net';
+import { ignoring } from '../../domain/errors.ts';
+import { heldPortsOf } from '../../domain/gameserver/ports.ts';
+import type { GameServer } from '../../domain/gameserver/schema.ts';
+import { devAddressOf, isBeforeReady } from '../../domain/gameserver/state.ts';
+import type { Workload } from '../../domain/gameserver/workload.ts';
+import { NODES } from '../../domain/kinds.ts';
+import { parseDurationMs } from '../../domain/objects/duration.ts';
+import { keyOf, type ObjectRef } from '../../domain/objects/meta.ts';
+import { type Cancel, type Clock, systemClock } from '../../ports/clock.ts';
+import type { Runtime } from '../../ports/runtime.ts';
+import type { Store } from '../../ports/store.ts';
+import { Placement } from './placement.ts';
+
+/** How long a simulated game takes to become Ready, such as `20s`. */
+const STARTUP_ANNOTATION = 'regatta.dev/simulated-startup';
+
+const RUNNING = { is: 'running' } as const;
+const READY = { is: 'ready' } as const;
+
+interface Game extends Workload {
+  readonly nodeName: string;
+  readonly ports: readonly number[];
+}
+
+export interface SimulatedSetup {
+  readonly store: Store;
+  /** What every node gives as its address. */
+  readonly address: string;
+  readonly clock?: Clock;
+}
+
+/** Runs nothing: each game is placed on a made-up node and is Ready at once. For load tests of matchmakers. */
+export class SimulatedRuntime implements Runtime {
+  readonly isOneMachine = false;
+  readonly survivesNewAddress = true;
+  readonly #setup: SimulatedSetup;
+  readonly #games = new Map<string, Game>();
+  readonly #startups = new Map<string, Cancel>();
+  readonly #placement = new Placement();
+  readonly #registered = new Map<string, Promise<void>>();
+  #onChange: (server: ObjectRef) => void = () => {};
+
+  constructor(setup: SimulatedSetup) {
+    this.#setup = setup;
+  }
+
+  async watch(stored: Iterable<GameServer>, onChange: (server: ObjectRef) => void, signal: AbortSignal): Promise<void> {
+    this.#onChange = onChange;
+    signal.addEventListener('abort', () => {
+      for (const cancel of this.#startups.values()) cancel();
+    });
+    for (const server of stored) {
+      const { nodeName } = server.status;
+      if (!nodeName || devAddressOf(server)) continue;
+      const ports = heldPortsOf(server);
+      this.#placement.occupy(nodeName, ports);
+      this.#run(server, nodeName, ports);
+    }
+    await Promise.all([...this.#placement.nodeNames()].map((name) => this.#register(name)));
+  }
+
+  list(): Iterable<Workload> {
+    return this.#games.values();
+  }
+
+  peek(server: ObjectRef): Workload | undefined {
+    return this.#games.get(keyOf(server));
+  }
+
+  async lookUp(server: ObjectRef): Promise<Workload | undefined> {
+    return this.peek(server);
+  }
+
+  async ensure(server: GameServer): Promise<void> {
+    if (this.peek(server.metadata)) return;
+    const ports = heldPortsOf(server);
+    const nodeName = this.#placement.choose(ports, server.spec.scheduling === 'Distributed');
+    this.#placement.occupy(nodeName, ports);
+    try {
+      await this.#register(nodeName);
+    } catch (error) {
+      this.#registered.delete(nodeName);
+      this.#placement.vacate(nodeName, ports);
+      throw error;
+    }
+    this.#run(server, nodeName, ports);
+    this.#onChange(server.metadata);
+  }
+
+  async stop(workload: Workload): Promise<void> {
+    const key = keyOf(workload);
+    const game = this.#games.get(key);
+    if (game?.serverUid !== workload.serverUid) return;
+    this.#startups.get(key)?.();
+    this.#startups.delete(key);
+    this.#games.delete(key);
+    this.#placement.vacate(game.nodeName, game.ports);
+    this.#onChange(game);
+  }
+
+  #run({ metadata, status }: GameServer, nodeName: string, ports: readonly number[]): void {
+    const { namespace, name, uid: serverUid, annotations } = metadata;
+    const key = keyOf(metadata);
+    const startup = isBeforeReady(status.state) && annotations?.[STARTUP_ANNOTATION];
+    const startupMs = (startup && parseDurationMs(startup)) || 0;
+    const phase = startupMs > 0 ? RUNNING : READY;
+    const game = { namespace, name, serverUid, nodeName, ports, phase, isStopping: false };
+    this.#games.set(key, game);
+    if (phase === READY) return;
+    const becomeReady = () => {
+      this.#startups.delete(key);
+      this.#games.set(key, { ...game, phase: READY });
+      this.#onChange(game);
+    };
+    this.#startups.set(key, (this.#setup.clock ?? systemClock).after(startupMs, becomeReady));
+  }
+
+  #register(name: string): Promise<void> {
+    const registered = this.#registered.get(name) ?? this.#writeNode(name);
+    this.#registered.set(name, registered);
+    return registered;
+  }
+
+  async #writeNode(name: string): Promise<void> {
+    const { store, address } = this.#setup;
+    const status = {
+      addresses: [{ type: isIP(address) ? 'ExternalIP' : 'ExternalDNS', address }],
+      conditions: [{ type: 'Ready', status: 'True' }],
+    };
+    const node = await store.get(NODES, { name }).catch(ignoring('NotFound'));
+    if (node) await store.update(NODES, { ...node, status }, { subresource: 'status' });
+    else await store.create(NODES, { apiVersion: NODES.apiVersion, kind: NODES.kind, metadata: { name }, status });
+  }
+}

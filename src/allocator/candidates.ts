@@ -1,0 +1,55 @@
+import { explainRefusal, explainSelector } from '../domain/allocation/explain.ts';
+import { withActionKeys, wouldSkipAction } from '../domain/allocation/match.ts';
+import type { AllocationRequest } from '../domain/allocation/request.ts';
+import { NodeLoads } from '../domain/gameserver/node-loads.ts';
+import type { GameServer } from '../domain/gameserver/schema.ts';
+import type { ObjectRef } from '../domain/objects/meta.ts';
+import { NamespaceIndex } from './namespace-index.ts';
+
+/** Every server as allocation sees it: as stored, or as it will be once the writes under way have landed. */
+export class Candidates {
+  readonly loads = new NodeLoads();
+  readonly #namespaces = new Map<string, NamespaceIndex>();
+  readonly #random: () => number;
+  #onChange: (server: GameServer) => void = () => {};
+
+  constructor(random: () => number) {
+    this.#random = random;
+  }
+
+  onChange(listener: (server: GameServer) => void): void {
+    this.#onChange = listener;
+  }
+
+  get({ namespace = '', name }: ObjectRef): GameServer | undefined {
+    return this.#namespaces.get(namespace)?.get(name);
+  }
+
+  set({ namespace = '', name }: ObjectRef, server: GameServer | undefined): void {
+    const index = this.#namespaces.get(namespace) ?? new NamespaceIndex(this.loads);
+    index.set(name, server);
+    if (index.size > 0) this.#namespaces.set(namespace, index);
+    else this.#namespaces.delete(namespace);
+    if (server) this.#onChange(server);
+  }
+
+  /** The best server of the first selector that has any. One on which no action would be skipped is preferred. */
+  pick(request: AllocationRequest): GameServer | undefined {
+    const index = this.#namespaces.get(request.namespace);
+    if (!index) return undefined;
+    for (const selector of request.selectors) {
+      const server = index.viewOf(selector, request).first(this.#random);
+      if (!server) continue;
+      if (!wouldSkipAction(server, request)) return server;
+      return index.viewOf(withActionKeys(selector, request), request).first(this.#random) ?? server;
+    }
+  }
+
+  explain(request: AllocationRequest): string {
+    const index = this.#namespaces.get(request.namespace);
+    if (!index) return explainRefusal(request.namespace, request.selectors.slice(0, 1), () => 'there are no servers');
+    return explainRefusal(request.namespace, request.selectors, (selector) =>
+      explainSelector(selector, index.viewOf(selector, request).counts),
+    );
+  }
+}

@@ -1,0 +1,110 @@
+import { applyAllocation, toAllocatedServer } from '../domain/allocation/apply.ts';
+import { nextReceiptsText, type Receipt } from '../domain/allocation/receipts.ts';
+import type { AllocationOutcome, AllocationRequest } from '../domain/allocation/request.ts';
+import { RegattaError } from '../domain/errors.ts';
+import type { GameServer } from '../domain/gameserver/schema.ts';
+import type { Caller } from '../ports/allocator.ts';
+import type { Clock } from '../ports/clock.ts';
+import type { Events } from '../ports/events.ts';
+import type { Cache } from '../reconcile/cache.ts';
+import type { Candidates } from './candidates.ts';
+import { type BeforeWrite, Writer } from './writer.ts';
+
+export interface LocalSetup {
+  readonly servers: Cache<GameServer>;
+  readonly candidates: Candidates;
+  readonly events: Events;
+  readonly clock: Clock;
+  readonly random: () => number;
+}
+
+/** What a keyed request brings along. */
+export interface Ticket {
+  readonly receipt: Receipt;
+  readonly beforeWrite?: BeforeWrite;
+}
+
+const COMPONENT = 'GameServerAllocation-Allocator';
+const ALLOCATED = { type: 'Normal', component: COMPONENT, reason: 'Allocated', message: 'Allocated' } as const;
+const MAX_LOST_RACES = 20;
+const MAX_WAITS_FOR_WRITES = 3;
+const MAX_UNDER_WAY = 2048;
+
+export function checkPresent(caller: Caller): void {
+  if (!caller.hasLeft()) return;
+  throw caller.remainingMs() <= 0
+    ? new RegattaError('Timeout', 'the deadline passed before a server was picked')
+    : new RegattaError('Cancelled', 'the caller left before a server was picked');
+}
+
+/** Takes a server of this installation: pick, reserve in memory, write, answer. */
+export class LocalAllocator {
+  readonly #setup: LocalSetup;
+  readonly #writer: Writer;
+  #underWay = 0;
+  #stampSerial: number;
+
+  constructor(setup: LocalSetup) {
+    this.#setup = setup;
+    this.#writer = new Writer(setup.servers, setup.candidates, setup.clock);
+    this.#stampSerial = Math.floor(setup.random() * 1e6);
+  }
+
+  /** Requests whose write has not ended. */
+  get underWay(): number {
+    return this.#underWay;
+  }
+
+  /** The first pick is made before this returns. */
+  async allocate(request: AllocationRequest, caller: Caller, ticket?: Ticket): Promise<AllocationOutcome> {
+    if (this.#underWay >= MAX_UNDER_WAY) {
+      throw new RegattaError('ServiceUnavailable', `${MAX_UNDER_WAY} allocations are waiting for the store; try again`);
+    }
+    const { candidates, events, clock } = this.#setup;
+    this.#underWay++;
+    try {
+      for (let lostRaces = 0, waits = 0; lostRaces < MAX_LOST_RACES; ) {
+        checkPresent(caller);
+        const picked = candidates.pick(request);
+        if (!picked) {
+          // A write under way may yet fail and give its server back.
+          const hiding = waits++ < MAX_WAITS_FOR_WRITES ? this.#writer.hiding(request) : undefined;
+          if (!hiding) return this.#refuse(request);
+          await hiding;
+          continue;
+        }
+        const nowMs = clock.nowMs();
+        const stamp = { lastAllocated: this.#stamp(nowMs), receipts: nextReceiptsText(picked, ticket?.receipt, nowMs) };
+        const { server, skips } = applyAllocation(picked, request, stamp);
+        if (!request.dryRun) {
+          if (!(await this.#writer.write(picked, server, ticket?.beforeWrite))) {
+            lostRaces++;
+            continue;
+          }
+          events.record(server, ALLOCATED);
+          for (const skip of skips) events.record(server, { type: 'Warning', component: COMPONENT, ...skip });
+        }
+        return { is: 'Allocated', server: toAllocatedServer(server), warnings: skips.map(({ message }) => message) };
+      }
+      return { is: 'Contention', why: `each of ${MAX_LOST_RACES} servers changed just as it was picked; try again` };
+    } finally {
+      this.#underWay--;
+    }
+  }
+
+  #refuse(request: AllocationRequest): AllocationOutcome {
+    if (!this.#setup.servers.isFresh) {
+      throw new RegattaError(
+        'ServiceUnavailable',
+        'no known server matches, but the store cannot be followed just now',
+      );
+    }
+    return { is: 'UnAllocated', why: this.#setup.candidates.explain(request) };
+  }
+
+  /** The time, with a serial number where the micro- and nanoseconds go. */
+  #stamp(nowMs: number): string {
+    this.#stampSerial = (this.#stampSerial + 1) % 1e6;
+    return `${new Date(nowMs).toISOString().slice(0, -1)}${String(this.#stampSerial).padStart(6, '0')}Z`;
+  }
+}

@@ -1,0 +1,146 @@
+import { matchesRequest } from '../domain/allocation/match.ts';
+import type { AllocationRequest } from '../domain/allocation/request.ts';
+import { hasReason, RegattaError } from '../domain/errors.ts';
+import type { GameServer } from '../domain/gameserver/schema.ts';
+import { keyOf, withMetadata } from '../domain/objects/meta.ts';
+import { LAST_ALLOCATED_ANNOTATION } from '../domain/objects/well-known.ts';
+import { type Clock, sleep } from '../ports/clock.ts';
+import { backoffMs } from '../reconcile/backoff.ts';
+import type { Cache } from '../reconcile/cache.ts';
+import type { Candidates } from './candidates.ts';
+
+/** Runs just before a write, with the stored server that the write is guarded by. If it rejects, nothing is written. */
+export type BeforeWrite = (stored: GameServer) => Promise<void>;
+
+interface Passenger {
+  readonly beforeWrite: BeforeWrite | undefined;
+  readonly resolve: (hasLanded: boolean) => void;
+  readonly reject: (error: unknown) => void;
+}
+
+/** The writes to one server: one under way, and the requests that will share the next. */
+interface Flight {
+  stored: GameServer;
+  pending: GameServer;
+  boarding: Passenger[];
+  /** Called when the write under way has ended. */
+  watchers: (() => void)[];
+}
+
+const URGENT = { urgent: true };
+const MAX_RESENDS = 8;
+
+const stampOf = (server: GameServer | undefined) => server?.metadata.annotations?.[LAST_ALLOCATED_ANNOTATION];
+
+/** Stores allocations, each guarded by the version that its decision saw, and keeps the candidates in step. */
+export class Writer {
+  readonly #servers: Cache<GameServer>;
+  readonly #candidates: Candidates;
+  readonly #clock: Clock;
+  readonly #flights = new Map<string, Flight>();
+
+  constructor(servers: Cache<GameServer>, candidates: Candidates, clock: Clock) {
+    this.#servers = servers;
+    this.#candidates = candidates;
+    this.#clock = clock;
+    servers.follow((before, after) => {
+      const { metadata } = (after ?? before) as GameServer;
+      if (!this.#flights.has(keyOf(metadata))) candidates.set(metadata, after);
+    });
+  }
+
+  /**
+   * Shows `allocated` to later requests at once. Resolves with true when it is durable, and with false if the server
+   * turned out to have changed, so that the request must select again.
+   */
+  write(picked: GameServer, allocated: GameServer, beforeWrite?: BeforeWrite): Promise<boolean> {
+    return new Promise((resolve, reject) => {
+      const key = keyOf(picked.metadata);
+      const underWay = this.#flights.get(key);
+      const flight = underWay ?? { stored: picked, pending: allocated, boarding: [], watchers: [] };
+      flight.pending = allocated;
+      flight.boarding.push({ beforeWrite, resolve, reject });
+      this.#flights.set(key, flight);
+      this.#candidates.set(picked.metadata, allocated);
+      if (!underWay) void this.#fly(key, flight);
+    });
+  }
+
+  /** If a write that hides a match for this request is under way: resolves when it has ended, landed or not. */
+  hiding(request: AllocationRequest): Promise<unknown> | undefined {
+    const hiding = [...this.#flights.values()].filter(({ stored }) => matchesRequest(stored, request));
+    if (hiding.length === 0) return undefined;
+    return Promise.all(hiding.map(({ watchers }) => new Promise<void>((resolve) => watchers.push(resolve))));
+  }
+
+  async #fly(key: string, flight: Flight): Promise<void> {
+    for (;;) {
+      const { stored, pending, boarding: aboard } = flight;
+      flight.boarding = [];
+      let written: GameServer | undefined;
+      try {
+        if (!aboard.some(({ beforeWrite }) => beforeWrite) || (await prepare(aboard, stored))) {
+          const { resourceVersion } = stored.metadata;
+          const isCurrent = pending.metadata.resourceVersion === resourceVersion;
+          written = await this.#store(stored, isCurrent ? pending : withMetadata(pending, { resourceVersion }));
+        }
+      } catch (error) {
+        for (const { reject } of aboard) reject(error);
+      }
+      const goesOn = written && flight.boarding.length > 0;
+      if (written) flight.stored = written;
+      if (!goesOn) {
+        this.#flights.delete(key);
+        this.#candidates.set(stored.metadata, this.#servers.getByKey(key));
+      }
+      for (const { resolve } of aboard) resolve(written !== undefined);
+      // What was decided on top of a write that did not land is void.
+      if (!written) for (const { resolve } of flight.boarding) resolve(false);
+      for (const wake of flight.watchers.splice(0)) wake();
+      if (!goesOn) return;
+      // Leaves a gap for the game's own guarded writes, and lets more requests board.
+      await new Promise<void>((resolve) => this.#clock.soon(resolve));
+    }
+  }
+
+  /** Returns nothing if the write did not land and never will. */
+  async #store(stored: GameServer, next: GameServer): Promise<GameServer | undefined> {
+    let doubt: RegattaError | undefined;
+    for (let resends = 0; ; resends++) {
+      try {
+        return await this.#servers.update(next, URGENT);
+      } catch (error) {
+        if (hasReason(error, 'Conflict', 'NotFound')) return this.#learnOutcome(stored, next, doubt);
+        if (hasReason(error, 'OutcomeUnknown')) doubt = error;
+        if (!doubt || resends >= MAX_RESENDS) throw doubt ?? error;
+      }
+      // Sending it again is safe: both copies have the same guard, so at most one lands.
+      await sleep(this.#clock, backoffMs(resends + 1, 20, 2000));
+    }
+  }
+
+  async #learnOutcome(stored: GameServer, next: GameServer, doubt?: RegattaError): Promise<GameServer | undefined> {
+    const current = await this.#servers.refresh(stored.metadata).catch((cause: unknown) => {
+      throw doubt ?? new RegattaError('ServiceUnavailable', 'cannot read the store; nothing was allocated', { cause });
+    });
+    if (!doubt || current?.metadata.uid !== stored.metadata.uid || stampOf(current) === stampOf(stored))
+      return undefined;
+    if (stampOf(current) !== stampOf(next)) throw doubt;
+    // Ours landed. It still has the old version, so requests that were decided on top of it will conflict and reselect:
+    // the server may have changed again since.
+    return next;
+  }
+}
+
+async function prepare(aboard: readonly Passenger[], stored: GameServer): Promise<boolean> {
+  const prepared = aboard.map(({ beforeWrite, reject }) =>
+    beforeWrite?.(stored).then(
+      () => true,
+      (error: unknown) => {
+        reject(error);
+        return false;
+      },
+    ),
+  );
+  return !(await Promise.all(prepared)).includes(false);
+}

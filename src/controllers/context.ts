@@ -1,0 +1,26 @@
+import type { Fleet, GameServerSet } from '../domain/fleet/schema.ts';
+import type { NodeLoads } from '../domain/gameserver/node-loads.ts';
+import type { GameServer } from '../domain/gameserver/schema.ts';
+import type { Node } from '../domain/objects/core.ts';
+import type { Clock } from '../ports/clock.ts';
+import type { Events } from '../ports/events.ts';
+import type { Log } from '../ports/log.ts';
+import type { Cache } from '../reconcile/cache.ts';
+import type { HostPorts } from './host-ports.ts';
+import type { Roster } from './roster.ts';
+
+/** What the controllers share while this process leads. */
+export interface Context {
+  readonly servers: Cache<GameServer>;
+  readonly sets: Cache<GameServerSet>;
+  readonly fleets: Cache<Fleet>;
+  readonly nodes: Cache<Node>;
+  readonly roster: Roster;
+  readonly hostPorts: HostPorts;
+  readonly loads: NodeLoads;
+  readonly events: Events;
+  readonly clock: Clock;
+  readonly log: Log;
+  /** Aborts when it stops leading. */
+  readonly signal: AbortSignal;
+}

@@ -1,0 +1,79 @@
+import { type Build, inheritedFrom, NEW_BUILD, planRollout, toSetDraft } from '../domain/fleet/rollout.ts';
+import type { Fleet, GameServerSet } from '../domain/fleet/schema.ts';
+import { isSameTemplate } from '../domain/fleet/template.ts';
+import { isSameJson } from '../domain/objects/equal.ts';
+import { isDeleting, keyOf } from '../domain/objects/meta.ts';
+import { WorkQueue } from '../reconcile/queue.ts';
+import type { Context } from './context.ts';
+
+export const FLEET_CONTROLLER = 'fleet-controller';
+
+/** Of a Fleet's sets, oldest first, the one that runs its current build. */
+export const activeSetOf = (fleet: Fleet, sets: readonly GameServerSet[]): GameServerSet | undefined =>
+  sets.find((set) => !isDeleting(set) && isSameTemplate(set.spec.template, fleet.spec.template));
+
+/** Keeps one GameServerSet for each build of a Fleet, and moves the servers from old builds to the current one. */
+export class FleetController {
+  readonly queue: WorkQueue;
+  readonly #context: Context;
+
+  constructor(context: Context) {
+    this.#context = context;
+    this.queue = new WorkQueue({ ...context, name: 'fleets', concurrency: 16 }, (key) => this.#reconcile(key));
+    context.roster.onChange((_, fleetKey) => fleetKey && this.queue.add(fleetKey));
+    context.fleets.follow((_, after) => after && this.queue.add(keyOf(after.metadata)), context.signal);
+  }
+
+  async #reconcile(key: string): Promise<undefined> {
+    const { fleets, sets, roster } = this.#context;
+    const fleet = fleets.getByKey(key);
+    if (!fleet || isDeleting(fleet)) return;
+    const all = roster.setsOf(fleet);
+    const active = activeSetOf(fleet, all);
+    const old = all.filter((set) => set !== active).reverse();
+    const plan = planRollout(
+      fleet,
+      active ? this.#buildOf(active) : NEW_BUILD,
+      old.map((set) => this.#buildOf(set)),
+    );
+
+    if (active) {
+      await this.#resize(fleet, active, plan.active);
+    } else {
+      const created = await sets.create(toSetDraft(fleet, plan.active));
+      this.#record(fleet, 'CreatingGameServerSet', `Created GameServerSet ${created.metadata.name}`);
+    }
+    for (const [index, set] of old.entries()) {
+      if (isDeleting(set)) continue;
+      if (set.spec.replicas > 0 || roster.crewOf(set).owned > 0) {
+        await this.#resize(fleet, set, plan.old[index] ?? 0);
+      } else {
+        await sets.delete(set, { resourceVersion: set.metadata.resourceVersion });
+        this.#record(fleet, 'DeletingGameServerSet', `Deleted the empty GameServerSet ${set.metadata.name}`);
+      }
+    }
+  }
+
+  #buildOf(set: GameServerSet): Build {
+    const { census, streak } = this.#context.roster.crewOf(set);
+    const { replicas, ready, held } = census;
+    return { wanted: set.spec.replicas, replicas, ready, held, isFailing: streak.why !== undefined };
+  }
+
+  async #resize(fleet: Fleet, set: GameServerSet, replicas: number): Promise<void> {
+    const spec = { ...set.spec, replicas, ...inheritedFrom(fleet) };
+    if (isSameJson(spec, set.spec)) return;
+    const { name } = (await this.#context.sets.update({ ...set, spec })).metadata;
+    if (replicas === set.spec.replicas) this.#record(fleet, 'UpdatingGameServerSet', `Updated GameServerSet ${name}`);
+    else
+      this.#record(
+        fleet,
+        'ScalingGameServerSet',
+        `Scaled GameServerSet ${name} from ${set.spec.replicas} to ${replicas}`,
+      );
+  }
+
+  #record(fleet: Fleet, reason: string, message: string): void {
+    this.#context.events.record(fleet, { type: 'Normal', component: FLEET_CONTROLLER, reason, message });
+  }
+}

@@ -1,0 +1,183 @@
+import { hasReason, messageOf } from '../domain/errors.ts';
+import { addressesOf } from '../domain/gameserver/addresses.ts';
+import { isDrawn } from '../domain/gameserver/defaults.ts';
+import { CONTROLLER, planServer, type Situation, toError, type Write, write } from '../domain/gameserver/lifecycle.ts';
+import type { GameServer } from '../domain/gameserver/schema.ts';
+import { isFailed, withStatus } from '../domain/gameserver/state.ts';
+import type { Workload } from '../domain/gameserver/workload.ts';
+import { isSameJson } from '../domain/objects/equal.ts';
+import { keyOf, type ObjectRef } from '../domain/objects/meta.ts';
+import type { Runtime } from '../ports/runtime.ts';
+import { WorkQueue } from '../reconcile/queue.ts';
+import type { Context } from './context.ts';
+
+const FRESH_FOR_MS = 3000;
+const WAITING = { againInMs: 1000 };
+const MAX_REDRAWS = 20;
+
+/** Takes each GameServer through its states, and keeps the runtime's workloads in step with them. */
+export class GameServerController {
+  readonly queue: WorkQueue;
+  readonly #context: Context;
+  readonly #runtime: Runtime;
+  /** By server uid: when its workload was first seen. If one that was seen is no longer, it is gone for certain. */
+  readonly #seenAtMs = new Map<string, number>();
+  /** By server uid: what keeps it from starting. */
+  readonly #setbacks = new Map<string, { why?: string; redraws: number }>();
+
+  constructor(context: Context, runtime: Runtime) {
+    this.#context = context;
+    this.#runtime = runtime;
+    this.queue = new WorkQueue({ ...context, name: 'gameservers', concurrency: 64 }, (key) => this.#reconcile(key));
+  }
+
+  async start(): Promise<void> {
+    const { servers, nodes, loads, signal } = this.#context;
+    let isWatching = false;
+    const wake = (ref: ObjectRef) => {
+      if (isWatching) this.queue.add(keyOf(ref));
+    };
+    await this.#runtime.watch(servers.values(), wake, signal);
+    isWatching = true;
+    for (const workload of this.#runtime.list()) {
+      if (servers.get(workload)?.metadata.uid !== workload.serverUid) wake(workload);
+    }
+    servers.follow((before, after) => {
+      // Most changes, every allocation among them, need nothing done; those skip the queue.
+      if (after && planServer(after, this.#situationOf(after)).do !== 'nothing') wake(after.metadata);
+      if (after || !before) return;
+      this.#seenAtMs.delete(before.metadata.uid);
+      this.#setbacks.delete(before.metadata.uid);
+      if (this.#runtime.peek(before.metadata)) wake(before.metadata);
+    }, signal);
+    nodes.onChange((before, after) => {
+      if (!after) return;
+      const { ready, allocated } = loads.of(after.metadata.name);
+      if (before ? isSameJson(addressesOf(before), addressesOf(after)) : ready + allocated === 0) return;
+      for (const { metadata, status } of servers.values()) if (status.nodeName === after.metadata.name) wake(metadata);
+    }, signal);
+  }
+
+  #situationOf({ metadata }: GameServer, seen = this.#runtime.peek(metadata)): Situation {
+    const { nodes, clock } = this.#context;
+    const workload = seen?.serverUid === metadata.uid ? seen : undefined;
+    const nowMs = Math.round(clock.monotonicMs());
+    if (workload && !this.#seenAtMs.has(metadata.uid)) this.#seenAtMs.set(metadata.uid, nowMs);
+    const seenAtMs = this.#seenAtMs.get(metadata.uid);
+    return {
+      workload: workload ?? (seenAtMs === undefined ? 'unknown' : 'gone'),
+      node: workload?.nodeName ? nodes.get({ name: workload.nodeName }) : undefined,
+      isFresh: seenAtMs !== undefined && nowMs - seenAtMs < FRESH_FOR_MS,
+      survivesNewAddress: this.#runtime.survivesNewAddress,
+      nowMs: clock.nowMs(),
+    };
+  }
+
+  async #reconcile(key: string) {
+    const { servers } = this.#context;
+    const [namespace, name = ''] = key.split('/');
+    const workload = this.#runtime.peek({ namespace, name });
+    if (workload && workload.serverUid !== servers.getByKey(key)?.metadata.uid) await this.#stopIfOrphan(workload);
+    const server = servers.getByKey(key);
+    return server && this.#act(server, this.#situationOf(server));
+  }
+
+  async #stopIfOrphan(workload: Workload): Promise<void> {
+    if (workload.isStopping) return;
+    // The cache may be behind, and a wrong guess here ends a match.
+    const server = await this.#context.servers.refresh(workload);
+    if (server?.metadata.uid !== workload.serverUid) await this.#runtime.stop(workload);
+  }
+
+  async #act(server: GameServer, situation: Situation): Promise<typeof WAITING | undefined> {
+    const step = planServer(server, situation);
+    switch (step.do) {
+      case 'nothing':
+        return;
+      case 'wait':
+        return WAITING;
+      case 'write':
+        return this.#write(step);
+      case 'assignPorts':
+        return this.#assignPorts(server);
+      case 'start':
+        return this.#start(server);
+      case 'lookUp': {
+        const found = await this.#runtime.lookUp(server.metadata);
+        const workload = found?.serverUid === server.metadata.uid ? found : 'gone';
+        // What was found may not have reached the runtime's watch, which will call when it does.
+        return workload === 'gone' || server.metadata.deletionTimestamp
+          ? this.#act(server, { ...situation, workload })
+          : WAITING;
+      }
+      case 'stop':
+        await this.#runtime.stop(step.workload);
+        this.#announce(server, 'Stopping the game');
+        return;
+      case 'delete':
+        // Guarded, since a client may have put the server back into use.
+        await this.#context.servers.delete(server, { resourceVersion: server.metadata.resourceVersion });
+        this.#announce(server, 'Deletion started');
+    }
+  }
+
+  async #write({ server, news }: Write): Promise<undefined> {
+    const written = await this.#context.servers.update(server);
+    if (news) this.#announce(written, news.message, news.component);
+  }
+
+  #announce(server: GameServer, message: string, component = CONTROLLER): void {
+    const { state } = server.status;
+    const isBadNews = (isFailed(state) && !server.metadata.deletionTimestamp) || component === 'migration-controller';
+    this.#context.events.record(server, { type: isBadNews ? 'Warning' : 'Normal', component, reason: state, message });
+  }
+
+  #assignPorts(server: GameServer) {
+    return this.#context.hostPorts.draw(server.spec, async (draw) => {
+      if (draw.is === 'drawn') {
+        return this.#write(write(withStatus({ ...server, spec: draw.spec }, { state: 'Creating' }), 'Ports assigned'));
+      }
+      if (draw.is === 'impossible') return this.#write(toError(server, draw.why, this.#context.clock.nowMs()));
+      this.#warnOnce(server, draw.why);
+      return WAITING;
+    });
+  }
+
+  async #start(server: GameServer) {
+    try {
+      await this.#runtime.ensure(server);
+    } catch (error) {
+      if (hasReason(error, 'Invalid', 'Forbidden')) {
+        return this.#write(toError(server, error.message, this.#context.clock.nowMs()));
+      }
+      const isPortTaken = hasReason(error, 'Conflict');
+      if (isPortTaken && server.spec.ports?.some(isDrawn) && this.#setbackOf(server).redraws++ < MAX_REDRAWS) {
+        return this.#assignPorts(server);
+      }
+      this.#warnOnce(server, messageOf(error));
+      if (isPortTaken) return WAITING;
+      throw error;
+    }
+    this.#setbacks.delete(server.metadata.uid);
+    this.#announce(server, 'Starting the game');
+    this.queue.add(keyOf(server.metadata));
+  }
+
+  #setbackOf({ metadata }: GameServer) {
+    const setback = this.#setbacks.get(metadata.uid) ?? { redraws: 0 };
+    this.#setbacks.set(metadata.uid, setback);
+    return setback;
+  }
+
+  #warnOnce(server: GameServer, message: string): void {
+    const setback = this.#setbackOf(server);
+    if (setback.why === message) return;
+    setback.why = message;
+    this.#context.events.record(server, {
+      type: 'Warning',
+      component: CONTROLLER,
+      reason: server.status.state,
+      message,
+    });
+  }
+}

@@ -1,0 +1,129 @@
+import { Census } from '../domain/fleet/census.ts';
+import { FailureStreak } from '../domain/fleet/failure-streak.ts';
+import type { Fleet, GameServerSet, Totals } from '../domain/fleet/schema.ts';
+import { compareText } from '../domain/gameserver/priorities.ts';
+import type { GameServer } from '../domain/gameserver/schema.ts';
+import { isBeforeReady, isFailed, isLeaving } from '../domain/gameserver/state.ts';
+import { controllerOf, type KubeObject, keyOf } from '../domain/objects/meta.ts';
+import { FAILURE_ANNOTATION, FLEET_LABEL, SET_LABEL } from '../domain/objects/well-known.ts';
+import type { Clock } from '../ports/clock.ts';
+import type { Cache } from '../reconcile/cache.ts';
+
+export interface Crew {
+  readonly census: Census;
+  readonly streak: FailureStreak;
+  /** The uids of servers that the set itself is shutting down. */
+  readonly dismissed: Set<string>;
+  /** Servers that name the set as owner, members or not. Deleting the set would delete them all. */
+  owned: number;
+}
+
+/** The keys of a set that changed, or whose servers did, and of its Fleet. */
+type Listener = (setKey: string, fleetKey: string | undefined) => void;
+
+const newCrew = (): Crew => ({ census: new Census(), streak: new FailureStreak(), dismissed: new Set(), owned: 0 });
+
+function ownerOf({ metadata }: KubeObject, kind: string, label: string) {
+  const owner = controllerOf(metadata);
+  return owner?.kind === kind ? { ...owner, isMember: metadata.labels?.[label] === owner.name } : undefined;
+}
+
+export const fleetKeyOf = (set: GameServerSet): string | undefined => {
+  const owner = ownerOf(set, 'Fleet', FLEET_LABEL);
+  return owner && keyOf({ namespace: set.metadata.namespace, name: owner.name });
+};
+
+/** Who belongs to whom: each set's servers and each Fleet's sets. Membership takes both the label and the owner's uid. */
+export class Roster {
+  readonly #sets: Cache<GameServerSet>;
+  readonly #clock: Clock;
+  readonly #crews = new Map<string, Crew>();
+  readonly #setsByFleetUid = new Map<string, Set<GameServerSet>>();
+  readonly #listeners: Listener[] = [];
+
+  constructor(servers: Cache<GameServer>, sets: Cache<GameServerSet>, clock: Clock, signal: AbortSignal) {
+    this.#sets = sets;
+    this.#clock = clock;
+    sets.follow((before, after) => this.#onSet(before, after), signal);
+    servers.follow((before, after) => this.#onServer(before, after), signal);
+  }
+
+  onChange(listener: Listener): void {
+    this.#listeners.push(listener);
+  }
+
+  crewOf({ metadata }: GameServerSet): Crew {
+    return this.#crews.get(metadata.uid) ?? newCrew();
+  }
+
+  /** Oldest first. */
+  setsOf({ metadata }: Fleet): GameServerSet[] {
+    return [...(this.#setsByFleetUid.get(metadata.uid) ?? [])].sort(
+      ({ metadata: a }, { metadata: b }) =>
+        compareText(a.creationTimestamp, b.creationTimestamp) || compareText(a.name, b.name),
+    );
+  }
+
+  /** As of now; the Fleet's stored status trails this. */
+  totalsOf(fleet: Fleet): Totals {
+    const censuses = this.setsOf(fleet).map((set) => this.crewOf(set).census);
+    return Census.totals(censuses, fleet.spec.template.spec);
+  }
+
+  #onSet(before: GameServerSet | undefined, after: GameServerSet | undefined): void {
+    const left = before && ownerOf(before, 'Fleet', FLEET_LABEL);
+    const siblings = left && this.#setsByFleetUid.get(left.uid);
+    if (left && siblings?.delete(before) && siblings.size === 0) this.#setsByFleetUid.delete(left.uid);
+    const joined = after && ownerOf(after, 'Fleet', FLEET_LABEL);
+    if (joined?.isMember) {
+      this.#setsByFleetUid.set(
+        joined.uid,
+        (this.#setsByFleetUid.get(joined.uid) ?? new Set()).add(after as GameServerSet),
+      );
+    }
+    if (after && !this.#crews.has(after.metadata.uid)) this.#crews.set(after.metadata.uid, newCrew());
+    if (before && !after && this.crewOf(before).owned === 0) this.#crews.delete(before.metadata.uid);
+    for (const set of [before, after]) if (set) this.#tell(keyOf(set.metadata), set);
+  }
+
+  #onServer(before: GameServer | undefined, after: GameServer | undefined): void {
+    const leftKey = before && this.#count(before, -1);
+    const joinedKey = after && this.#count(after, 1, before);
+    if (leftKey && leftKey !== joinedKey) this.#tell(leftKey);
+    if (joinedKey) this.#tell(joinedKey);
+  }
+
+  /** Returns the key of the server's set. */
+  #count(server: GameServer, sign: 1 | -1, earlier?: GameServer): string | undefined {
+    const owner = ownerOf(server, 'GameServerSet', SET_LABEL);
+    if (!owner) return undefined;
+    const setKey = keyOf({ namespace: server.metadata.namespace, name: owner.name });
+    const crew = this.#crews.get(owner.uid) ?? newCrew();
+    crew.owned += sign;
+    if (crew.owned > 0) this.#crews.set(owner.uid, crew);
+    else if (this.#sets.getByKey(setKey)?.metadata.uid !== owner.uid) this.#crews.delete(owner.uid);
+    if (owner.isMember) crew.census.count(server, sign);
+    if (owner.isMember && earlier) this.#noteStart(crew, earlier, server);
+    return setKey;
+  }
+
+  #noteStart({ streak, dismissed }: Crew, before: GameServer, after: GameServer): void {
+    const { state } = after.status;
+    if (!isBeforeReady(before.status.state) || isLeaving(before) || isBeforeReady(state)) return;
+    if (isFailed(state)) {
+      streak.noteFailure(
+        after.metadata.annotations?.[FAILURE_ANNOTATION] ?? `It became ${state}`,
+        this.#clock.monotonicMs(),
+      );
+    } else if (state !== 'Shutdown') {
+      streak.noteReady();
+    } else if (!dismissed.has(after.metadata.uid)) {
+      streak.noteFailure('The game exited or shut down without calling Ready()', this.#clock.monotonicMs());
+    }
+  }
+
+  #tell(setKey: string, set = this.#sets.getByKey(setKey)): void {
+    const fleetKey = set && fleetKeyOf(set);
+    for (const listener of this.#listeners) listener(setKey, fleetKey);
+  }
+}

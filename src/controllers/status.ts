@@ -1,0 +1,133 @@
+import { ignoring } from '../domain/errors.ts';
+import { Census } from '../domain/fleet/census.ts';
+import type { Condition, Fleet } from '../domain/fleet/schema.ts';
+import { planOverflow } from '../domain/fleet/set-plan.ts';
+import type { GameServer } from '../domain/gameserver/schema.ts';
+import { isSameJson } from '../domain/objects/equal.ts';
+import { isDeleting, keyOf, toTimestamp } from '../domain/objects/meta.ts';
+import { FLEET_LABEL } from '../domain/objects/well-known.ts';
+import { PacedQueue } from '../reconcile/paced-queue.ts';
+import { inBatches } from './batches.ts';
+import type { Context } from './context.ts';
+import { activeSetOf, FLEET_CONTROLLER } from './fleet.ts';
+
+const STATUS = { subresource: 'status' } as const;
+const BUILD_FAILING = 'BuildFailing';
+
+/** Reports on sets and Fleets. No decision waits for these writes, so they are paced, and each carries every change. */
+export class StatusController {
+  readonly setQueue: PacedQueue;
+  readonly fleetQueue: PacedQueue;
+  readonly #context: Context;
+  /** By Fleet uid: its `status.allocations`, with those not written yet. */
+  readonly #allocations = new Map<string, number>();
+
+  constructor(context: Context) {
+    const { servers, sets, fleets, roster, signal } = context;
+    this.#context = context;
+    this.setQueue = new PacedQueue({ ...context, name: 'gameserverset-status', concurrency: 8 }, (key) =>
+      this.#reportSet(key),
+    );
+    this.fleetQueue = new PacedQueue({ ...context, name: 'fleet-status', concurrency: 8 }, (key) =>
+      this.#reportFleet(key),
+    );
+    roster.onChange((setKey, fleetKey) => {
+      this.setQueue.add(setKey);
+      if (fleetKey) this.fleetQueue.add(fleetKey);
+    });
+    for (const { metadata } of sets.values()) this.setQueue.add(keyOf(metadata));
+    fleets.follow((before, after) => {
+      if (after) this.fleetQueue.add(keyOf(after.metadata));
+      else if (before) this.#allocations.delete(before.metadata.uid);
+    }, signal);
+    servers.onChange((before, after) => {
+      if (before && before.status.state !== 'Allocated' && after?.status.state === 'Allocated')
+        this.#countAllocation(after);
+    }, signal);
+  }
+
+  /** Writes the allocation counts, which exist only in memory. */
+  async flush(): Promise<void> {
+    await this.fleetQueue.settled();
+    const { fleets } = this.#context;
+    const behind = [...fleets.values()].filter(
+      (fleet) => this.#allocationsOf(fleet) > (fleet.status?.allocations ?? 0),
+    );
+    await inBatches(
+      behind,
+      () => true,
+      (fleet) =>
+        fleets.patch(
+          fleet.metadata,
+          { type: 'merge', body: { status: { allocations: this.#allocationsOf(fleet) } } },
+          STATUS,
+        ),
+    );
+  }
+
+  #allocationsOf({ metadata, status }: Fleet): number {
+    return Math.max(this.#allocations.get(metadata.uid) ?? 0, status?.allocations ?? 0);
+  }
+
+  #countAllocation({ metadata: { namespace, labels } }: GameServer): void {
+    const key = keyOf({ namespace, name: labels?.[FLEET_LABEL] ?? '' });
+    const fleet = this.#context.fleets.getByKey(key);
+    if (!fleet) return;
+    this.#allocations.set(fleet.metadata.uid, this.#allocationsOf(fleet) + 1);
+    this.fleetQueue.add(key);
+  }
+
+  async #reportSet(key: string): Promise<boolean> {
+    const { servers, sets, roster, loads, signal } = this.#context;
+    const set = sets.getByKey(key);
+    if (!set) return false;
+    const { census } = roster.crewOf(set);
+    const status = { ...Census.totals([census], set.spec.template.spec), shutdownReplicas: census.leaving };
+    const isStale = !isSameJson(status, set.status);
+    if (isStale) await sets.update({ ...set, status }, STATUS);
+    await inBatches(
+      planOverflow(set, census, loads),
+      () => !signal.aborted,
+      (marked) => servers.update(marked).catch(ignoring('Conflict', 'NotFound')),
+    );
+    return isStale;
+  }
+
+  async #reportFleet(key: string): Promise<boolean> {
+    const { fleets, roster, events } = this.#context;
+    const fleet = fleets.getByKey(key);
+    if (!fleet || isDeleting(fleet)) return false;
+    const earlier = fleet.status?.conditions?.find(({ type }) => type === BUILD_FAILING);
+    const failing = this.#failureOf(fleet, earlier);
+    const status = {
+      ...roster.totalsOf(fleet),
+      allocations: this.#allocationsOf(fleet),
+      conditions: failing && [failing],
+    };
+    if (isSameJson(status, fleet.status)) return false;
+    await fleets.update({ ...fleet, status }, STATUS);
+    if (failing && failing.message !== earlier?.message) {
+      events.record(fleet, {
+        type: 'Warning',
+        component: FLEET_CONTROLLER,
+        reason: BUILD_FAILING,
+        message: failing.message,
+      });
+    }
+    return true;
+  }
+
+  #failureOf(fleet: Fleet, earlier: Condition | undefined): Condition | undefined {
+    const { roster, clock } = this.#context;
+    const active = activeSetOf(fleet, roster.setsOf(fleet));
+    const why = active && active.spec.replicas > 0 && roster.crewOf(active).streak.why;
+    if (!why) return undefined;
+    return {
+      type: BUILD_FAILING,
+      status: 'True',
+      reason: 'FailedBeforeReady',
+      message: `Servers of GameServerSet ${active.metadata.name} fail before they are Ready: ${why}`,
+      lastTransitionTime: earlier?.lastTransitionTime ?? toTimestamp(clock.nowMs()),
+    };
+  }
+}

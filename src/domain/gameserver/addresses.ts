@@ -1,0 +1,22 @@
+import { isIP } from 'node:net';
+import type { Address, Node } from '../objects/core.ts';
+
+const BEST_FIRST = ['ExternalDNS', 'ExternalIP', 'InternalDNS', 'InternalIP'];
+
+export const addressesOf = (node: Node): readonly Address[] => node.status?.addresses ?? [];
+
+/** The address that players are given. */
+export function bestAddressOf(node: Node): string | undefined {
+  for (const wanted of BEST_FIRST) {
+    const found = addressesOf(node).find(
+      ({ type, address }) => type === wanted && (type.endsWith('DNS') || isIP(address)),
+    );
+    if (found) return found.address;
+  }
+}
+
+/** Returns the same list if it has them all. */
+export function withPodIps(addresses: readonly Address[], podIps: readonly string[] = []): readonly Address[] {
+  const unlisted = podIps.filter((ip) => !addresses.some(({ type, address }) => type === 'PodIP' && address === ip));
+  return unlisted.length === 0 ? addresses : [...addresses, ...unlisted.map((address) => ({ type: 'PodIP', address }))];
+}

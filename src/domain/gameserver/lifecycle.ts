@@ -1,0 +1,143 @@
+// The GameServer state machine, as far as the controller drives it. The sidecar and the allocator make the other moves.
+import type { Node } from '../objects/core.ts';
+import { isDeleting, toTimestamp, withMarks, withMetadata } from '../objects/meta.ts';
+import { ERRORED_AT_ANNOTATION, FINALIZER, LEGACY_FINALIZER, RECEIPTS_ANNOTATION } from '../objects/well-known.ts';
+import { addressesOf, bestAddressOf, withPodIps } from './addresses.ts';
+import { needsPorts, statusPortsOf } from './ports.ts';
+import type { GameServer } from './schema.ts';
+import { devAddressOf, isBeforeReady, isFailed, isHeld, type State, withFailure, withStatus } from './state.ts';
+import type { Workload } from './workload.ts';
+
+export interface Situation {
+  /** `unknown` if none has been seen, which does not mean that there is none. */
+  readonly workload: Workload | 'unknown' | 'gone';
+  readonly node: Node | undefined;
+  /** The workload has only just appeared, so a write that merely reports progress may yet be merged with the next. */
+  readonly isFresh: boolean;
+  readonly survivesNewAddress: boolean;
+  readonly nowMs: number;
+}
+
+export interface Write {
+  readonly do: 'write';
+  readonly server: GameServer;
+  /** For the Event, whose reason is the new state. */
+  readonly news?: { readonly component: string; readonly message: string };
+}
+
+export type Step =
+  | Write
+  | { readonly do: 'stop'; readonly workload: Workload }
+  | { readonly do: 'nothing' | 'wait' | 'assignPorts' | 'start' | 'lookUp' | 'delete' };
+
+export const CONTROLLER = 'gameserver-controller';
+
+const NOTHING: Step = { do: 'nothing' };
+const WAIT: Step = { do: 'wait' };
+
+export const write = (server: GameServer, message?: string, component = CONTROLLER): Write => ({
+  do: 'write',
+  server,
+  news: message ? { component, message } : undefined,
+});
+
+export const toError = (server: GameServer, why: string, nowMs: number): Write =>
+  write(
+    withMarks(withFailure(server, 'Error', why), { annotations: { [ERRORED_AT_ANNOTATION]: toTimestamp(nowMs) } }),
+    why,
+  );
+
+const toUnhealthy = (server: GameServer, why: string, component = 'health-controller'): Write =>
+  write(withFailure(server, 'Unhealthy', why), why, component);
+
+export function planServer(server: GameServer, situation: Situation): Step {
+  const { state } = server.status;
+  if (isDeleting(server)) return planDeletion(server, situation);
+  if (state === 'Shutdown') return { do: 'delete' };
+  if (isFailed(state)) return NOTHING;
+  if (state === 'PortAllocation' || (state === 'Creating' && needsPorts(server.spec))) return { do: 'assignPorts' };
+
+  const devAddress = devAddressOf(server);
+  const step = devAddress ? planDevServer(server, devAddress) : planWorkload(server, situation);
+  return step === NOTHING ? planTidying(server) : step;
+}
+
+function planDeletion(server: GameServer, { workload }: Situation): Step {
+  if (typeof workload === 'object') return workload.isStopping ? NOTHING : { do: 'stop', workload };
+  const { finalizers = [] } = server.metadata;
+  const others = finalizers.filter((finalizer) => finalizer !== FINALIZER && finalizer !== LEGACY_FINALIZER);
+  if (others.length === finalizers.length) return NOTHING;
+  return workload === 'gone' ? write(withMetadata(server, { finalizers: others })) : { do: 'lookUp' };
+}
+
+function planDevServer(server: GameServer, address: string): Step {
+  if (!isBeforeReady(server.status.state)) return NOTHING;
+  const addresses = [{ type: 'InternalIP', address }];
+  const ports = statusPortsOf(server.spec);
+  return write(
+    withStatus(server, { state: 'Ready', address, addresses, nodeName: address, ports }),
+    'Development server is ready',
+  );
+}
+
+function planWorkload(server: GameServer, situation: Situation): Step {
+  const { workload, isFresh, nowMs } = situation;
+  const { state } = server.status;
+  if (workload === 'gone') return toUnhealthy(server, 'Its Pod or process is gone', 'missing-pod-controller');
+  if (workload === 'unknown') return { do: state === 'Creating' || state === 'Starting' ? 'start' : 'lookUp' };
+
+  const { phase } = workload;
+  if (phase.is === 'refused') return toError(server, phase.why, nowMs);
+  if (phase.is === 'failed') return toUnhealthy(server, phase.why);
+  if (phase.is === 'succeeded') {
+    return write(withStatus(server, { state: 'Shutdown' }), 'The game exited cleanly', 'succeeded-controller');
+  }
+  // A match may use its grace period, but no new one may be sent there.
+  if (workload.isStopping && !isHeld(state)) return toUnhealthy(server, 'Its Pod is being deleted');
+  if (phase.is !== 'waiting') return planPlaced(server, workload, situation);
+  if (state !== 'Creating') return NOTHING;
+  return isFresh ? WAIT : write(withStatus(server, { state: 'Starting' }));
+}
+
+function nextState(state: State, { phase }: Workload): State {
+  if (state === 'RequestReady' || (phase.is === 'ready' && isBeforeReady(state))) return 'Ready';
+  return state === 'Creating' || state === 'Starting' ? 'Scheduled' : state;
+}
+
+function planPlaced(server: GameServer, workload: Workload, { node, isFresh, survivesNewAddress }: Situation): Step {
+  const { status } = server;
+  const state = nextState(status.state, workload);
+  const isPlaced = Boolean(status.nodeName);
+  const hasMoved =
+    isPlaced &&
+    node !== undefined &&
+    !isDeleting(node) &&
+    (status.nodeName !== workload.nodeName || !addressesOf(node).some(({ address }) => address === status.address));
+  if (hasMoved && !isBeforeReady(status.state) && !survivesNewAddress) {
+    const why = `Its node no longer has the address ${status.address}, which players were given`;
+    return toUnhealthy(server, why, 'migration-controller');
+  }
+  const news = state === 'Ready' ? 'SDK.Ready() complete' : 'Address and port populated';
+
+  if (!isPlaced || hasMoved) {
+    const address = node && bestAddressOf(node);
+    if (!node || !address) return WAIT;
+    const addresses = withPodIps(addressesOf(node), workload.podIps);
+    const place = { address, addresses, nodeName: workload.nodeName, ports: statusPortsOf(server.spec) };
+    const placed = withStatus(server, { state, ...place });
+    return hasMoved ? write(placed, `Address changed to ${address}`, 'migration-controller') : write(placed, news);
+  }
+
+  const known = status.addresses ?? [];
+  const addresses = withPodIps(known, workload.podIps);
+  if (state !== status.state) return write(withStatus(server, { state, addresses }), news);
+  if (addresses === known) return NOTHING;
+  return isFresh && state === 'Scheduled' ? WAIT : write(withStatus(server, { addresses }));
+}
+
+/** Idempotency keys end with their match. Left in place, they would count again if the game allocated itself. */
+function planTidying(server: GameServer): Step {
+  if (server.status.state === 'Allocated' || !server.metadata.annotations?.[RECEIPTS_ANNOTATION]) return NOTHING;
+  const { [RECEIPTS_ANNOTATION]: _, ...annotations } = server.metadata.annotations;
+  return write(withMetadata(server, { annotations }));
+}

@@ -1,0 +1,68 @@
+import { RegattaError } from '../errors.ts';
+import { isDrawn } from './defaults.ts';
+import type { GameServerSpec, GameServerStatus, Port } from './schema.ts';
+
+/** Inclusive. */
+export interface PortRange {
+  readonly min: number;
+  readonly max: number;
+}
+
+export type PortRanges = Readonly<Record<string, PortRange>>;
+
+export function checkPortRanges(ranges: PortRanges): void {
+  const sorted = Object.entries(ranges).sort(([, a], [, b]) => a.min - b.min);
+  for (const [index, [name, { min, max }]] of sorted.entries()) {
+    if (!(Number.isInteger(min) && Number.isInteger(max) && min >= 1 && min <= max && max <= 65535)) {
+      throw new RegattaError('Invalid', `port range "${name}" is ${min}-${max}; it must rise, within 1-65535`);
+    }
+    const [previousName, previous] = sorted[index - 1] ?? [];
+    if (previous && previous.max >= min) {
+      throw new RegattaError('Invalid', `port ranges "${previousName}" and "${name}" overlap`);
+    }
+  }
+}
+
+export const rangeOf = (port: Port): string => port.range || 'default';
+
+export const needsPorts = ({ ports }: GameServerSpec): boolean =>
+  ports?.some((port) => port.protocol === 'TCPUDP' || (isDrawn(port) && !port.hostPort)) ?? false;
+
+/** Gives each drawn port the number that `draw` returns, and splits each TCPUDP port in two. */
+export function withPorts(spec: GameServerSpec, draw: (port: Port) => number): GameServerSpec {
+  if (!spec.ports) return spec;
+  const udpHalves: Port[] = [];
+  const ports = spec.ports.map((given): Port => {
+    let port = given;
+    if (isDrawn(port)) {
+      const hostPort = draw(port);
+      port = { ...port, hostPort, containerPort: port.portPolicy === 'Passthrough' ? hostPort : port.containerPort };
+    }
+    if (port.protocol !== 'TCPUDP') return port;
+    udpHalves.push({ ...port, name: `${port.name ?? ''}-udp`, protocol: 'UDP' });
+    return { ...port, name: `${port.name ?? ''}-tcp`, protocol: 'TCP' };
+  });
+  return { ...spec, ports: ports.concat(udpHalves) };
+}
+
+/** The port that players connect to. */
+export const publicPortOf = (port: Port): number | undefined =>
+  port.portPolicy === 'None' ? port.containerPort : port.hostPort;
+
+export const statusPortsOf = ({ ports }: GameServerSpec): GameServerStatus['ports'] =>
+  ports?.map((port) => ({ name: port.name, port: publicPortOf(port) ?? 0 }));
+
+export interface PortHolder {
+  readonly spec: GameServerSpec;
+  readonly status?: Pick<GameServerStatus, 'ports'>;
+}
+
+/** The host ports that a server takes on its node. Its status still has them if `kubectl apply` resets its spec. */
+export function heldPortsOf({ spec, status }: PortHolder): number[] {
+  const held = new Set<number>();
+  for (const [index, { hostPort, portPolicy }] of (spec.ports ?? []).entries()) {
+    const port = hostPort ?? status?.ports?.[index]?.port;
+    if (port && portPolicy !== 'None') held.add(port);
+  }
+  return [...held];
+}

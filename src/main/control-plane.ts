@@ -1,0 +1,77 @@
+import { once, setMaxListeners } from 'node:events';
+import { startAllocation } from '../allocator/start.ts';
+import { startControllers } from '../controllers/start.ts';
+import type { PortRanges } from '../domain/gameserver/ports.ts';
+import { FLEETS, GAME_SERVERS, NODES, SETS } from '../domain/kinds.ts';
+import type { Node } from '../domain/objects/core.ts';
+import type { Allocator } from '../ports/allocator.ts';
+import { type Clock, sleep } from '../ports/clock.ts';
+import type { Log } from '../ports/log.ts';
+import type { Runtime } from '../ports/runtime.ts';
+import type { Store } from '../ports/store.ts';
+import { Cache } from '../reconcile/cache.ts';
+import { EventRecorder } from '../reconcile/event-recorder.ts';
+
+export interface ControlPlaneSetup {
+  readonly store: Store;
+  readonly runtime: Runtime;
+  readonly clock: Clock;
+  readonly log: Log;
+  readonly portRanges: PortRanges;
+  readonly signal: AbortSignal;
+  readonly random?: () => number;
+}
+
+export interface ControlPlane {
+  /** Serves from the start, on a standby too. */
+  readonly allocator: Allocator;
+  /** Runs the controllers, and resolves when the signal has ended them. */
+  lead(signal: AbortSignal): Promise<void>;
+  /** For a clean stop, after leading has ended: writes what exists only in memory. */
+  flush(): Promise<void>;
+}
+
+const LONGEST_FLUSH_MS = 2000;
+
+const trimNode = ({ apiVersion, kind, metadata, spec, status }: Node): Node => ({
+  apiVersion,
+  kind,
+  metadata: { ...metadata, labels: undefined, annotations: undefined },
+  spec,
+  status: { addresses: status?.addresses },
+});
+
+/** One cache of each kind, shared by allocation and the controllers. Resolves once all are synced. */
+export async function startControlPlane(setup: ControlPlaneSetup): Promise<ControlPlane> {
+  const { store, runtime, clock, log, portRanges, signal, random = Math.random } = setup;
+  setMaxListeners(0, signal);
+  const source = { store, clock, log };
+  const caches = {
+    servers: new Cache(GAME_SERVERS, source),
+    sets: new Cache(SETS, source),
+    fleets: new Cache(FLEETS, source),
+    nodes: new Cache(NODES, { ...source, trim: trimNode }),
+  };
+  await Promise.all(Object.values(caches).map((cache) => cache.start(signal)));
+  const events = new EventRecorder({ ...source, signal });
+  const shared = { ...caches, events, clock, log, random };
+  const { allocator, loads } = startAllocation(shared);
+
+  let controllers: ReturnType<typeof startControllers> | undefined;
+  return {
+    allocator,
+    async lead(leading) {
+      setMaxListeners(0, leading);
+      controllers = startControllers({ ...shared, loads, runtime, portRanges, signal: leading });
+      await controllers.started;
+      if (!leading.aborted) await once(leading, 'abort');
+    },
+    async flush() {
+      const done = new AbortController();
+      const writes = Promise.all([controllers?.flush(), events.flush()]);
+      await Promise.race([writes, sleep(clock, LONGEST_FLUSH_MS, done.signal)])
+        .catch((err: unknown) => log.warn({ err }, 'Could not write the last allocation counts'))
+        .finally(() => done.abort());
+    },
+  };
+}
