@@ -183,6 +183,7 @@ spec:
                         function:
                           default: scale
                           type: string
+                          minLength: 1
                         config:
                           type: object
                           additionalProperties:
@@ -350,6 +351,7 @@ spec:
                                 function:
                                   default: scale
                                   type: string
+                                  minLength: 1
                                 config:
                                   type: object
                                   additionalProperties:
@@ -496,6 +498,7 @@ spec:
                               function:
                                 default: scale
                                 type: string
+                                minLength: 1
                               config:
                                 type: object
                                 additionalProperties:
@@ -665,6 +668,7 @@ spec:
                                       function:
                                         default: scale
                                         type: string
+                                        minLength: 1
                                       config:
                                         type: object
                                         additionalProperties:

@@ -186,6 +186,7 @@ spec:
                         - OnUpgrade
                         - Never
                 immutableReplicas:
+                  default: 1
                   type: integer
                   minimum: 1
                   maximum: 1
@@ -300,6 +301,7 @@ spec:
                         - OnUpgrade
                         - Never
                 immutableReplicas:
+                  default: 1
                   type: integer
                   minimum: 1
                   maximum: 1

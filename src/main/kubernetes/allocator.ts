@@ -1,0 +1,46 @@
+import { join } from 'node:path';
+import { KubeClient } from '../../adapters/kubernetes/client.ts';
+import { inClusterOptions } from '../../adapters/kubernetes/in-cluster.ts';
+import { KubernetesStore } from '../../adapters/kubernetes/store.ts';
+import { watchTls } from '../../adapters/pki/watch.ts';
+import { startAllocatorService } from '../../doors/allocator-service/service.ts';
+import { type DoorSettings, DRAIN_MS, forwardToControllers, linger } from './door.ts';
+import { serveOperations } from './operations.ts';
+import { type RoleContext, UNTIL_EXIT, whenAborted } from './role.ts';
+
+/** Whatever is absent is switched off. */
+interface Settings extends DoorSettings {
+  readonly restPort?: number;
+  readonly grpcPort?: number;
+  readonly tlsDir?: string;
+  readonly clientCaDir?: string;
+  readonly unallocatedStatusCode: number;
+}
+
+function listenersOf({ restPort, grpcPort }: Settings): { port: number; only?: 'grpc' | 'rest' }[] {
+  if (restPort && restPort === grpcPort) return [{ port: restPort }];
+  return [
+    ...(restPort ? [{ port: restPort, only: 'rest' as const }] : []),
+    ...(grpcPort ? [{ port: grpcPort, only: 'grpc' as const }] : []),
+  ];
+}
+
+export async function runAllocator(context: RoleContext<Settings>): Promise<void> {
+  const { settings, log, stopping } = context;
+  const { tlsDir, clientCaDir, unallocatedStatusCode } = settings;
+  const operations = await serveOperations(context);
+  const allocator = forwardToControllers(new KubernetesStore(new KubeClient(inClusterOptions())), context);
+  const files = tlsDir && { certFile: join(tlsDir, 'tls.crt'), keyFile: join(tlsDir, 'tls.key') };
+  const tls = files ? watchTls({ ...files, clientCaPath: clientCaDir, log, signal: UNTIL_EXIT }) : undefined;
+  const services = await Promise.all(
+    listenersOf(settings).map((listener) =>
+      startAllocatorService({ ...listener, host: '', allocator, tls, unallocatedStatusCode, log }),
+    ),
+  );
+  operations.readyWhen(() => allocator.hasController);
+
+  await whenAborted(stopping);
+  for (const service of services) service.reportNotServing();
+  await linger(context);
+  await Promise.all(services.map((service) => service.drain(DRAIN_MS)));
+}

@@ -1,0 +1,56 @@
+import { KubeClient } from '../../adapters/kubernetes/client.ts';
+import { acquireLeadership } from '../../adapters/kubernetes/election.ts';
+import { inClusterOptions } from '../../adapters/kubernetes/in-cluster.ts';
+import { KubernetesStore } from '../../adapters/kubernetes/store.ts';
+import { PodRuntime, type PodRuntimeSetup } from '../../adapters/pods/runtime.ts';
+import type { PortRanges } from '../../domain/gameserver/ports.ts';
+import { AllocationEndpoint } from '../../doors/leader/endpoint.ts';
+import { sleep } from '../../ports/clock.ts';
+import { startControlPlane } from '../control-plane.ts';
+import { listenForDoors } from './link.ts';
+import { type OperationsSettings, serveOperations } from './operations.ts';
+import { type RoleContext, UNTIL_EXIT, whenAborted } from './role.ts';
+
+interface Settings extends OperationsSettings, Pick<PodRuntimeSetup, 'sidecar' | 'sdkServiceAccount'> {
+  readonly linkPort: number;
+  readonly portRanges: PortRanges;
+}
+
+/** A door hangs up as soon as it has its last answer; one that does not is stuck. */
+const HANG_UP_MS = 3000;
+
+export async function runController(context: RoleContext<Settings>): Promise<void> {
+  const { settings, clock, log, stopping } = context;
+  const { namespace, portRanges, sidecar, sdkServiceAccount } = settings;
+  const operations = await serveOperations(context);
+  const store = new KubernetesStore(new KubeClient(inClusterOptions()));
+  const runtime = new PodRuntime({ store, clock, log, sidecar, sdkServiceAccount });
+
+  const starting = startControlPlane({ store, runtime, clock, log, portRanges, signal: UNTIL_EXIT });
+  const plane = await Promise.race([starting, whenAborted(stopping)]);
+  if (!plane) return;
+  const endpoint = new AllocationEndpoint({ allocator: plane.allocator, clock, log });
+  const doors = await listenForDoors(settings.linkPort, log, (door) => endpoint.accept(door));
+  operations.readyWhen(() => true);
+  log.info({}, 'caches are synced; standing by');
+
+  const identity = process.env.POD_NAME ?? '';
+  const leadership = await acquireLeadership({ store, clock, log, namespace, identity }, stopping);
+  const stopLeading = new AbortController();
+  let leading: Promise<void> | undefined;
+  if (leadership) {
+    leading = plane.lead(stopLeading.signal);
+    endpoint.lead(() => leadership.isHeld());
+    await Promise.race([leading, whenAborted(stopping), whenAborted(leadership.signal)]);
+    // Another controller may be at work already, so nothing more is written, not even what is pending.
+    if (leadership.signal.aborted) throw new Error('lost the lease');
+  }
+
+  const doorsHungUp = new Promise((resolve) => doors.close(resolve));
+  await endpoint.leave();
+  stopLeading.abort();
+  await leading;
+  await plane.flush();
+  await leadership?.release();
+  await Promise.race([doorsHungUp, sleep(clock, HANG_UP_MS)]);
+}

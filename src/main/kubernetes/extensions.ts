@@ -1,0 +1,58 @@
+import { KubeClient } from '../../adapters/kubernetes/client.ts';
+import { inClusterOptions } from '../../adapters/kubernetes/in-cluster.ts';
+import { KubernetesStore } from '../../adapters/kubernetes/store.ts';
+import { watchTls } from '../../adapters/pki/watch.ts';
+import { defineKind } from '../../domain/kinds.ts';
+import type { KubeObject, StringMap } from '../../domain/objects/meta.ts';
+import { FrontProxy } from '../../doors/aggregated-api/front-proxy.ts';
+import { startExtensionsServer } from '../../doors/aggregated-api/server.ts';
+import { createAllocationApi } from '../../doors/allocation-api.ts';
+import { createWebhooks, type WebhookOptions } from '../../doors/webhooks.ts';
+import { Cache } from '../../reconcile/cache.ts';
+import { type DoorSettings, DRAIN_MS, forwardToControllers, linger } from './door.ts';
+import { serveOperations } from './operations.ts';
+import { type RoleContext, UNTIL_EXIT } from './role.ts';
+
+interface Settings extends DoorSettings {
+  readonly tlsPort: number;
+  readonly admission: Omit<WebhookOptions, 'clock' | 'log'>;
+}
+
+const CONFIG_MAPS = defineKind<KubeObject & { readonly data?: StringMap }>('', 'ConfigMap');
+const AUTHENTICATION = {
+  namespace: 'kube-system',
+  fields: [{ field: 'metadata.name', operator: '=', value: 'extension-apiserver-authentication' }],
+} as const;
+
+export async function runExtensions(context: RoleContext<Settings>): Promise<void> {
+  const { settings, clock, log, stopping } = context;
+  const operations = await serveOperations(context);
+  const store = new KubernetesStore(new KubeClient(inClusterOptions()));
+  const server = await startExtensionsServer({
+    host: '',
+    port: settings.tlsPort,
+    tls: watchTls({ certFile: '/certs/server.crt', keyFile: '/certs/server.key', log, signal: UNTIL_EXIT }),
+    webhooks: createWebhooks({ ...settings.admission, clock, log }),
+    allocationApi: createAllocationApi({ allocator: forwardToControllers(store, context), clock, log }),
+    log,
+    stopping,
+  });
+
+  const authentication = new Cache(CONFIG_MAPS, { store, clock, log }, AUTHENTICATION);
+  authentication.onChange((_, configMap) => {
+    // The API server puts a deleted one back, with the same content.
+    if (!configMap) return;
+    try {
+      const frontProxy = new FrontProxy(configMap.data);
+      if (frontProxy.authorities.length === 0) log.error({}, 'the API server has no --requestheader-client-ca-file');
+      server.trust(frontProxy);
+    } catch (err) {
+      log.error({ err }, "cannot read the front proxy's settings; kept the old ones");
+    }
+  });
+  // Readiness does not depend on the controllers: webhooks need none.
+  void authentication.start(UNTIL_EXIT).then(() => operations.readyWhen(() => true));
+
+  await linger(context);
+  await server.drain(DRAIN_MS);
+}
