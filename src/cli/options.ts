@@ -1,5 +1,6 @@
 // What several commands' flags share. Every command loads this, so it stays small.
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { PortRanges } from '../domain/gameserver/ports.ts';
 
 export const DEFAULT_DATA_DIR = '.regatta';
 
@@ -67,9 +68,7 @@ export type RuntimeName = 'process' | 'simulated';
 export const runtimeOption = (description: string): Option =>
   new Option('--runtime <name>', description).choices(['process', 'simulated']);
 
-export type PortRangeFlags = Readonly<Record<string, { readonly min: number; readonly max: number }>>;
-
-function addPortRange(text: string, earlier: PortRangeFlags = {}): PortRangeFlags {
+function addPortRange(text: string, earlier: PortRanges = {}): PortRanges {
   const [, name = 'default', min, max] = /^(?:([^=]+)=)?(\d+)-(\d+)$/.exec(text) ?? [];
   if (!min) throw new InvalidArgumentError('It must be MIN-MAX or NAME=MIN-MAX, such as 7000-8000.');
   if (Object.hasOwn(earlier, name)) throw new InvalidArgumentError(`The range "${name}" is given twice.`);
@@ -79,7 +78,7 @@ function addPortRange(text: string, earlier: PortRangeFlags = {}): PortRangeFlag
 export const portRangeOption = (description: string): Option =>
   new Option('--port-range <[name=]min-max>', description).argParser(addPortRange);
 
-export const toPortRanges = (flags: PortRangeFlags = {}): PortRangeFlags => ({
+export const toPortRanges = (flags: PortRanges = {}): PortRanges => ({
   default: { min: 7000, max: 8000 },
   ...flags,
 });

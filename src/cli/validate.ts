@@ -1,19 +1,20 @@
 import { admit } from '../domain/admission/admit.ts';
 import { admitAllocation } from '../domain/allocation/spec.ts';
+import type { PortRanges } from '../domain/gameserver/ports.ts';
 import { ALLOCATIONS } from '../domain/kinds.ts';
 import { valueAt } from '../domain/objects/selector.ts';
 import { checkRunsAsProcess } from '../domain/process/validation.ts';
 import { systemClock } from '../ports/clock.ts';
 import { Failure } from './failure.ts';
 import { checkEach, type Manifest, readManifests, titleOf } from './manifests.ts';
-import { type PortRangeFlags, type RuntimeName, toPortRanges } from './options.ts';
+import { type RuntimeName, toPortRanges } from './options.ts';
 import { plain, print } from './terminal.ts';
 
 /** What is known of the installation that the manifests are for. */
 export interface Installation {
   readonly runtime?: RuntimeName;
   /** If absent, any name of a range is taken to exist. */
-  readonly portRanges?: PortRangeFlags;
+  readonly portRanges?: PortRanges;
 }
 
 export const extraChecksOf = ({ runtime }: Installation) => (runtime === 'process' ? checkRunsAsProcess : undefined);
@@ -36,7 +37,7 @@ export function checkOffline({ kind, object }: Manifest, installation: Installat
 interface ValidateOptions {
   readonly filename?: readonly string[];
   readonly runtime?: RuntimeName;
-  readonly portRange?: PortRangeFlags;
+  readonly portRange?: PortRanges;
 }
 
 export async function validate(named: readonly string[], options: ValidateOptions): Promise<void> {

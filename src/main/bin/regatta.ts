@@ -4,13 +4,16 @@ import { clientCommands } from '../../cli/commands.ts';
 import { EXIT_CODES, report } from '../../cli/failure.ts';
 import { VERSION } from '../../domain/version.ts';
 import { sdkServerCommand } from '../sdk-server.ts';
+import { standaloneCommands } from '../standalone/commands.ts';
 
 const program = new Command('regatta')
   .description('Hosts, scales and allocates dedicated game servers.')
   .version(VERSION)
   .exitOverride()
   .addHelpText('after', '\nEach command has examples in its own help: regatta help up');
-for (const command of [...clientCommands(), sdkServerCommand()]) program.addCommand(command.exitOverride());
+for (const command of [...standaloneCommands(), ...clientCommands(), sdkServerCommand()]) {
+  program.addCommand(command.exitOverride());
+}
 
 // A reader that has seen enough, such as `head`, is no reason to leave a change half made.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {

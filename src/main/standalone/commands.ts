@@ -1,0 +1,61 @@
+import { isIP } from 'node:net';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import {
+  dataDirOption,
+  filesOption,
+  nonEmpty,
+  portRangeOption,
+  repeated,
+  runtimeOption,
+  wholeNumber,
+  withExamples,
+} from '../../cli/options.ts';
+import { dnsSubdomainFault } from '../../domain/objects/names.ts';
+
+const port = wholeNumber(65535);
+
+function host(text: string): string {
+  const name = text.toLowerCase();
+  const isName = !dnsSubdomainFault(name) && !/^[\d.]+$/.test(name);
+  if (isName || (isIP(name) && !name.includes('%'))) return name;
+  throw new InvalidArgumentError('It must be an IP address or a DNS name, with no port.');
+}
+
+const up = () =>
+  withExamples(
+    new Command('up')
+      .description('run Regatta on this machine')
+      .addOption(filesOption())
+      .addOption(dataDirOption())
+      .addOption(runtimeOption('how games run').default('process'))
+      .option('--address <host>', 'the address that players are given', host, '127.0.0.1')
+      .addOption(portRangeOption('host ports for games (repeatable, with names; default: 7000-8000)'))
+      .option('--game-user <user>', "the user that games run as (default: Regatta's own)", nonEmpty)
+      .option('--listen <host>', 'where the API and the allocator listen; 0.0.0.0 for everywhere', host, '127.0.0.1')
+      .option('--api-port <port>', "the API's port; 0 for any free port", port, 8444)
+      .option('--allocator-port <port>', "the allocator's port; 0 for any free port", port, 8443)
+      .option('--tls-name <host>', 'another name for the server certificates (repeatable)', repeated(host))
+      .addOption(
+        new Option('--log-level <level>', 'the least that is logged')
+          .choices(['debug', 'info', 'warn', 'error'])
+          .default('info'),
+      )
+      .action(async (options) => (await import('./up.ts')).up(options)),
+    [
+      'up -f fleet.yaml',
+      'up --runtime simulated -f fleet.yaml',
+      'up --address 203.0.113.7 --listen 0.0.0.0 --tls-name games.example.com --game-user game',
+    ],
+  );
+
+const down = () =>
+  withExamples(
+    new Command('down')
+      .description('end the games on this machine, and "regatta up" if it is running')
+      .addOption(dataDirOption())
+      .option('--force', 'go ahead even if that ends a match')
+      .action(async (options) => (await import('./down.ts')).down(options)),
+    ['down', 'down --data-dir /var/lib/regatta --force'],
+  );
+
+export const standaloneCommands = (): Command[] => [up(), down()];

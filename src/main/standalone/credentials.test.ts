@@ -1,0 +1,79 @@
+import { X509Certificate } from 'node:crypto';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { FakeClock } from '../../../test/support/clock.ts';
+import { testLog as log } from '../../../test/support/log.ts';
+import { issueAuthority, issueCertificate } from '../../adapters/pki/issue.ts';
+import { ensureCredentials, keepRenewing } from './credentials.ts';
+import { DataFolder } from './data-folder.ts';
+
+const HOUR_MS = 3_600_000;
+const YEAR_MS = 365 * 24 * HOUR_MS;
+const NAMES = ['localhost', '::1'];
+const CERTIFICATES = ['ca', 'server', 'api', 'client', 'admin'];
+
+async function setUp() {
+  const folder = new DataFolder(mkdtempSync(join(tmpdir(), 'regatta-')));
+  onTestFinished(() => rmSync(folder.path, { recursive: true }));
+  const clock = new FakeClock();
+  const first = await ensureCredentials(folder, NAMES, clock.nowMs());
+  const readAll = () => Promise.all(CERTIFICATES.map((name) => folder.read(`tls/${name}.crt`)));
+  const before = await readAll();
+  const changed = async () => (await readAll()).flatMap((text, at) => (text === before[at] ? [] : CERTIFICATES[at]));
+  return { folder, clock, first, changed };
+}
+
+test.each([
+  { rule: 'keeps all that is fresh', afterMs: 0.9 * YEAR_MS, reissued: [] },
+  { rule: 'renews halfway', afterMs: 1.1 * YEAR_MS, reissued: ['server', 'api', 'client', 'admin'] },
+  { rule: 'renews the CA halfway too', afterMs: 11 * YEAR_MS, reissued: CERTIFICATES },
+  { rule: 'replaces what a wrong clock dated in the future', afterMs: -YEAR_MS, reissued: CERTIFICATES },
+  { rule: "follows a server's new name", names: [...NAMES, 'a.example'], reissued: ['server', 'api'] },
+  { rule: 'drops a name that is no longer given', names: ['::1'], reissued: ['server', 'api'] },
+])('$rule, and old copies of the CA still vouch', async ({ afterMs = 0, names = NAMES, reissued }) => {
+  const { folder, clock, first, changed } = await setUp();
+  const { api } = await ensureCredentials(folder, names, clock.nowMs() + afterMs);
+  expect(await changed()).toEqual(reissued);
+  const [leaf, oldCa] = [new X509Certificate(api.cert), new X509Certificate(first.ca)];
+  expect(leaf.checkIssued(oldCa) && leaf.verify(oldCa.publicKey)).toBe(true);
+});
+
+test("deleting the CA's key replaces every certificate", async () => {
+  const { folder, clock, changed } = await setUp();
+  rmSync(folder.pathOf('tls/ca.key'));
+  await ensureCredentials(folder, NAMES, clock.nowMs());
+  expect(await changed()).toEqual(CERTIFICATES);
+});
+
+test("an allocator certificate of the user's own is never overwritten", async () => {
+  const { folder, clock } = await setUp();
+  const validity = { nowMs: clock.nowMs(), lifetimeMs: HOUR_MS };
+  const own = await issueCertificate(await issueAuthority('Studio', validity), { commonName: 'a' }, validity);
+  await folder.write('tls/server.crt', own.cert);
+  await ensureCredentials(folder, NAMES, clock.nowMs() + 2 * YEAR_MS);
+  expect(await folder.read('tls/server.crt')).toBe(own.cert);
+});
+
+test('a damaged key is refused and left as it is', async () => {
+  const { folder, clock } = await setUp();
+  await folder.write('tls/ca.key', 'half a key');
+  await expect(ensureCredentials(folder, NAMES, clock.nowMs())).rejects.toThrow(/ca.key is damaged/);
+  expect(await folder.read('tls/ca.key')).toBe('half a key');
+});
+
+test('certificates are renewed while running', async () => {
+  const { folder, clock, first } = await setUp();
+  const running = new AbortController();
+  let renewed = first;
+  const use = async (credentials) => {
+    renewed = credentials;
+    running.abort();
+  };
+  const renewing = keepRenewing({ folder, names: NAMES, clock, log }, first, use, running.signal);
+  clock.epochMs += 1.5 * YEAR_MS;
+  await clock.advance(HOUR_MS);
+  await renewing;
+  expect(Date.parse(new X509Certificate(renewed.api.cert).validTo)).toBe(clock.nowMs() + 2 * YEAR_MS);
+});

@@ -1,0 +1,122 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { chmod, mkdir, open, readdir, readFile, rename, stat, writeFile } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import { openEmbeddedStore } from '../../adapters/embedded/open.ts';
+import { Failure } from '../../cli/failure.ts';
+import type { Access } from '../../cli/own-kubeconfig.ts';
+import type { Clock } from '../../ports/clock.ts';
+import type { Log } from '../../ports/log.ts';
+import { distFile } from '../dist.ts';
+
+const DATABASE = 'regatta.db';
+const SETTINGS = 'settings.json';
+
+/** What one start must remember for the next. */
+export interface Settings {
+  readonly runtime: string;
+  readonly apiUrl: string;
+  readonly apiPort: number;
+  readonly allocatorPort: number;
+}
+
+const orAbsent = (error: NodeJS.ErrnoException): undefined => {
+  if (error.code !== 'ENOENT') throw error;
+};
+
+/** All that `regatta up` keeps. Only its owner can enter it, and whoever has its database open holds its lock. */
+export class DataFolder {
+  readonly path: string;
+
+  constructor(path: string) {
+    this.path = resolve(path);
+  }
+
+  pathOf(name: string): string {
+    return join(this.path, name);
+  }
+
+  hasDatabase(): boolean {
+    return existsSync(this.pathOf(DATABASE));
+  }
+
+  /** Refuses a folder that it would be wrong to take over, and changes nothing. */
+  async checkUsable(): Promise<void> {
+    const refusal = (problem: string) => new Failure('failed', `the data folder ${this.path} ${problem}`);
+    const stats = await stat(this.path).catch(orAbsent);
+    if (!stats) return;
+    if (!stats.isDirectory()) throw refusal('is not a folder');
+    if (stats.uid !== (process.getuid?.() ?? stats.uid)) {
+      throw refusal(`belongs to another user (uid ${stats.uid}). Run Regatta as that user, or change the owner`);
+    }
+    if (this.hasDatabase()) return;
+    const names = (await readdir(this.path)).filter((name) => name !== 'lost+found');
+    if (names.includes(SETTINGS)) throw refusal(`has no ${DATABASE}. Restore it from a backup, or use another folder`);
+    const wouldClash = names.some((name) => ['kubeconfig', 'tls', 'games', 'logs'].includes(name));
+    if (wouldClash || (names.length > 0 && stats.mode & 0o077)) {
+      throw refusal('holds other files. Give --data-dir a folder of its own');
+    }
+  }
+
+  async create(): Promise<void> {
+    await mkdir(dirname(this.path), { recursive: true });
+    const isNew = await mkdir(this.path, { recursive: true, mode: 0o700 });
+    // By default the folder lies in a project, and it holds keys.
+    if (isNew) await this.write('.gitignore', '*\n');
+    // SQLite would make the file readable by all, and gives its log the same mode.
+    await writeFile(this.pathOf(DATABASE), '', { flag: 'a', mode: 0o600 });
+  }
+
+  /** Rejects with `Conflict` while another process holds the lock. */
+  openStore(clock: Clock, log: Log) {
+    return openEmbeddedStore({ file: this.pathOf(DATABASE), workerFile: distFile('sqlite-worker.js'), clock, log });
+  }
+
+  makePrivate(): Promise<void> {
+    return chmod(this.path, 0o700);
+  }
+
+  read(name: string): Promise<string | undefined> {
+    return readFile(this.pathOf(name), 'utf8').catch(orAbsent);
+  }
+
+  /** A reader sees the old text or the new, also after a power cut. */
+  async write(name: string, text: string): Promise<void> {
+    if ((await this.read(name)) === text) return;
+    const path = this.pathOf(name);
+    await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+    await writeFile(`${path}.new`, text, { mode: 0o600, flush: true });
+    await rename(`${path}.new`, path);
+    if (process.platform === 'win32') return;
+    const parent = await open(dirname(path));
+    await parent.sync().finally(() => parent.close());
+  }
+
+  async readSettings(): Promise<Settings | undefined> {
+    const text = await this.read(SETTINGS);
+    try {
+      return text === undefined ? undefined : JSON.parse(text);
+    } catch {
+      throw new Failure('failed', `${this.pathOf(SETTINGS)} is damaged. Delete it, and start with the same --runtime`);
+    }
+  }
+
+  writeSettings(settings: Settings): Promise<void> {
+    return this.write(SETTINGS, `${JSON.stringify(settings, null, 2)}\n`);
+  }
+
+  /** Where the API listened last, and the admin's credential. The kubeconfig says the same, unless a user edited it. */
+  async adminAccess(): Promise<Access> {
+    const [ca = '', cert = '', key = ''] = await Promise.all(
+      ['ca.crt', 'admin.crt', 'admin.key'].map((name) => this.read(`tls/${name}`)),
+    );
+    return { url: (await this.readSettings())?.apiUrl ?? '', ca, cert, key };
+  }
+
+  /** Signs the tokens of sidecars, which outlive this process. */
+  async tokenSecret(): Promise<string> {
+    const secret = (await this.read('sidecar.key')) || randomBytes(32).toString('hex');
+    await this.write('sidecar.key', secret);
+    return secret;
+  }
+}

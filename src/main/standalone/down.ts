@@ -1,0 +1,103 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { KubeClient } from '../../adapters/kubernetes/client.ts';
+import { endAllGames } from '../../adapters/processes/supervisor.ts';
+import { Failure, toFailure } from '../../cli/failure.ts';
+import { checkNoMatchEnds } from '../../cli/matches.ts';
+import { dataDirOf } from '../../cli/options.ts';
+import { counted, print } from '../../cli/terminal.ts';
+import { hasReason, ignoring, RegattaError } from '../../domain/errors.ts';
+import { devAddressOf } from '../../domain/gameserver/state.ts';
+import { GAME_SERVERS } from '../../domain/kinds.ts';
+import { systemClock as clock, sleep } from '../../ports/clock.ts';
+import type { Log } from '../../ports/log.ts';
+import type { Store } from '../../ports/store.ts';
+import { toStatus } from '../../wire/status.ts';
+import { createLog } from '../log.ts';
+import { DataFolder } from './data-folder.ts';
+import type { GatedStore } from './gated-store.ts';
+
+export const DOWN_PATH = '/regatta/down';
+const STOP_PATIENCE_MS = 30_000;
+const RETRY_MS = 50;
+
+/** A server with a development address is run by its developer, so it is not ours to end. */
+const ownServers = async (store: Store) => (await store.list(GAME_SERVERS)).items.filter((each) => !devAddressOf(each));
+
+/** How a running `regatta up` answers `regatta down`: it refuses, or it lets no match begin and stops. */
+export const downPage =
+  (store: GatedStore, stop: () => void) =>
+  async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
+    const answer = (code: number, body: object) =>
+      response.writeHead(code, { 'content-type': 'application/json' }).end(JSON.stringify(body));
+    try {
+      if (request.method !== 'POST') throw new RegattaError('MethodNotAllowed', `${DOWN_PATH} takes only POST`);
+      const isForced = request.url === `${DOWN_PATH}?force=true`;
+      await store.sealIf(async () => checkNoMatchEnds(isForced ? [] : await ownServers(store)));
+      if (response.closed) stop();
+      else answer(200, {}).once('close', stop);
+    } catch (error) {
+      const status = toStatus(error instanceof Failure ? new RegattaError('Conflict', error.message) : error);
+      answer(status.code, status);
+    }
+  };
+
+async function askToStop(folder: DataFolder, force: boolean): Promise<void> {
+  const client = new KubeClient(await folder.adminAccess());
+  try {
+    await client.request({ method: 'POST', path: DOWN_PATH, query: { force: force || undefined } });
+  } catch (error) {
+    if (hasReason(error, 'Conflict')) throw new Failure('matchWouldEnd', error.message);
+    throw error;
+  } finally {
+    client.close();
+  }
+}
+
+/** Takes the folder's lock, from a running `regatta up` if need be. That may be starting, so it is asked until it hears. */
+async function takeOver(folder: DataFolder, force: boolean, log: Log) {
+  const giveUpAtMs = clock.monotonicMs() + STOP_PATIENCE_MS;
+  let hasAgreed = false;
+  let obstacle = 'it has not stopped';
+  while (clock.monotonicMs() < giveUpAtMs) {
+    const store = await folder.openStore(clock, log).catch(ignoring('Conflict'));
+    if (store) return { store, wasRunning: hasAgreed };
+    try {
+      if (!hasAgreed) await askToStop(folder, force);
+      hasAgreed = true;
+    } catch (error) {
+      if (toFailure(error).sort === 'matchWouldEnd') throw error;
+      obstacle = toFailure(error).message;
+    }
+    await sleep(clock, RETRY_MS);
+  }
+  throw new Failure('failed', `another Regatta holds ${folder.path}, and no game was ended: ${obstacle}`);
+}
+
+export async function down(options: { readonly dataDir?: string; readonly force?: boolean }): Promise<void> {
+  const { force = false } = options;
+  const folder = new DataFolder(dataDirOf(options));
+  await folder.checkUsable();
+  if (!folder.hasDatabase()) {
+    throw new Failure('notFound', `${folder.path} is not a data folder of "regatta up". Name one with --data-dir`);
+  }
+  const log = createLog('regatta', 'warn');
+  const { store, wasRunning } = await takeOver(folder, force, log);
+  try {
+    if (wasRunning) print('Stopped "regatta up".');
+    const servers = await ownServers(store);
+    if (!force) checkNoMatchEnds(servers);
+    const isSimulated = (await folder.readSettings())?.runtime === 'simulated';
+    // The games go first: if this is cut short, the next start finds servers whose games have ended, and replaces them.
+    const ended = isSimulated ? servers.length : await endAllGames({ dataDir: folder.path, clock, log });
+    const release = { type: 'merge', body: { metadata: { finalizers: null } } } as const;
+    const forget = ({ metadata }: (typeof servers)[number]) =>
+      store
+        .delete(GAME_SERVERS, metadata)
+        .then((held) => held && store.patch(GAME_SERVERS, metadata, release))
+        .catch(ignoring('NotFound'));
+    await Promise.all(servers.map(forget));
+    print(`Ended ${counted(ended, 'game server')}. The Fleets are kept, and "regatta up" starts them again.`);
+  } finally {
+    await store.close();
+  }
+}

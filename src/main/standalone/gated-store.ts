@@ -1,0 +1,63 @@
+import { RegattaError } from '../../domain/errors.ts';
+import { GAME_SERVERS, type Kind } from '../../domain/kinds.ts';
+import type { Store } from '../../ports/store.ts';
+
+export interface GatedStore extends Store {
+  /**
+   * Runs the check while no GameServer is being written. If it passes, none is ever written again, so what it saw stays
+   * true. If it throws, the writes that waited go ahead.
+   */
+  sealIf(check: () => Promise<void>): Promise<void>;
+}
+
+/** Every way into the Allocated state is a write through here: the allocator's, a sidecar's or a user's. */
+export function withGate(store: Store): GatedStore {
+  let writing = 0;
+  let onIdle: (() => void) | undefined;
+  /** Resolves to whether the store is now sealed. */
+  let verdict: Promise<boolean> | undefined;
+
+  const noteEnd = () => {
+    if (--writing === 0) onIdle?.();
+  };
+
+  function gated<T>(kind: Kind, write: () => Promise<T>): Promise<T> {
+    if (kind.kind !== GAME_SERVERS.kind) return write();
+    if (verdict) {
+      return verdict.then((isSealed) => {
+        if (isSealed) throw new RegattaError('ServiceUnavailable', 'Regatta is shutting down');
+        return gated(kind, write);
+      });
+    }
+    const written = write();
+    writing++;
+    written.then(noteEnd, noteEnd);
+    return written;
+  }
+
+  return {
+    get: (kind, ref) => store.get(kind, ref),
+    list: (kind, query) => store.list(kind, query),
+    watch: (kind, query, onEvent, signal) => store.watch(kind, query, onEvent, signal),
+    create: (kind, object, options) => gated(kind, () => store.create(kind, object, options)),
+    update: (kind, object, options) => gated(kind, () => store.update(kind, object, options)),
+    patch: (kind, ref, patch, options) => gated(kind, () => store.patch(kind, ref, patch, options)),
+    delete: (kind, ref, options) => store.delete(kind, ref, options),
+
+    async sealIf(check) {
+      while (verdict) if (await verdict) return;
+      const checked = new Promise<void>((resolve) => {
+        onIdle = resolve;
+        if (writing === 0) resolve();
+      }).then(check);
+      verdict = checked.then(
+        () => true,
+        () => {
+          verdict = undefined;
+          return false;
+        },
+      );
+      await checked;
+    },
+  };
+}

@@ -1,0 +1,129 @@
+import { watchTls } from '../../adapters/pki/watch.ts';
+import { ProcessLogs } from '../../adapters/processes/logs.ts';
+import { ProcessRuntime } from '../../adapters/processes/runtime.ts';
+import { SimulatedRuntime } from '../../adapters/simulated/runtime.ts';
+import { issueSidecarToken } from '../../apiserver/credentials.ts';
+import { startApiServer } from '../../apiserver/server.ts';
+import type { RuntimeName } from '../../cli/options.ts';
+import { toKubeconfig } from '../../cli/own-kubeconfig.ts';
+import { extraChecksOf } from '../../cli/validate.ts';
+import { admit } from '../../domain/admission/admit.ts';
+import { RegattaError } from '../../domain/errors.ts';
+import type { PortRanges } from '../../domain/gameserver/ports.ts';
+import { createAllocationApi } from '../../doors/allocation-api.ts';
+import { startAllocatorService } from '../../doors/allocator-service/service.ts';
+import type { Allocator } from '../../ports/allocator.ts';
+import type { Clock } from '../../ports/clock.ts';
+import type { Log } from '../../ports/log.ts';
+import type { Store } from '../../ports/store.ts';
+import { startControlPlane } from '../control-plane.ts';
+import { distFile } from '../dist.ts';
+import { type Credentials, ensureCredentials, keepRenewing } from './credentials.ts';
+import type { DataFolder } from './data-folder.ts';
+import { DOWN_PATH, downPage } from './down.ts';
+import { withGate } from './gated-store.ts';
+import { isWildcard, toLocalUrl } from './listening.ts';
+
+export interface Setup {
+  readonly folder: DataFolder;
+  readonly store: Store;
+  readonly runtime: RuntimeName;
+  readonly address: string;
+  readonly portRanges: PortRanges;
+  readonly gameUser?: string;
+  readonly listen: string;
+  readonly apiPort: number;
+  readonly allocatorPort: number;
+  readonly tlsName?: readonly string[];
+  readonly clock: Clock;
+  readonly log: Log;
+  /** Called when `regatta down` has been agreed to. */
+  onDown(): void;
+}
+
+const DRAIN_MS = 2000;
+
+const STARTING: Allocator = {
+  allocate: () => Promise.reject(new RegattaError('ServiceUnavailable', 'Regatta is starting')),
+};
+
+const serverNamesOf = ({ address, listen, tlsName = [] }: Setup): string[] =>
+  [...new Set(['localhost', '127.0.0.1', '::1', address, listen, ...tlsName])].filter((name) => !isWildcard(name));
+
+/** Starts the API, the control plane and the allocator service over an open store. */
+export async function startServices(setup: Setup) {
+  const { folder, address, portRanges, gameUser, listen: host, clock, log } = setup;
+  const running = new AbortController();
+  const { signal } = running;
+  const store = withGate(setup.store);
+  const names = serverNamesOf(setup);
+  const credentials = await ensureCredentials(folder, names, clock.nowMs());
+  const [certFile, keyFile] = [folder.pathOf('tls/server.crt'), folder.pathOf('tls/server.key')];
+  const allocatorTls = watchTls({ certFile, keyFile, clientCaPath: folder.pathOf('tls/ca.crt'), log, signal });
+  const tokenSecret = await folder.tokenSecret();
+  const extraChecks = extraChecksOf(setup);
+  const isProcess = setup.runtime === 'process';
+
+  // The API comes first, since the runtime must tell sidecars its port.
+  let allocator = STARTING;
+  const api = await startApiServer({
+    store,
+    admit: (kind, object, options) =>
+      admit(kind, object, { ...options, nowMs: clock.nowMs(), portRanges, extraChecks }),
+    allocationApi: createAllocationApi({
+      allocator: { allocate: (...call) => allocator.allocate(...call) },
+      clock,
+      log,
+    }),
+    gameLogs: isProcess ? new ProcessLogs(folder.path) : undefined,
+    adminPages: { [DOWN_PATH]: downPage(store, setup.onDown) },
+    tls: { ...credentials.api, ca: credentials.ca },
+    tokenSecret,
+    host,
+    port: setup.apiPort,
+    clock,
+    log,
+  });
+  const apiUrl = toLocalUrl(host, api.port);
+
+  const runtime = isProcess
+    ? new ProcessRuntime({
+        store,
+        dataDir: folder.path,
+        sidecarFile: distFile('process-sidecar.cjs'),
+        address,
+        api: { url: apiUrl, ca: credentials.ca },
+        issueToken: (server) => issueSidecarToken(tokenSecret, server),
+        gameUser,
+        clock,
+        log,
+      })
+    : new SimulatedRuntime({ store, address });
+  const plane = await startControlPlane({ store, runtime, clock, log, portRanges, signal });
+  allocator = plane.allocator;
+  const service = await startAllocatorService({ allocator, host, port: setup.allocatorPort, tls: allocatorTls, log });
+
+  const writeKubeconfig = ({ ca, admin }: Credentials) =>
+    folder.write('kubeconfig', toKubeconfig({ url: apiUrl, ca, ...admin }));
+  await folder.writeSettings({ runtime: setup.runtime, apiUrl, apiPort: api.port, allocatorPort: service.port });
+  await writeKubeconfig(credentials);
+  const useRenewed = (renewed: Credentials) => {
+    api.setTls({ ...renewed.api, ca: renewed.ca });
+    return writeKubeconfig(renewed);
+  };
+  void keepRenewing({ folder, names, clock, log }, credentials, useRenewed, signal);
+
+  const leading = new AbortController();
+  return {
+    apiUrl,
+    allocatorUrl: toLocalUrl(host, service.port),
+    lead: () => plane.lead(leading.signal),
+    /** Answers the requests under way, and leaves the games running. */
+    async stop(): Promise<void> {
+      await Promise.all([service.drain(DRAIN_MS), api.close()]);
+      leading.abort();
+      await plane.flush();
+      running.abort();
+    },
+  };
+}

@@ -1,0 +1,139 @@
+import { KubeClient } from '../../adapters/kubernetes/client.ts';
+import { KubernetesStore } from '../../adapters/kubernetes/store.ts';
+import { checkGameUser } from '../../adapters/processes/accounts.ts';
+import { checkPlatform } from '../../adapters/processes/process-table.ts';
+import { applyManifests } from '../../cli/apply.ts';
+import { Failure } from '../../cli/failure.ts';
+import { checkEach, type Manifest, readManifests } from '../../cli/manifests.ts';
+import { dataDirOf, type RuntimeName, toPortRanges } from '../../cli/options.ts';
+import { counted, print, warn } from '../../cli/terminal.ts';
+import { checkOffline } from '../../cli/validate.ts';
+import { checkPortRanges, type PortRanges } from '../../domain/gameserver/ports.ts';
+import { isLive } from '../../domain/gameserver/state.ts';
+import { ALLOCATIONS, GAME_SERVERS } from '../../domain/kinds.ts';
+import { systemClock as clock } from '../../ports/clock.ts';
+import type { Log } from '../../ports/log.ts';
+import type { Store } from '../../ports/store.ts';
+import { createLog } from '../log.ts';
+import { DataFolder } from './data-folder.ts';
+import { choosePort, isLoopback, isWildcard } from './listening.ts';
+import { startServices } from './services.ts';
+
+interface UpOptions {
+  readonly filename?: readonly string[];
+  readonly dataDir?: string;
+  readonly runtime: RuntimeName;
+  readonly address: string;
+  readonly portRange?: PortRanges;
+  readonly gameUser?: string;
+  readonly listen: string;
+  readonly apiPort: number;
+  readonly allocatorPort: number;
+  readonly tlsName?: readonly string[];
+  readonly logLevel: string;
+}
+
+async function checkFlags(options: UpOptions, portRanges: PortRanges): Promise<void> {
+  const { runtime, address, gameUser, apiPort, allocatorPort } = options;
+  const refusal = (problem: string) => new Failure('badInput', problem);
+  checkPortRanges(portRanges);
+  if (apiPort !== 0 && apiPort === allocatorPort) throw refusal('--api-port and --allocator-port must differ');
+  if (isWildcard(address)) throw refusal(`players cannot connect to --address ${address}; did you mean --listen?`);
+  if (gameUser && runtime !== 'process') throw refusal('--game-user needs --runtime process');
+  if (runtime === 'process') checkPlatform();
+  if (gameUser) await checkGameUser(gameUser);
+}
+
+async function readChecked({ filename = [], runtime }: UpOptions, portRanges: PortRanges): Promise<Manifest[]> {
+  const manifests = await readManifests(filename, { namespace: 'default' });
+  await checkEach(manifests, (manifest) => {
+    if (manifest.kind === ALLOCATIONS || !manifest.object.metadata.name) {
+      const what = manifest.kind === ALLOCATIONS ? 'it would take a server' : 'with no name, one more would be made';
+      throw new Failure('badInput', `${what} at every start; send it with "regatta apply"`);
+    }
+    checkOffline(manifest, { runtime, portRanges });
+  });
+  return manifests;
+}
+
+/** Locks the folder and settles the ports. Whatever it refuses, it refuses before it changes anything. */
+async function claim(folder: DataFolder, { runtime, listen, apiPort, allocatorPort }: UpOptions, log: Log) {
+  await folder.checkUsable();
+  const last = await folder.readSettings();
+  if (last && last.runtime !== runtime) {
+    const remedy = `Pass --runtime ${last.runtime}, or use another --data-dir`;
+    throw new Failure('failed', `the data folder ${folder.path} was made for the ${last.runtime} runtime. ${remedy}`);
+  }
+  // The lock is tried first: a second start finds its ports taken too, but that is not its mistake.
+  const existing = folder.hasDatabase() ? await folder.openStore(clock, log) : undefined;
+  try {
+    const unless = (taken: number, port?: number) => (port === taken ? undefined : port);
+    const ports = {
+      apiPort: await choosePort('--api-port', listen, apiPort, unless(allocatorPort, last?.apiPort)),
+      allocatorPort: await choosePort('--allocator-port', listen, allocatorPort, unless(apiPort, last?.allocatorPort)),
+    };
+    if (!existing) await folder.create();
+    await folder.makePrivate();
+    return { ports, store: existing ?? (await folder.openStore(clock, log)) };
+  } catch (error) {
+    await existing?.close();
+    throw error;
+  }
+}
+
+/** A restart must not undo the scaling done since the last, so a manifest is applied only when it has changed. */
+async function applyThroughApi(folder: DataFolder, manifests: readonly Manifest[]): Promise<void> {
+  const endpoint = await folder.adminAccess();
+  const client = new KubeClient(endpoint);
+  const api = { endpoint, client, store: new KubernetesStore(client) };
+  await applyManifests(api, manifests, { onlyChanged: true }).finally(() => client.close());
+}
+
+async function sayStopped(store: Store, { runtime }: UpOptions): Promise<void> {
+  const count = (await store.list(GAME_SERVERS)).items.filter(isLive).length;
+  const left = `${counted(count, 'game server')} left ${runtime === 'process' ? 'running' : 'as they are'}`;
+  print(`Regatta has stopped, with ${left}. "regatta up" takes them back, and "regatta down" ends them.`);
+}
+
+export async function up(options: UpOptions): Promise<void> {
+  const { runtime, address, listen } = options;
+  const portRanges = toPortRanges(options.portRange);
+  await checkFlags(options, portRanges);
+  const manifests = await readChecked(options, portRanges);
+
+  const folder = new DataFolder(dataDirOf(options));
+  const log = createLog('regatta', options.logLevel);
+  let stop: (cause: 'signal' | 'down') => void = () => {};
+  const stopping = new Promise<'signal' | 'down'>((resolve) => {
+    stop = resolve;
+  });
+  // A terminal and `npm` may each send the signal, so a repeat changes nothing.
+  for (const name of ['SIGINT', 'SIGTERM']) process.on(name, () => stop('signal'));
+
+  const { store, ports } = await claim(folder, options, log);
+  try {
+    const onDown = () => stop('down');
+    const services = await startServices({ ...options, ...ports, portRanges, folder, store, clock, log, onDown });
+    try {
+      await applyThroughApi(folder, manifests);
+      const leading = services.lead();
+      if (runtime === 'process' && isLoopback(address) && !isLoopback(listen)) {
+        warn(`players are given ${address}, which only this machine can reach. Set --address`);
+      }
+      const lines = [
+        `Regatta is ready. It runs ${runtime === 'process' ? 'games as processes' : 'simulated games'} at ${address}.`,
+        `  API:          ${services.apiUrl}`,
+        `  Allocator:    ${services.allocatorUrl}`,
+        `  Data folder:  ${folder.path}`,
+      ];
+      print(lines.join('\n'));
+      await Promise.race([stopping, leading]);
+    } finally {
+      await services.stop();
+    }
+    if ((await stopping) === 'down') print('Regatta has stopped, for "regatta down".');
+    else await sayStopped(store, options);
+  } finally {
+    await store.close();
+  }
+}
