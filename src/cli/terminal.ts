@@ -36,8 +36,5 @@ export function aligner(): (rows: readonly (readonly unknown[])[]) => string {
 export type DataFormat = 'json' | 'yaml';
 
 export async function toData(value: unknown, format: DataFormat): Promise<string> {
-  if (format === 'json') return JSON.stringify(value, null, 2);
-  const { stringify } = await import('yaml');
-  // kubectl reads YAML 1.1, where a bare `yes` is not text.
-  return stringify(value, { compat: 'yaml-1.1', aliasDuplicateObjects: false, lineWidth: 0 }).slice(0, -1);
+  return format === 'json' ? JSON.stringify(value, null, 2) : (await import('./yaml-output.ts')).toYaml(value);
 }

@@ -8,9 +8,10 @@ import { checkEach, type Manifest, readManifests } from '../../cli/manifests.ts'
 import { dataDirOf, type RuntimeName, toPortRanges } from '../../cli/options.ts';
 import { counted, print, warn } from '../../cli/terminal.ts';
 import { checkOffline } from '../../cli/validate.ts';
+import { ignoring } from '../../domain/errors.ts';
 import { checkPortRanges, type PortRanges } from '../../domain/gameserver/ports.ts';
 import { isLive } from '../../domain/gameserver/state.ts';
-import { ALLOCATIONS, GAME_SERVERS } from '../../domain/kinds.ts';
+import { ALLOCATIONS, GAME_SERVERS, NAMESPACES } from '../../domain/kinds.ts';
 import { systemClock as clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import type { Store } from '../../ports/store.ts';
@@ -56,8 +57,20 @@ async function readChecked({ filename = [], runtime }: UpOptions, portRanges: Po
   return manifests;
 }
 
+/** A manifest's namespace must be `default`, or in the files, or stored. */
+function checkNamespaces(manifests: readonly Manifest[], store: Store | undefined): Promise<void> {
+  const given = manifests.filter(({ kind }) => kind === NAMESPACES).map(({ object }) => object.metadata.name);
+  const known = new Set(['default', ...given]);
+  return checkEach(manifests, async ({ object }) => {
+    const { namespace: name } = object.metadata;
+    if (!name || known.has(name) || (await store?.get(NAMESPACES, { name }).catch(ignoring('NotFound')))) return;
+    throw new Failure('badInput', `there is no namespace ${name}; add a Namespace to the files`);
+  });
+}
+
 /** Locks the folder and settles the ports. Whatever it refuses, it refuses before it changes anything. */
-async function claim(folder: DataFolder, { runtime, listen, apiPort, allocatorPort }: UpOptions, log: Log) {
+async function claim(folder: DataFolder, options: UpOptions, manifests: readonly Manifest[], log: Log) {
+  const { runtime, listen, apiPort, allocatorPort } = options;
   await folder.checkUsable();
   const last = await folder.readSettings();
   if (last && last.runtime !== runtime) {
@@ -67,6 +80,7 @@ async function claim(folder: DataFolder, { runtime, listen, apiPort, allocatorPo
   // The lock is tried first: a second start finds its ports taken too, but that is not its mistake.
   const existing = folder.hasDatabase() ? await folder.openStore(clock, log) : undefined;
   try {
+    await checkNamespaces(manifests, existing);
     const unless = (taken: number, port?: number) => (port === taken ? undefined : port);
     const ports = {
       apiPort: await choosePort('--api-port', listen, apiPort, unless(allocatorPort, last?.apiPort)),
@@ -110,7 +124,7 @@ export async function up(options: UpOptions): Promise<void> {
   // A terminal and `npm` may each send the signal, so a repeat changes nothing.
   for (const name of ['SIGINT', 'SIGTERM']) process.on(name, () => stop('signal'));
 
-  const { store, ports } = await claim(folder, options, log);
+  const { store, ports } = await claim(folder, options, manifests, log);
   try {
     const onDown = () => stop('down');
     const services = await startServices({ ...options, ...ports, portRanges, folder, store, clock, log, onDown });
