@@ -2,7 +2,7 @@
 import { spawn } from 'node:child_process';
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { createServer } from 'node:net';
 
@@ -25,8 +25,6 @@ const commands = {
   describe: () => ({
     pid: process.pid,
     sidecarPid: process.ppid,
-    uid: process.getuid(),
-    groups: process.getgroups(),
     cwd: process.cwd(),
     env: process.env,
     flags,
@@ -35,7 +33,6 @@ const commands = {
   sdk: (path) => sdk('POST', path),
   mute: () => clearInterval(pings),
   print: (text) => writeFileSync('/dev/stdout', `${text}\n`),
-  read: (path) => readFileSync(path, 'utf8'),
   spawn: (options) => spawn('/bin/sleep', ['600'], { stdio: 'inherit', ...options }).pid,
   async exit(code, lastCall) {
     if (lastCall) await sdk('POST', lastCall);
@@ -45,11 +42,7 @@ const commands = {
 
 async function obey(packet) {
   const [command, ...args] = JSON.parse(packet);
-  try {
-    return JSON.stringify((await commands[command](...args)) ?? 'done');
-  } catch (error) {
-    return JSON.stringify({ error: error.code });
-  }
+  return JSON.stringify((await commands[command](...args)) ?? 'done');
 }
 
 const udp = createSocket('udp4', async (packet, from) => udp.send(await obey(packet), from.port, from.address));
@@ -58,5 +51,6 @@ if (flags.includes('--tcp')) {
   const tcp = createServer((socket) => socket.once('data', async (packet) => socket.end(await obey(packet))));
   await once(tcp.listen(Number(port), '127.0.0.1'), 'listening');
 }
-if (flags.includes('--ignore-sigterm')) process.on('SIGTERM', () => label('got', 'sigterm'));
+if (flags.includes('--ignore-sigterm'))
+  process.on('SIGTERM', async () => console.log(`SIGTERM, and the SDK says ${await label('got', 'sigterm')}`));
 await sdk('POST', '/ready');

@@ -1,0 +1,106 @@
+import { execFileSync } from 'node:child_process';
+import { chmodSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { recordFile } from '../../src/adapters/processes/folder.ts';
+import { GAME_SERVERS, SECRETS } from '../../src/domain/kinds.ts';
+import { aPuppet, eventsAbout, logsOf, refTo, tell, untilState } from '../support/games.ts';
+import { aFleet, aGameServer } from '../support/objects.ts';
+import { startRegatta } from '../support/regatta.ts';
+
+let regatta;
+beforeAll(async () => {
+  regatta = await startRegatta({ runtime: 'process', env: { OPERATORS_OWN: 'private' } });
+});
+afterAll(() => regatta?.close());
+
+const create = (name, spec) => regatta.store.create(GAME_SERVERS, aGameServer({ name, spec: aPuppet(spec) }));
+const createSecret = (name, value) =>
+  regatta.store.create(SECRETS, {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: refTo(name),
+    data: { key: btoa(value) },
+  });
+const fromSecret = (name, optional = false) => ({ secretKeyRef: { name, key: 'key', optional } });
+
+test('a game waits for its Secret, then gets the stated environment and nothing else', async () => {
+  const password = 'pa$$word $(HOME)';
+  const env = [
+    { name: 'SERVER', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } },
+    { name: 'PASSWORD', valueFrom: fromSecret('login') },
+    { name: 'ABSENT', valueFrom: fromSecret('nothing', true) },
+    { name: 'game.title', value: '$(SERVER) $$(SERVER)' },
+    { name: 'AGONES_SDK_HTTP_PORT', value: '1' },
+  ];
+  await create('vars', { flags: ['$(SERVER)', 'two words; $HOME'], game: { env, workingDir: regatta.folder } });
+  await expect.poll(() => eventsAbout(regatta, 'vars')).toContain('Secret default/login');
+  await createSecret('login', password);
+
+  const server = await untilState(regatta, 'vars', 'Ready');
+  const game = await tell(server, 'describe');
+  expect(game).toMatchObject({ cwd: regatta.folder, flags: ['vars', 'two words; $HOME'] });
+  // macOS adds this one to every process.
+  const { __CF_USER_TEXT_ENCODING: _, ...given } = game.env;
+  const some = expect.any(String);
+  expect(given).toEqual({
+    ...{ PATH: process.env.PATH, HOME: some, TMPDIR: some, LANG: some, REGATTA_RUN_ID: some },
+    ...{ AGONES_SDK_GRPC_PORT: some, AGONES_SDK_HTTP_PORT: expect.stringMatching(/^\d{4,5}$/) },
+    REGATTA_PORT_GAME: String(server.status.ports[0].port),
+    ...{ SERVER: 'vars', PASSWORD: password, 'game.title': 'vars $(SERVER)' },
+  });
+
+  const show = (field, pid) => execFileSync('ps', ['-ww', '-o', `${field}=`, '-p', pid], { encoding: 'utf8' }).trim();
+  expect(show('pgid', game.pid)).toBe(String(game.pid));
+  expect(show('command', game.sidecarPid)).toMatch(/node( --[\w=-]+)+ \/.*process-sidecar\.cjs default\/vars$/);
+  expect(readFileSync(recordFile(regatta.dataDir, server.metadata), 'utf8')).not.toContain('word');
+});
+
+test('a secret value that no process can take is refused without being shown', async () => {
+  await createSecret('binary', 'hidden\0bytes');
+  await create('nul', { game: { env: [{ name: 'KEY', valueFrom: fromSecret('binary') }] } });
+  const why = (await untilState(regatta, 'nul', 'Error')).metadata.annotations['regatta.dev/failure'];
+  expect(why).toContain('NUL byte');
+  expect(why).not.toContain('hidden');
+});
+
+test('a manifest that no process can honour is refused when applied, with the field and the remedy', async () => {
+  const { code, stderr } = await regatta.run(['apply', '-f', regatta.file(aFleet())]);
+  expect(code).not.toBe(0);
+  expect(stderr).toContain('spec.template.spec.template.spec.containers[0].command');
+  expect(stderr).toContain('$(REGATTA_PORT_DEFAULT)');
+});
+
+describe.skipIf(process.getuid() !== 0)('as another user', () => {
+  const nobody = () => execFileSync('id', ['-u', 'nobody'], { encoding: 'utf8' }).trim();
+
+  beforeAll(async () => {
+    // Only the data folder's own mode may be what keeps a game out.
+    chmodSync(regatta.folder, 0o755);
+    await regatta.restart({ flags: ['--game-user', 'nobody'] });
+  });
+
+  test.each([
+    { name: 'game-user', securityContext: {}, user: nobody },
+    { name: 'run-as', securityContext: { runAsUser: 4242, runAsGroup: 4243 }, user: () => '4242', groups: '4243' },
+  ])(
+    '$name: a game can read nothing in the data folder',
+    async ({ name, securityContext, user, groups = '[1-9]\\d*' }) => {
+      const paths = readdirSync(regatta.dataDir, { recursive: true }).map((file) => join(regatta.dataDir, file));
+      const script = 'id -u; id -G; for path; do test -r "$path" && echo "$path"; done >>/dev/stdout; exit 1';
+      const visible = regatta.file('', `${name}.txt`);
+      chmodSync(visible, 0o644);
+      const game = { command: ['sh', '-c', script, 'sh'], args: [regatta.dataDir, ...paths, visible], workingDir: '/' };
+      await create(name, { ports: [], game, pod: { securityContext } });
+      await expect
+        .poll(() => logsOf(regatta, name))
+        .toMatch(new RegExp(`^${user()}\n${groups}\n${visible}\nregatta: `));
+    },
+  );
+
+  test('a manifest cannot ask for root', async () => {
+    await create('rooted', { game: { securityContext: { runAsUser: 0 } } });
+    await untilState(regatta, 'rooted', 'Error');
+    await expect.poll(() => eventsAbout(regatta, 'rooted')).toContain('--game-user');
+  });
+});
