@@ -33,13 +33,8 @@ const BY_PATH = new Map(
 const OBJECT_VERBS: Record<string, Verb> = { GET: 'get', PUT: 'update', PATCH: 'patch', DELETE: 'delete' };
 const COLLECTION_VERBS: Record<string, Verb> = { GET: 'list', POST: 'create', DELETE: 'deletecollection' };
 
-const SERVED = [...new Set(RESOURCES.map(({ kind }) => kind.plural))].join(', ');
-
 const notServed = (path: string) =>
-  new RegattaError(
-    'NotFound',
-    `Regatta's standalone API has no ${path}. It serves ${SERVED}; for anything else, run Regatta on Kubernetes`,
-  );
+  new RegattaError('NotFound', `a standalone Regatta does not serve ${path}; kubectl api-resources lists what it does`);
 
 function decodeSegment(segment: string): string {
   try {

@@ -24,7 +24,7 @@ const JSON_TYPE = 'application/json';
 const YAML_TYPE = 'application/yaml';
 const MAX_JSON_BYTES = 1024 * 1024;
 /** YAML is slow to parse, and other allocations wait meanwhile. */
-const MAX_YAML_BYTES = 256 * 1024;
+const MAX_YAML_BYTES = 64 * 1024;
 
 async function readAllocation(request: IncomingMessage): Promise<unknown> {
   const type = request.headers['content-type']?.split(';')[0]?.trim().toLowerCase() || JSON_TYPE;
