@@ -78,9 +78,12 @@ async function rehearse(api: Api, manifests: readonly Manifest[], manner: Manner
   return outcomes;
 }
 
-/** Applies the manifests, Namespaces first. If the server would refuse one, it applies none. */
+/** Namespaces hold the rest, and allocations need the rest. */
+const turnOf = ({ kind }: Manifest): number => (kind === NAMESPACES ? 0 : kind === ALLOCATIONS ? 2 : 1);
+
+/** Applies the manifests. If the server would refuse one, it applies none. */
 export async function applyManifests(api: Api, given: readonly Manifest[], manner: Manner): Promise<void> {
-  const manifests = given.toSorted((a, b) => Number(b.kind === NAMESPACES) - Number(a.kind === NAMESPACES));
+  const manifests = given.toSorted((a, b) => turnOf(a) - turnOf(b));
   if (manner.dryRun) {
     for (const outcome of await rehearse(api, manifests, manner)) print(plain(`${outcome} (dry run)`));
     return;
