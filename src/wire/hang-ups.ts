@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
+import { isGrpc } from './grpc/handler.ts';
 
 let turn: Promise<void> | undefined;
 
@@ -16,8 +17,8 @@ function nextTurn(): Promise<void> {
  * Resolves once a Caller knows of a hang-up that has already reached this machine. After a stall, one may be waiting
  * right behind each request, and to serve those would take servers that nobody ever hears of.
  *
- * HTTP/2's reset is read in the same turn of the event loop. HTTP/1.1 can only close its connection: the next turn
- * reads that, and the one after it knows.
+ * A gRPC client resets its stream, which is read in the same turn of the event loop. Other clients may just close
+ * the connection: the next turn reads that, and the one after it knows.
  */
 export const afterPendingHangUps = (headers: IncomingHttpHeaders): Promise<void> =>
-  ':method' in headers ? nextTurn() : nextTurn().then(nextTurn).then(nextTurn);
+  isGrpc(headers) ? nextTurn() : nextTurn().then(nextTurn).then(nextTurn);
