@@ -1,5 +1,6 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
+import { chmodSync } from 'node:fs';
 import { connect } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -66,10 +67,28 @@ test('a Fleet is applied, becomes Ready, is allocated, and answers a player', as
 });
 
 describe('a program that cannot start (F8)', () => {
+  const RISC_V = Buffer.from('7f454c460201010000000000000000000200f300'.padEnd(128, '0'), 'hex');
+
+  function aProgram(name, content) {
+    const path = regatta.file(content, name);
+    chmodSync(path, 0o755);
+    return path;
+  }
+
   test.each([
     { name: 'missing', game: () => ({ command: ['/no/such/game'] }), says: /"\/no\/such\/game".*does not exist/ },
     { name: 'not-in-path', game: () => ({ command: ['no-such-game'] }), says: /"no-such-game".*does not exist/ },
     { name: 'not-executable', game: () => ({ command: [regatta.file('text', 'plain')] }), says: /plain".*chmod \+x/ },
+    {
+      name: 'other-processor',
+      game: () => ({ command: [aProgram('riscv', RISC_V)] }),
+      says: /riscv".*not built for this machine/,
+    },
+    {
+      name: 'no-interpreter',
+      game: () => ({ command: [aProgram('crlf', '#!/bin/sh\r\necho\r\n')] }),
+      says: /crlf".*interpreter/,
+    },
     { name: 'no-folder', game: () => ({ workingDir: '/no/such/folder' }), says: /\/no\/such\/folder.*workingDir/ },
   ])('$name: the server is in Error, with a Warning that names it', async ({ name, game, says }) => {
     await create(name, { game: game() });
@@ -91,30 +110,33 @@ describe('a program that cannot start (F8)', () => {
 
 describe('the end of a game', () => {
   test.each([
-    { code: 0, type: 'Normal', says: /^Shutdown/m },
-    { code: 7, type: 'Warning', says: /^Unhealthy: .*code 7/m },
-  ])('exit $code while a second container runs: the Fleet replaces the server (S4)', async ({ code, type, says }) => {
-    const companion = {
-      name: 'second',
-      image: 'unused',
-      command: ['sh', '-c', 'echo "second is $$$$"; exec sleep 600'],
-    };
-    await createFleet(`exit-${code}`, 1, { others: [companion] });
-    const [server] = await untilReady(regatta, `exit-${code}`, 1);
-    const { name } = server.metadata;
-    await expect.poll(() => logsOf(regatta, name)).toMatch(/second is \d+/);
-    await tell(server, 'print', 'last words');
+    { name: 'cleanly', code: 0, type: 'Normal', says: /^Shutdown/m },
+    { name: 'with 7', code: 7, type: 'Warning', says: /^Unhealthy: .*code 7/m },
+  ])(
+    'it exits $name while a second container runs: the Fleet replaces the server (S4)',
+    async ({ code, type, says }) => {
+      const companion = {
+        name: 'second',
+        image: 'unused',
+        command: ['sh', '-c', 'echo "second is $$$$"; exec sleep 600'],
+      };
+      await createFleet(`exit-${code}`, 1, { others: [companion] });
+      const [server] = await untilReady(regatta, `exit-${code}`, 1);
+      const { name } = server.metadata;
+      await expect.poll(() => logsOf(regatta, name)).toMatch(/second is \d+/);
+      await tell(server, 'print', 'last words');
 
-    await tell(server, 'exit', code);
-    await untilState(regatta, name, 'gone');
-    await untilReady(regatta, `exit-${code}`, 1);
-    await expect.poll(() => eventsAbout(regatta, name, type)).toMatch(says);
+      await tell(server, 'exit', code);
+      await untilState(regatta, name, 'gone');
+      await untilReady(regatta, `exit-${code}`, 1);
+      await expect.poll(() => eventsAbout(regatta, name, type)).toMatch(says);
 
-    // The evidence outlives the server.
-    const [, pid, rest] = /^second is (\d+)\n(.*)$/s.exec(await logsOf(regatta, name));
-    expect(rest).toBe(code === 0 ? 'last words\n' : 'last words\nregatta: The game exited with code 7.\n');
-    expect(await isRunning(Number(pid))).toBe(false);
-  });
+      // The evidence outlives the server.
+      const [, pid, rest] = /^second is (\d+)\n(.*)$/s.exec(await logsOf(regatta, name));
+      expect(rest).toBe(code === 0 ? 'last words\n' : 'last words\nregatta: The game exited with code 7.\n');
+      expect(await isRunning(Number(pid))).toBe(false);
+    },
+  );
 
   test('a Shutdown asked for just before a crash still counts', async () => {
     await tell(await start('hasty'), 'exit', 1, '/shutdown');

@@ -1,13 +1,13 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { open } from 'node:fs/promises';
+import { open, rm } from 'node:fs/promises';
 import { Socket } from 'node:net';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { keyOf } from '../../domain/objects/meta.ts';
 import { SIDECAR_NODE_FLAGS } from '../../domain/objects/well-known.ts';
-import type { Clock } from '../../ports/clock.ts';
+import { type Clock, sleep } from '../../ports/clock.ts';
 import { logFolder, PRIVATE_FILE, recordFile } from './folder.ts';
 import { identify } from './process-table.ts';
 import { LAUNCH_FD, type Launch, type RunRecord, replaceFile } from './record.ts';
@@ -15,6 +15,14 @@ import { LAUNCH_FD, type Launch, type RunRecord, replaceFile } from './record.ts
 const LONGEST_LOAD_MS = 5000;
 
 export type LaunchPlan = Omit<Launch, 'record'> & { readonly record: Omit<RunRecord, 'sidecar'> };
+
+interface LaunchOwner {
+  /** Asked last once the record is written, so no game starts that a later reader of the records would miss. */
+  isWanted(): boolean;
+  /** The run is on record, and the sidecar has been told what to start. */
+  onLaunch(record: RunRecord): void;
+  onExit(): void;
+}
 
 /**
  * Starts sidecars. A fork blocks the event loop and a loading sidecar takes a core, so forks are a turn of the loop
@@ -31,31 +39,33 @@ export class Launcher {
     this.#clock = clock;
   }
 
-  /** Resolves once the run is on record. If it rejects, no game starts. */
-  async launch(plan: LaunchPlan, onExit: () => void): Promise<RunRecord> {
-    const ahead = this.#lanes.shift();
-    let leave = () => {};
-    this.#lanes.push(new Promise((resolve) => (leave = resolve)));
-    await ahead;
+  /** Resolves when the sidecar has loaded, or was no longer wanted. If it rejects, no game starts. */
+  launch(plan: LaunchPlan, owner: LaunchOwner): Promise<void> {
+    const launched = Promise.allSettled([this.#lanes.shift()]).then(() => this.#launchNow(plan, owner));
+    this.#lanes.push(launched);
+    return launched;
+  }
 
-    let pipe: Socket | undefined;
+  async #launchNow(plan: LaunchPlan, owner: LaunchOwner): Promise<void> {
+    if (!owner.isWanted()) return;
+    const { pid, pipe } = await this.#fork(plan, owner.onExit);
+    // A sidecar does nothing until it has read its launch, and exits if the pipe closes first. So whenever this
+    // process dies, there is either a record or no game.
     try {
-      const started = await this.#fork(plan, onExit);
-      pipe = started.pipe;
-      const sidecar = await identify(started.pid);
-      if (!sidecar) throw new Error('The sidecar exited as soon as it started');
-      // A sidecar does nothing until it has read its launch, and exits if the pipe closes first. So whenever this
-      // process dies, there is either a record or no game.
+      const sidecar = await identify(pid);
+      if (!sidecar) throw new Error('it exited at once');
       const record = { ...plan.record, sidecar };
-      await replaceFile(recordFile(plan.dataDir, record), record);
-      pipe.once('close', this.#clock.after(LONGEST_LOAD_MS, leave)).once('close', leave);
+      const file = recordFile(plan.dataDir, record);
+      await replaceFile(file, record);
+      if (!owner.isWanted()) return await rm(file);
       pipe.end(JSON.stringify({ ...plan, record } satisfies Launch)).resume();
-      return record;
-    } catch (error) {
-      pipe?.destroy();
-      leave();
-      throw error;
+      owner.onLaunch(record);
+    } finally {
+      if (!pipe.writableEnded) pipe.destroy();
     }
+    const closed = new AbortController();
+    pipe.once('close', () => closed.abort());
+    if (!pipe.closed) await sleep(this.#clock, LONGEST_LOAD_MS, closed.signal);
   }
 
   async #fork({ dataDir, record }: LaunchPlan, onExit: () => void): Promise<{ pid: number; pipe: Socket }> {

@@ -21,7 +21,7 @@ interface ProcessTable {
   boot(): Promise<string>;
   find(pids: readonly number[]): Promise<LiveProcess[]>;
   /** The members of these groups, and every process with this `NAME=value` in its environment. */
-  search(groups: ReadonlySet<number>, variable: string): Promise<LiveProcess[]>;
+  search(groups: ReadonlySet<number>, variable?: string): Promise<LiveProcess[]>;
 }
 
 function readProc(pid: number, file: string): string {
@@ -64,7 +64,7 @@ const linux: ProcessTable = {
   search: (groups, variable) =>
     readStats(
       listLinuxPids(),
-      ({ pid, group }) => groups.has(group) || readProc(pid, 'environ').split('\0').includes(variable),
+      ({ pid, group }) => groups.has(group) || (!!variable && readProc(pid, 'environ').split('\0').includes(variable)),
     ),
 };
 
@@ -87,7 +87,9 @@ const macOS: ProcessTable = {
     return pids.length === 0 ? [] : (await ps()).filter(({ pid }) => wanted.has(pid));
   },
   search: async (groups, variable) =>
-    (await ps('-Eww')).filter(({ group, rest }) => groups.has(group) || rest.split(' ').includes(variable)),
+    (await ps('-Eww')).filter(
+      ({ group, rest }) => groups.has(group) || (!!variable && rest.split(' ').includes(variable)),
+    ),
 };
 
 export function checkPlatform(): void {

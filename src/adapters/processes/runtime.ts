@@ -1,17 +1,17 @@
 import { randomUUID } from 'node:crypto';
-import { RegattaError } from '../../domain/errors.ts';
+import { messageOf, RegattaError } from '../../domain/errors.ts';
 import type { GameServer } from '../../domain/gameserver/schema.ts';
-import type { Workload } from '../../domain/gameserver/workload.ts';
+import type { Phase, Workload } from '../../domain/gameserver/workload.ts';
 import { keyOf, type ObjectRef } from '../../domain/objects/meta.ts';
-import { describePort, type HostPort, hostPortsOf } from '../../domain/process/host-ports.ts';
+import { hostPortsOf } from '../../domain/process/host-ports.ts';
 import { checkRunsAsProcess } from '../../domain/process/validation.ts';
 import type { Runtime } from '../../ports/runtime.ts';
 import type { Store } from '../../ports/store.ts';
 import { apiFile } from './folder.ts';
-import { Launcher } from './launcher.ts';
+import { Launcher, type LaunchPlan } from './launcher.ts';
 import { ensureLocalNode, NODE_NAME } from './local-node.ts';
 import { LogArchive } from './log-archive.ts';
-import { describeHolder, isPortTaken } from './port-probe.ts';
+import { PortClaims } from './port-claims.ts';
 import { checkPlatform } from './process-table.ts';
 import { ProgramResolver } from './programs.ts';
 import { type ApiAddress, replaceFile } from './record.ts';
@@ -31,13 +31,28 @@ export interface ProcessRuntimeOptions extends SupervisorOptions {
   readonly gameUser?: string;
 }
 
-const toWorkload = ({ record, killAtMs }: Run): Workload => ({
-  namespace: record.namespace,
-  name: record.name,
+/** A server that has its ports, and waits for its turn to launch. Nothing of it is on disk, and no process. */
+interface Queued {
+  readonly plan: LaunchPlan;
+  phase: Phase;
+  isStopping: boolean;
+}
+
+const toRef = ({ namespace, name }: ObjectRef): ObjectRef => ({ namespace, name });
+
+const fromRun = ({ record, killAtMs }: Run): Workload => ({
+  ...toRef(record),
   serverUid: record.serverUid,
   phase: record.outcome ?? { is: 'running' },
   nodeName: NODE_NAME,
   isStopping: killAtMs !== undefined,
+});
+
+const fromQueued = ({ plan: { record }, phase, isStopping }: Queued): Workload => ({
+  ...toRef(record),
+  serverUid: record.serverUid,
+  phase,
+  isStopping,
 });
 
 /** Runs each game as a process on this machine, under a sidecar that outlives the control plane. */
@@ -49,16 +64,20 @@ export class ProcessRuntime implements Runtime {
   readonly #launcher: Launcher;
   readonly #resolver: ProgramResolver;
   readonly #archive: LogArchive;
-  readonly #starting = new Map<string, Promise<void>>();
-  /** The server that holds each port. A game may be slow to bind, so the system's word is not enough. */
-  readonly #portHolders = new Map<string, string>();
-  #onChange: (server: ObjectRef) => void = () => {};
+  readonly #ports = new PortClaims();
+  readonly #queued = new Map<string, Queued>();
+  readonly #preparing = new Map<string, Promise<void>>();
+  #watcher: { readonly onChange: (server: ObjectRef) => void; readonly signal: AbortSignal } | undefined;
 
   constructor(options: ProcessRuntimeOptions) {
     checkPlatform();
     const { store, address, gameUser, sidecarFile, clock } = options;
     this.#options = options;
-    this.#supervisor = new Supervisor(options, (run, isRemoved) => this.#noteChange(run, isRemoved));
+    this.#supervisor = new Supervisor(options, ({ record, hasEnded }, isRemoved) => {
+      if (hasEnded) this.#ports.release(record, record.ports);
+      if (isRemoved) this.#archive.close(record);
+      this.#announce(record);
+    });
     this.#launcher = new Launcher(sidecarFile, clock);
     this.#resolver = new ProgramResolver(store, { nodeName: NODE_NAME, address }, gameUser);
     this.#archive = new LogArchive(options);
@@ -69,107 +88,100 @@ export class ProcessRuntime implements Runtime {
     await ensureLocalNode(store, address);
     await this.#supervisor.start(signal);
     const runs = this.#supervisor.runs();
-    for (const { record, hasEnded } of runs) if (!hasEnded && !record.isOver) this.#holdPorts(record, record.ports);
-    this.#onChange = (server) => signal.aborted || onChange(server);
+    for (const { record, hasEnded } of runs) if (!hasEnded) this.#ports.hold(record, record.ports);
     await replaceFile(apiFile(dataDir), { url: api.url, ca: api.ca });
-    await this.#archive.start(
-      runs.map(({ record }) => record),
-      signal,
-    );
+    const inUse = runs.map(({ record }) => record);
+    await this.#archive.start(inUse, signal);
+    this.#watcher = { onChange, signal };
   }
 
   list(): Workload[] {
-    return this.#supervisor.runs().map(toWorkload);
+    return [...this.#supervisor.runs().map(fromRun), ...[...this.#queued.values()].map(fromQueued)];
   }
 
   peek(server: ObjectRef): Workload | undefined {
     const run = this.#supervisor.get(server);
-    return run && toWorkload(run);
+    if (run) return fromRun(run);
+    const queued = this.#queued.get(keyOf(server));
+    return queued && fromQueued(queued);
   }
 
   async lookUp(server: ObjectRef): Promise<Workload | undefined> {
-    await Promise.allSettled([this.#starting.get(keyOf(server))]);
+    await Promise.allSettled([this.#preparing.get(keyOf(server))]);
     return this.peek(server);
   }
 
+  /** Does not wait for the launch, or a large Fleet's start would hold up the news of every other server. */
   async ensure(server: GameServer): Promise<void> {
     const key = keyOf(server.metadata);
-    while (this.#starting.has(key)) await this.lookUp(server.metadata);
+    while (this.#preparing.has(key)) await this.lookUp(server.metadata);
     const existing = this.peek(server.metadata);
     if (existing?.serverUid === server.metadata.uid) return;
     if (existing) throw new RegattaError('ServiceUnavailable', `An earlier server named ${key} is still ending.`);
-    const starting = this.#start(server).finally(() => this.#starting.delete(key));
-    this.#starting.set(key, starting);
-    await starting;
+    const preparing = this.#enqueue(server).finally(() => this.#preparing.delete(key));
+    this.#preparing.set(key, preparing);
+    await preparing;
   }
 
   async stop(workload: Workload): Promise<void> {
+    if (this.peek(workload)?.serverUid !== workload.serverUid) return;
     const run = this.#supervisor.get(workload);
-    if (run?.record.serverUid === workload.serverUid) await this.#supervisor.stop(run);
+    if (run) return this.#supervisor.stop(run);
+    const queued = this.#queued.get(keyOf(workload));
+    if (queued?.phase.is === 'waiting') queued.isStopping = true;
+    else this.#queued.delete(keyOf(workload));
+    this.#announce(workload);
   }
 
-  async #start(server: GameServer): Promise<void> {
+  async #enqueue(server: GameServer): Promise<void> {
     const { store, address, dataDir, issueToken } = this.#options;
-    // Admission has not seen a server whose template was stored under another runtime.
-    const [fault] = checkRunsAsProcess(server.spec, 'spec');
+    const { spec, metadata } = server;
+    // Admission has not seen a server that was a development server when it was made.
+    const [fault] = checkRunsAsProcess(spec, 'spec');
     if (fault) throw new RegattaError('Invalid', `${fault.field}: ${fault.message}`);
 
-    const { namespace, name, uid: serverUid } = server.metadata;
-    const ref = { namespace, name };
-    const ports = hostPortsOf(server.spec);
+    const record = {
+      ...toRef(metadata),
+      serverUid: metadata.uid,
+      runId: randomUUID(),
+      ports: hostPortsOf(spec),
+      graceMs: (spec.template.spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS) * 1000,
+      boot: this.#supervisor.boot,
+      leaders: [],
+    };
     const programs = await this.#resolver.programsOf(server);
+    const plan = { dataDir, record, token: issueToken(server), logLevel: spec.sdkServer?.logLevel, programs };
     await ensureLocalNode(store, address);
-    await this.#claimPorts(ref, ports);
+    await this.#ports.claim(record, record.ports);
+    const queued: Queued = { plan, phase: { is: 'waiting' }, isStopping: false };
+    this.#queued.set(keyOf(record), queued);
+    this.#announce(record);
+    void this.#launch(queued);
+  }
+
+  async #launch(queued: Queued): Promise<void> {
+    const { record } = queued.plan;
     try {
-      await this.#archive.open(ref);
-      const graceMs = (server.spec.template.spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS) * 1000;
-      const record = {
-        ...ref,
-        serverUid,
-        runId: randomUUID(),
-        ports,
-        graceMs,
-        boot: this.#supervisor.boot,
-        leaders: [],
-      };
-      const plan = { dataDir, record, token: issueToken(server), logLevel: server.spec.sdkServer?.logLevel, programs };
-      this.#supervisor.add(await this.#launcher.launch(plan, () => this.#supervisor.check(ref)));
+      await this.#archive.open(record);
+      await this.#launcher.launch(queued.plan, {
+        isWanted: () => !queued.isStopping && !this.#watcher?.signal.aborted,
+        onLaunch: (launched) => {
+          this.#queued.delete(keyOf(record));
+          this.#supervisor.add(launched);
+        },
+        onExit: () => this.#supervisor.check(record),
+      });
     } catch (error) {
-      this.#releasePorts(ref, ports);
-      this.#archive.close(ref);
-      throw error;
+      queued.phase = { is: 'failed', why: `The sidecar could not be started: ${messageOf(error)}` };
     }
+    if (this.#queued.get(keyOf(record)) !== queued) return;
+    this.#ports.release(record, record.ports);
+    this.#archive.close(record);
+    if (queued.isStopping) this.#queued.delete(keyOf(record));
+    this.#announce(record);
   }
 
-  async #claimPorts(server: ObjectRef, ports: readonly HostPort[]): Promise<void> {
-    const conflict = (port: HostPort, holder: string) =>
-      new RegattaError('Conflict', `${describePort(port)} is held by ${holder}.`);
-    for (const port of ports) {
-      const holder = this.#portHolders.get(describePort(port));
-      if (holder) throw conflict(port, `GameServer ${holder}`);
-    }
-    this.#holdPorts(server, ports);
-    try {
-      for (const port of ports) if (await isPortTaken(port)) throw conflict(port, await describeHolder(port));
-    } catch (error) {
-      this.#releasePorts(server, ports);
-      throw error;
-    }
-  }
-
-  #holdPorts(server: ObjectRef, ports: readonly HostPort[]): void {
-    for (const port of ports) this.#portHolders.set(describePort(port), keyOf(server));
-  }
-
-  #releasePorts(server: ObjectRef, ports: readonly HostPort[]): void {
-    for (const port of ports.map(describePort)) {
-      if (this.#portHolders.get(port) === keyOf(server)) this.#portHolders.delete(port);
-    }
-  }
-
-  #noteChange({ record, hasEnded }: Run, isRemoved: boolean): void {
-    if (hasEnded) this.#releasePorts(record, record.ports);
-    if (isRemoved) this.#archive.close(record);
-    this.#onChange({ namespace: record.namespace, name: record.name });
+  #announce(server: ObjectRef): void {
+    if (this.#watcher?.signal.aborted === false) this.#watcher.onChange(toRef(server));
   }
 }

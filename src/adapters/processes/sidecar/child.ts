@@ -1,56 +1,25 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { stat } from 'node:fs/promises';
-import { RegattaError } from '../../../domain/errors.ts';
 import { type Program, resolveProgram } from '../../../domain/process/environment.ts';
 import { type Clock, sleep } from '../../../ports/clock.ts';
-import { codeOf } from '../errno.ts';
-import { signalProcess } from '../process-table.ts';
+import { processTable, signalProcess } from '../process-table.ts';
+import type { Outcome } from '../record.ts';
+import { type Attempt, findWrongTarget, toStartError } from './start-failure.ts';
 
-const GROUP_POLL_MS = 25;
+const LONGEST_PAUSE_MS = 2000;
+const AT_ONCE_MS = 5000;
 
-export interface Exit {
+interface Exit {
   readonly code: number | null;
   readonly signal: NodeJS.Signals | null;
-}
-
-const WHY_NOT: Readonly<Record<string, string>> = {
-  ENOENT: 'it does not exist, or the interpreter that it names does not. Correct `command` or `workingDir`',
-  ENOTDIR: 'a folder in its path is a file. Correct `command`',
-  EACCES: "it is not a file that the game's user may run. Check its mode (chmod +x) and that of each folder above it",
-  ENOEXEC: 'it is not a program for this machine. Check its build target',
-  ELOOP: 'its path is a loop of symbolic links. Correct `command`',
-  ENAMETOOLONG: 'its path is too long. Correct `command`',
-  E2BIG: 'its arguments and variables are larger than the system allows. Pass less, or pass a file',
-  EPERM: 'Regatta may not change to the user asked for. Run it as root, or remove runAsUser',
-  ERR_INVALID_ARG_VALUE: 'an argument or a variable holds a NUL byte. Encode binary values as text',
-};
-
-/** Never quotes the error, whose message can hold a variable's secret value. */
-async function toStartError(program: Program, error: unknown): Promise<RegattaError> {
-  const code = codeOf(error) ?? 'an unknown error';
-  const isInFolder = await stat(program.workingDir).then(
-    (found) => found.isDirectory(),
-    () => false,
-  );
-  const why = isInFolder ? WHY_NOT[code] : 'there is no such folder. Correct `workingDir`';
-  const what = `Cannot run ${JSON.stringify(program.argv[0])} in ${program.workingDir} for container ${program.container}`;
-  // Anything else, such as too little memory, may pass.
-  return new RegattaError(why ? 'Invalid' : 'InternalError', `${what}: ${why ?? code}.`);
-}
-
-function hasMembers(group: number): boolean {
-  try {
-    return process.kill(-group, 0);
-  } catch {
-    return false;
-  }
 }
 
 /** The game or one of its companions: a process that leads a group of its own, which ends with it. */
 export class Child {
   readonly pid: number;
   readonly exited: Promise<Exit>;
+  readonly #attempt: Attempt;
+  readonly #startedAtMs: number;
   readonly #clock: Clock;
   #hasExited = false;
   #isStopping = false;
@@ -64,17 +33,26 @@ export class Child {
   ): Promise<Child> {
     const { argv, env } = resolveProgram(program, fixed);
     const [file = '', ...args] = argv;
+    const { container, workingDir, user } = program;
+    const attempt = { container, file, workingDir, searchPath: env.PATH ?? '' };
     try {
-      const { workingDir: cwd, user } = program;
-      const started = spawn(file, args, { detached: true, cwd, env, ...user, stdio: ['ignore', output, output] });
+      const started = spawn(file, args, {
+        detached: true,
+        cwd: workingDir,
+        env,
+        ...user,
+        stdio: ['ignore', output, output],
+      });
       if (started.pid === undefined) throw (await once(started, 'error'))[0];
-      return new Child(started, started.pid, clock);
+      return new Child(started, started.pid, attempt, clock);
     } catch (error) {
-      throw await toStartError(program, error);
+      throw await toStartError(attempt, error);
     }
   }
 
-  private constructor(started: ChildProcess, pid: number, clock: Clock) {
+  private constructor(started: ChildProcess, pid: number, attempt: Attempt, clock: Clock) {
+    this.#attempt = attempt;
+    this.#startedAtMs = clock.monotonicMs();
     this.pid = pid;
     this.#clock = clock;
     this.exited = new Promise((resolve) =>
@@ -87,19 +65,28 @@ export class Child {
     );
   }
 
+  /** Waits for the exit, and says what it means for a server whose game this is. */
+  async outcome(): Promise<Outcome> {
+    const { code, signal } = await this.exited;
+    if (code === 0) return { is: 'succeeded' };
+    const wasAtOnce = this.#clock.monotonicMs() - this.#startedAtMs < AT_ONCE_MS;
+    const wrongTarget = wasAtOnce && (await findWrongTarget(this.#attempt, code));
+    if (wrongTarget) return { is: 'refused', why: wrongTarget };
+    return { is: 'failed', why: signal ? `The game was killed by ${signal}.` : `The game exited with code ${code}.` };
+  }
+
   /** The whole group gets the grace period, since the game may be the child of a script that SIGTERM ends at once. */
   async stop(graceMs: number): Promise<void> {
     if (this.#hasExited) return;
     this.#isStopping = true;
     signalProcess(-this.pid, 'SIGTERM');
     const deadlineMs = this.#clock.monotonicMs() + graceMs;
-    while (hasMembers(this.pid)) {
-      if (this.#clock.monotonicMs() >= deadlineMs) {
-        signalProcess(-this.pid, 'SIGKILL');
-        break;
-      }
-      await sleep(this.#clock, GROUP_POLL_MS);
+    const leftMs = () => Math.max(0, deadlineMs - this.#clock.monotonicMs());
+    await Promise.race([this.exited, sleep(this.#clock, graceMs)]);
+    const hasMembers = async () => (await processTable.search(new Set([this.pid]))).length > 0;
+    for (let pauseMs = 20; await hasMembers(); pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
+      if (leftMs() === 0) signalProcess(-this.pid, 'SIGKILL');
+      await sleep(this.#clock, Math.min(pauseMs, leftMs() || pauseMs));
     }
-    await this.exited;
   }
 }

@@ -12,7 +12,7 @@ import { killLeftovers, RUN_VARIABLE } from '../leftovers.ts';
 import { createLogWriter, GAME_LOG, SEGMENT_BYTES } from '../log-segments.ts';
 import { identify } from '../process-table.ts';
 import { type Launch, type Outcome, type RunRecord, replaceFile } from '../record.ts';
-import { Child, type Exit } from './child.ts';
+import { Child } from './child.ts';
 import { type OutputPipe, openOutputPipe } from './output-pipe.ts';
 
 /** A process that escaped can hold the pipe open for ever. */
@@ -30,11 +30,6 @@ export interface Sdk {
 }
 
 const STOPPED: Outcome = { is: 'failed', why: 'The game was told to stop before it had started.' };
-
-function toOutcome({ code, signal }: Exit): Outcome {
-  if (code === 0) return { is: 'succeeded' };
-  return { is: 'failed', why: signal ? `The game was killed by ${signal}.` : `The game exited with code ${code}.` };
-}
 
 /** The life of one game, as its sidecar leads it: start it, wait for its end, and leave a record and nothing else. */
 export class GameRun {
@@ -89,11 +84,11 @@ export class GameRun {
     const cancelChecks = this.#clock.after(delayMs, () => sdk.startHealthChecks());
     void this.#stopAsked.then(() => this.#stopChildren());
 
-    const exit = await game.exited;
+    const outcome = await game.outcome();
     cancelChecks();
     // What the game asked for last, such as Shutdown, must be stored before anything reacts to its exit.
     await sdk.flush();
-    return toOutcome(exit);
+    return outcome;
   }
 
   /** Returns the game. */
