@@ -1,0 +1,172 @@
+import { once } from 'node:events';
+import { request } from 'node:https';
+import { describe, expect, test } from 'vitest';
+import {
+  addDevServers,
+  aFleet,
+  aGameSpec,
+  anAllocation,
+  aResource,
+  ask,
+  askGame,
+  connectMatchmaker,
+  nodePortOf,
+  serversOf,
+  statesOf,
+  untilReady,
+} from './games.ts';
+import {
+  ELSEWHERE,
+  forwardPort,
+  GAMES,
+  get,
+  IMAGE,
+  kubectl,
+  podsOf,
+  readSecret,
+  run,
+  SYSTEM,
+  send,
+  useInstallation,
+} from './installation.ts';
+
+useInstallation();
+
+describe('game servers', () => {
+  test('a Fleet is applied, listed, allocated, played on and read with the regatta command', async () => {
+    const regatta = (args, input?) =>
+      run(process.execPath, ['dist/regatta.js', ...args, '-n', GAMES, '--kubeconfig', process.env.KUBECONFIG], input);
+    await regatta(['apply', '-f', '-'], JSON.stringify(aFleet('harbor', 1)));
+    await untilReady('agones.dev/fleet=harbor', 1);
+    expect(await regatta(['get', 'fleets'])).toMatch(/SCHEDULING.*\nharbor +Packed +1/);
+
+    const { status } = JSON.parse(await regatta(['allocate', 'harbor', '-o', 'json']));
+    expect(await askGame(status, 'hello')).toBe(`${status.gameServerName} hello`);
+    expect(await statesOf('agones.dev/fleet=harbor')).toEqual(['Allocated']);
+    expect(await regatta(['logs', status.gameServerName])).toContain('waiting for players');
+  });
+
+  test('a mistake in a Pod template is refused with its path', async () => {
+    const fleet = aFleet('mistaken', 1, aGameSpec({ name: 'other', image: IMAGE, arggs: [] }));
+    await expect(send('create', fleet)).rejects.toThrow('spec.template.spec.template.spec.containers[1].arggs');
+  });
+
+  test("a server in a namespace without the SDK's account stays in Error, and says why (F7)", async () => {
+    await send('create', aResource('GameServer', { name: 'stray' }, aGameSpec()), '-n', ELSEWHERE);
+    await expect
+      .poll(() => kubectl('describe', 'gameserver', 'stray', '-n', ELSEWHERE))
+      .toMatch(/Warning +Error .*serviceaccount "agones-sdk" not found.*gameservers\.namespaces/);
+    // A change makes the controller look again.
+    await kubectl('label', 'gameserver', 'stray', 'seen=again', '-n', ELSEWHERE);
+    await addDevServers('later', 1);
+    expect((await get('gameserver', 'stray', '-n', ELSEWHERE)).status.state).toBe('Error');
+  });
+
+  test.concurrent.for([
+    { code: 0, state: 'Shutdown' },
+    { code: 7, state: 'Unhealthy' },
+  ])('an exit beside a running container means $state, and a new server (S4)', async ({ code, state }, { expect }) => {
+    const companion = { name: 'companion', image: IMAGE, args: ['-e', 'setInterval(() => {}, 1e6)'] };
+    const fleet = `agones.dev/fleet=exit-${code}`;
+    const ready = async () => (await serversOf(fleet)).filter(({ status }) => status.state === 'Ready');
+    await send('create', aFleet(`exit-${code}`, 1, aGameSpec(companion)));
+    await expect.poll(ready).toHaveLength(1);
+    const [{ metadata, status }] = await ready();
+
+    await askGame(status, `exit ${code}`);
+    const reasons = async () =>
+      (await get('events', '--field-selector', `involvedObject.uid=${metadata.uid}`)).items.map(({ reason }) => reason);
+    await expect.poll(reasons).toContain(state);
+    await expect.poll(async () => (await ready()).filter((next) => next.metadata.uid !== metadata.uid)).toHaveLength(1);
+    expect((await reasons()).includes('Unhealthy')).toBe(code !== 0);
+  });
+});
+
+describe('the allocator service', () => {
+  test('40 clients over three replicas get 120 different servers, and one more is refused (A1)', async () => {
+    await addDevServers('a1', 120);
+    const ports = await Promise.all((await podsOf('allocator')).map((pod) => forwardPort(pod, 8443)));
+    expect(ports).toHaveLength(3);
+    const replicas = await Promise.all(ports.map((port) => connectMatchmaker({ address: '127.0.0.1', port })));
+    const wanted = { gameServerSelectors: [{ matchLabels: { group: 'a1' } }] };
+
+    const client = async (allocate) => [await allocate(wanted), await allocate(wanted), await allocate(wanted)];
+    const replies = (await Promise.all(Array.from({ length: 40 }, (_, index) => client(replicas[index % 3])))).flat();
+    expect(replies.filter(({ code }) => code !== 0)).toEqual([]);
+    expect(new Set(replies.map(({ response }) => response.gameServerName)).size).toBe(120);
+    expect(await statesOf('group=a1')).toEqual(Array(120).fill('Allocated'));
+    expect(await replicas[0](wanted)).toMatchObject({ code: 8 });
+  });
+
+  test('Distributed requests use more than one node (A3)', async () => {
+    await addDevServers('a3', 60, { nodes: 3 });
+    const allocate = await connectMatchmaker(await nodePortOf('agones-allocator'));
+    const nodes = new Set();
+    for (let count = 0; count < 9; count++) {
+      const { response } = await allocate({ scheduling: 1, gameServerSelectors: [{ matchLabels: { group: 'a3' } }] });
+      nodes.add(response.nodeName);
+    }
+    expect(nodes.size).toBeGreaterThan(1);
+  });
+});
+
+describe('GameServerAllocation', () => {
+  const allocate = async (selector, ...args) =>
+    (await send('create', anAllocation({ selectors: [selector] }), ...args)).status;
+
+  test('a selector means the same inline and wrapped, and is never widened (F6)', async () => {
+    await addDevServers('f6', 4);
+    const inline = (group) => [
+      { matchLabels: { group } },
+      { matchExpressions: [{ key: 'group', operator: 'In', values: [group] }] },
+    ];
+    const forms = (group) => [...inline(group), ...inline(group).map((labelSelector) => ({ labelSelector }))];
+    for (const selector of forms('absent')) expect(await allocate(selector)).toMatchObject({ state: 'UnAllocated' });
+    for (const selector of forms('f6')) expect((await allocate(selector)).gameServerName).toMatch(/^f6-/);
+
+    const { gameServerName } = await allocate({ labelSelector: {}, gameServerState: 'Ready' }, '--dry-run=server');
+    expect((await get('gameserver', gameServerName)).status.state).toBe('Ready');
+    await expect(allocate({ matchLabel: { group: 'absent' } })).rejects.toThrow('spec.selectors[0].matchLabel');
+  });
+
+  test('a dry run names a server and takes none', async () => {
+    await addDevServers('dry', 1);
+    const status = await allocate({ matchLabels: { group: 'dry' } }, '--dry-run=server');
+    expect(status).toMatchObject({ state: 'Allocated', gameServerName: 'dry-0' });
+    expect(await statesOf('group=dry')).toEqual(['Ready']);
+  });
+
+  test('is served only through the API server, and only to those whom it allows', async () => {
+    await addDevServers('guarded', 1);
+    const selector = { matchLabels: { group: 'guarded' } };
+    await expect(allocate(selector, '--as=nobody')).rejects.toThrow('forbidden');
+
+    const [pod] = await podsOf('extensions');
+    const tls = {
+      ca: (await readSecret('agones-cert'))['server.crt'],
+      servername: `agones-controller-service.${SYSTEM}.svc`,
+    };
+    const other = await readSecret('allocator-client.default', GAMES);
+    for (const identity of [{}, { cert: other['tls.crt'], key: other['tls.key'] }]) {
+      const path = `/apis/allocation.agones.dev/v1/namespaces/${GAMES}/gameserverallocations`;
+      const headers = { 'content-type': 'application/json', 'x-remote-user': 'admin' };
+      const port = await forwardPort(pod, 8081);
+      const call = request({ host: '127.0.0.1', port, method: 'POST', path, headers, ...tls, ...identity });
+      const [response] = await once(call.end(JSON.stringify(anAllocation({ selectors: [selector] }))), 'response');
+      expect(response.resume().statusCode).toBe(401);
+    }
+    expect(await statesOf('group=guarded')).toEqual(['Ready']);
+  });
+});
+
+test('ping answers over HTTP and UDP', async () => {
+  const [http, udp] = [await nodePortOf('agones-ping-http-service'), await nodePortOf('agones-ping-udp-service')];
+  expect(await (await fetch(`http://${http.address}:${http.port}/`)).text()).toBe('ok');
+  expect(await ask(udp.address, udp.port, 'hello')).toBe('hello');
+});
+
+test.each(['controller', 'extensions', 'allocator'])('%s Pods serve metrics', async (part) => {
+  const [pod] = await podsOf(part);
+  const metrics = await kubectl('get', '--raw', `/api/v1/namespaces/${SYSTEM}/pods/${pod}:8080/proxy/metrics`);
+  expect(metrics).toContain('process_resident_memory_bytes');
+});
