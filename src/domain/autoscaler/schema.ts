@@ -93,6 +93,9 @@ export const autoscalerStatus = z
   .partial();
 
 export type Endpoint = Immutable<z.infer<typeof endpoint>>;
+export type BufferPolicy = Immutable<z.infer<typeof buffer>>;
+export type CapacityPolicy = Immutable<z.infer<typeof capacityBuffer>>;
+export type WasmPolicy = Immutable<z.infer<typeof wasm>>;
 export type Schedule = Immutable<z.infer<typeof schedule>>;
 export type Policy = Immutable<z.infer<typeof policy>>;
 

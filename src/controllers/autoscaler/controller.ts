@@ -1,0 +1,117 @@
+import type { FleetAutoscaler } from '../../domain/autoscaler/schema.ts';
+import type { Fleet } from '../../domain/fleet/schema.ts';
+import type { GameServer } from '../../domain/gameserver/schema.ts';
+import { isDeleting, keyOf } from '../../domain/objects/meta.ts';
+import { FLEET_LABEL, LAST_ALLOCATED_ANNOTATION } from '../../domain/objects/well-known.ts';
+import { PacedQueue } from '../../reconcile/paced-queue.ts';
+import { WorkQueue } from '../../reconcile/queue.ts';
+import { isDecisive } from './consultation.ts';
+import type { AutoscalingContext } from './context.ts';
+import { DemandBoard } from './demand-board.ts';
+import { Registry } from './registry.ts';
+import { Scaler } from './scaler.ts';
+
+const EARLY_SYNC_MS = 20;
+
+const stampOf = ({ metadata }: GameServer) => metadata.annotations?.[LAST_ALLOCATED_ANNOTATION];
+
+/** By the allocator, which may take a seat on a server that is Allocated already, or by the game itself. */
+const wasJustAllocated = (before: GameServer, after: GameServer): boolean =>
+  after.status.state === 'Allocated' && (before.status.state !== 'Allocated' || stampOf(before) !== stampOf(after));
+
+/** Runs a Scaler for each FleetAutoscaler, and tells it when to act. */
+export class AutoscalerController {
+  readonly queue: WorkQueue;
+  readonly #syncs: WorkQueue;
+  readonly #reports: PacedQueue;
+  readonly #context: AutoscalingContext;
+  readonly #registry = new Registry();
+  readonly #board: DemandBoard;
+
+  constructor(context: AutoscalingContext) {
+    const { autoscalers, fleets, servers, roster, signal } = context;
+    this.#context = context;
+    this.queue = new WorkQueue({ ...context, name: 'fleetautoscalers', concurrency: 16 }, (key) => this.#resize(key));
+    // No limit, so that slow webhooks can never fill the queue and hold up the others.
+    const concurrency = Number.POSITIVE_INFINITY;
+    this.#syncs = new WorkQueue({ ...context, name: 'fleetautoscaler-syncs', concurrency }, (key) => this.#sync(key));
+    this.#reports = new PacedQueue(
+      { ...context, name: 'fleetautoscaler-status', concurrency: 8 },
+      async (key) => (await this.#registry.get(key)?.reporter.write()) ?? false,
+    );
+    this.#board = new DemandBoard(context, this.#registry, ({ key }) => this.queue.add(key));
+
+    autoscalers.follow((before, after) => this.#onAutoscaler(before, after), signal);
+    fleets.onChange((before, after) => this.#onFleet(before, after), signal);
+    roster.onChange((_, fleetKey) => fleetKey && this.#stir(fleetKey));
+    servers.onChange((before, after) => {
+      if (!before || !after || !wasJustAllocated(before, after)) return;
+      const { namespace, labels } = after.metadata;
+      const fleetKey = keyOf({ namespace, name: labels?.[FLEET_LABEL] ?? '' });
+      for (const scaler of this.#registry.ofFleet(fleetKey)) scaler.noteAsked();
+    }, signal);
+    signal.addEventListener('abort', () => {
+      for (const scaler of this.#registry.values()) scaler.close();
+    });
+  }
+
+  #onAutoscaler(before: FleetAutoscaler | undefined, after: FleetAutoscaler | undefined): void {
+    const scaler = before && this.#registry.get(keyOf(before.metadata));
+    const wanted = after && !isDeleting(after) ? after : undefined;
+    if (scaler && wanted?.spec.fleetName === scaler.autoscaler.spec.fleetName) {
+      if (scaler.follow(wanted)) this.#syncs.add(scaler.key);
+      return;
+    }
+    if (scaler) {
+      scaler.close();
+      this.#registry.remove(scaler);
+      this.#stir(scaler.fleetKey);
+    }
+    if (wanted) {
+      this.#registry.add(new Scaler(wanted, this.#context));
+      this.#syncs.add(keyOf(wanted.metadata));
+    }
+  }
+
+  #onFleet(before: Fleet | undefined, after: Fleet | undefined): void {
+    const fleet = after ?? before;
+    if (!fleet || (before && after && before.metadata.generation === after.metadata.generation)) return;
+    const fleetKey = keyOf(fleet.metadata);
+    this.#stir(fleetKey);
+    if (before && after) return;
+    for (const scaler of this.#registry.ofFleet(fleetKey)) {
+      scaler.startAfresh();
+      scaler.noteAsked();
+      this.#syncs.add(scaler.key);
+    }
+  }
+
+  #stir(fleetKey: string): void {
+    for (const { key, autoscaler } of this.#registry.ofFleet(fleetKey)) {
+      this.#board.touch(autoscaler.metadata.namespace ?? '');
+      this.queue.add(key);
+    }
+  }
+
+  async #sync(key: string) {
+    const scaler = this.#registry.get(key);
+    if (!scaler) return;
+    const againInMs = await scaler.sync();
+    this.#stir(scaler.fleetKey);
+    return { againInMs };
+  }
+
+  async #resize(key: string) {
+    const scaler = this.#registry.get(key);
+    if (!scaler) return;
+    try {
+      const inCharge = this.#registry.inChargeOf(scaler.fleetKey) ?? scaler;
+      if (inCharge !== scaler && isDecisive(scaler.verdict)) return scaler.standAsideFor(inCharge);
+      const next = await scaler.resize(this.#board.shareOf(scaler));
+      if (next === 'sync') this.#syncs.addAfter(key, EARLY_SYNC_MS);
+      return typeof next === 'number' ? { againInMs: next } : undefined;
+    } finally {
+      this.#reports.add(key);
+    }
+  }
+}

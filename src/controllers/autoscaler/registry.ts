@@ -1,0 +1,59 @@
+import { compareText } from '../../domain/gameserver/priorities.ts';
+import { isDecisive } from './consultation.ts';
+import type { Scaler } from './scaler.ts';
+
+const namespaceOf = (key: string) => key.slice(0, key.indexOf('/'));
+
+const compareAges = ({ autoscaler: { metadata: a } }: Scaler, { autoscaler: { metadata: b } }: Scaler) =>
+  compareText(a.creationTimestamp, b.creationTimestamp) || compareText(a.name, b.name);
+
+/** The scalers, by their own key and by their Fleet's. */
+export class Registry {
+  readonly #byKey = new Map<string, Scaler>();
+  /** By namespace, then by Fleet; oldest first. */
+  readonly #byFleet = new Map<string, Map<string, Scaler[]>>();
+
+  get(key: string): Scaler | undefined {
+    return this.#byKey.get(key);
+  }
+
+  values(): Iterable<Scaler> {
+    return this.#byKey.values();
+  }
+
+  ofFleet(fleetKey: string): readonly Scaler[] {
+    return this.#byFleet.get(namespaceOf(fleetKey))?.get(fleetKey) ?? [];
+  }
+
+  /** Two would undo each other's work, so the oldest that has something to say, or may yet, is in charge. */
+  inChargeOf(fleetKey: string): Scaler | undefined {
+    return this.ofFleet(fleetKey).find(({ verdict }) => !verdict || isDecisive(verdict));
+  }
+
+  /** In order of name. */
+  fleetKeysIn(namespace: string): string[] {
+    return [...(this.#byFleet.get(namespace)?.keys() ?? [])].sort(compareText);
+  }
+
+  add(scaler: Scaler): void {
+    this.#byKey.set(scaler.key, scaler);
+    this.#place(scaler.fleetKey, [...this.ofFleet(scaler.fleetKey), scaler].sort(compareAges));
+  }
+
+  remove(scaler: Scaler): void {
+    this.#byKey.delete(scaler.key);
+    this.#place(
+      scaler.fleetKey,
+      this.ofFleet(scaler.fleetKey).filter((other) => other !== scaler),
+    );
+  }
+
+  #place(fleetKey: string, scalers: Scaler[]): void {
+    const namespace = namespaceOf(fleetKey);
+    const fleets = this.#byFleet.get(namespace) ?? new Map<string, Scaler[]>();
+    if (scalers.length > 0) fleets.set(fleetKey, scalers);
+    else fleets.delete(fleetKey);
+    if (fleets.size > 0) this.#byFleet.set(namespace, fleets);
+    else this.#byFleet.delete(namespace);
+  }
+}

@@ -1,0 +1,104 @@
+// Which Fleet a request is asking for, and how much of it.
+import { applyAllocation } from '../allocation/apply.ts';
+import { isAvailable, isInScope, matchesRequest } from '../allocation/match.ts';
+import type { AllocationRequest } from '../allocation/request.ts';
+import type { Fleet } from '../fleet/schema.ts';
+import { withGameServerDefaults } from '../gameserver/defaults.ts';
+import type { GameServer } from '../gameserver/schema.ts';
+import { MAX_LIST_CAPACITY } from '../gameserver/tallies.ts';
+import { FLEET_LABEL } from '../objects/well-known.ts';
+import { tallyOf } from './capacity.ts';
+import type { Rule } from './rule.ts';
+import { NO_SHARE, type Share } from './situation.ts';
+
+export interface Supplier {
+  readonly fleet: Fleet;
+  /** Absent when a webhook or a Wasm module decides: only that knows how far the Fleet may grow. */
+  readonly rule?: Rule;
+  /** How many more of its servers could be allocated. */
+  readonly headroom: number;
+}
+
+const newServers = new WeakMap<Fleet, GameServer>();
+
+/** A server of the Fleet as it will be when it becomes Ready. */
+function newServerOf(fleet: Fleet): GameServer {
+  const known = newServers.get(fleet);
+  if (known) return known;
+  const { template } = fleet.spec;
+  const { name, namespace } = fleet.metadata;
+  const labels = { ...template.metadata?.labels, [FLEET_LABEL]: name };
+  const metadata = { name, namespace, labels, uid: '', resourceVersion: '', creationTimestamp: '' };
+  const draft = { apiVersion: fleet.apiVersion, kind: 'GameServer', metadata, spec: template.spec };
+  const server = { ...withGameServerDefaults({ ...draft, status: { state: 'Ready' } }), metadata };
+  newServers.set(fleet, server);
+  return server;
+}
+
+/** Those whose new servers would match, in the order of the selectors, then as given. One may come up twice. */
+export function* suppliersFor<S extends Supplier>(request: AllocationRequest, suppliers: readonly S[]): Iterable<S> {
+  for (const selector of request.selectors) {
+    for (const supplier of suppliers) {
+      const server = newServerOf(supplier.fleet);
+      if (isAvailable(server, selector) && isInScope(server, selector)) yield supplier;
+    }
+  }
+}
+
+const mapValues = <V>(map: Readonly<Record<string, V>> | undefined, change: (value: V) => V) =>
+  map && Object.fromEntries(Object.entries(map).map(([key, value]) => [key, change(value)]));
+
+/** The server after so many requests like this one. Each is taken to add list values of its own. */
+function afterServing(server: GameServer, request: AllocationRequest, times: number): GameServer {
+  const counters = mapValues(request.counters, (action) => ({ ...action, amount: (action.amount ?? 0) * times }));
+  const lists = mapValues(request.lists, ({ addValues = [], ...action }) => {
+    const length = Math.min(addValues.length * (times - 1), MAX_LIST_CAPACITY);
+    return { ...action, addValues: [...addValues, ...Array.from({ length }, (_, index) => `\0${index}`)] };
+  });
+  return applyAllocation(server, { ...request, counters, lists }, { lastAllocated: '', receipts: undefined }).server;
+}
+
+/** How many of the requests one new server would serve: more than one if they also accept it once Allocated. */
+function seatsOf(server: GameServer, request: AllocationRequest, most: number): number {
+  if (request.selectors.every(({ gameServerState }) => gameServerState === 'Ready')) return 1;
+  let [low, high] = [1, most];
+  while (low < high) {
+    const served = Math.floor((low + high) / 2);
+    if (matchesRequest(afterServing(server, request, served), request)) low = served + 1;
+    else high = served;
+  }
+  return low;
+}
+
+function countAdded(rule: Rule, server: GameServer, request: AllocationRequest, times: number): number {
+  if (rule.is === 'Buffer' || times === 0) return 0;
+  const countOf = ({ status }: GameServer) => tallyOf(status, rule)?.count ?? 0;
+  return Math.max(0, countOf(afterServing(server, request, times)) - countOf(server));
+}
+
+/** Gives each waiting request to the first supplier that matches it and has room for it. */
+export function planShares<S extends Supplier>(
+  lines: readonly { readonly request: AllocationRequest; readonly count: number }[],
+  suppliers: readonly S[],
+): Map<S, Share> {
+  const shares = new Map<S, Share>();
+  for (const { request, count } of lines) {
+    let left = count;
+    for (const supplier of suppliersFor(request, suppliers)) {
+      const { fleet, rule, headroom } = supplier;
+      const share = shares.get(supplier) ?? NO_SHARE;
+      if (!rule || share.servers >= headroom) continue;
+      const server = newServerOf(fleet);
+      const seats = seatsOf(server, request, left);
+      const taken = Math.min(left, (headroom - share.servers) * seats);
+      const added = (times: number) => countAdded(rule, server, request, times);
+      shares.set(supplier, {
+        servers: share.servers + Math.ceil(taken / seats),
+        count: share.count + Math.floor(taken / seats) * added(seats) + added(taken % seats),
+      });
+      left -= taken;
+      if (left === 0) break;
+    }
+  }
+  return shares;
+}
