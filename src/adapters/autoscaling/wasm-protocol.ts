@@ -1,0 +1,14 @@
+// Between the control plane and the process that runs one Wasm module. Each order gets one result.
+import type { StringMap } from '../../domain/objects/meta.ts';
+
+export type Order =
+  | { readonly is: 'load'; readonly module: Uint8Array; readonly config: StringMap }
+  | { readonly is: 'call'; readonly name: string; readonly input: string };
+
+export type Result =
+  | { readonly is: 'done'; readonly output: string }
+  /** The module reported an error, and can be called again. */
+  | { readonly is: 'refused'; readonly why: string }
+  | { readonly is: 'broken'; readonly why: string };
+
+export const MAX_REPLY_BYTES = 1 << 20;
