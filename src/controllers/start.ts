@@ -1,6 +1,8 @@
 import { PortLedger } from '../domain/gameserver/port-ledger.ts';
 import type { PortRanges } from '../domain/gameserver/ports.ts';
 import type { Runtime } from '../ports/runtime.ts';
+import type { AutoscalingSetup } from './autoscaler/context.ts';
+import { AutoscalerController } from './autoscaler/controller.ts';
 import type { Context } from './context.ts';
 import { FleetController } from './fleet.ts';
 import { GameServerController } from './gameserver.ts';
@@ -9,7 +11,7 @@ import { Roster } from './roster.ts';
 import { SetController } from './set.ts';
 import { StatusController } from './status.ts';
 
-export interface ControllersSetup extends Omit<Context, 'roster' | 'hostPorts'> {
+export interface ControllersSetup extends Omit<Context, 'roster' | 'hostPorts'>, AutoscalingSetup {
   readonly runtime: Runtime;
   readonly portRanges: PortRanges;
   readonly random: () => number;
@@ -18,14 +20,19 @@ export interface ControllersSetup extends Omit<Context, 'roster' | 'hostPorts'> 
 /** The controllers run until the signal aborts. `flush` then waits for their last writes. */
 export function startControllers({ runtime, portRanges, random, ...shared }: ControllersSetup) {
   const { servers, sets, clock, signal } = shared;
-  const context: Context = {
+  const context: Context & AutoscalingSetup = {
     ...shared,
     roster: new Roster(servers, sets, clock, signal),
     hostPorts: new HostPorts(new PortLedger(portRanges, runtime.isOneMachine, random), servers, signal),
   };
   const gameServers = new GameServerController(context, runtime);
   const status = new StatusController(context);
-  const queues = [gameServers.queue, new SetController(context).queue, new FleetController(context).queue];
+  const queues = [
+    gameServers.queue,
+    new SetController(context).queue,
+    new FleetController(context).queue,
+    new AutoscalerController(context).queue,
+  ];
   return {
     started: gameServers.start(),
     async flush(): Promise<void> {

@@ -1,8 +1,9 @@
 import { once, setMaxListeners } from 'node:events';
+import { createAdvisers } from '../adapters/autoscaling/advisers.ts';
 import { startAllocation } from '../allocator/start.ts';
 import { startControllers } from '../controllers/start.ts';
 import type { PortRanges } from '../domain/gameserver/ports.ts';
-import { FLEETS, GAME_SERVERS, NODES, SETS } from '../domain/kinds.ts';
+import { AUTOSCALERS, FLEETS, GAME_SERVERS, NODES, SETS } from '../domain/kinds.ts';
 import type { Node } from '../domain/objects/core.ts';
 import type { Allocator } from '../ports/allocator.ts';
 import { type Clock, sleep } from '../ports/clock.ts';
@@ -11,6 +12,7 @@ import type { Runtime } from '../ports/runtime.ts';
 import type { Store } from '../ports/store.ts';
 import { Cache } from '../reconcile/cache.ts';
 import { EventRecorder } from '../reconcile/event-recorder.ts';
+import { distFile } from './dist.ts';
 
 export interface ControlPlaneSetup {
   readonly store: Store;
@@ -50,19 +52,21 @@ export async function startControlPlane(setup: ControlPlaneSetup): Promise<Contr
     servers: new Cache(GAME_SERVERS, source),
     sets: new Cache(SETS, source),
     fleets: new Cache(FLEETS, source),
+    autoscalers: new Cache(AUTOSCALERS, source),
     nodes: new Cache(NODES, { ...source, trim: trimNode }),
   };
   await Promise.all(Object.values(caches).map((cache) => cache.start(signal)));
   const events = new EventRecorder({ ...source, signal });
   const shared = { ...caches, events, clock, log, random };
-  const { allocator, loads } = startAllocation(shared);
+  const { allocator, demand, loads } = startAllocation(shared);
+  const advisers = createAdvisers({ workerFile: distFile('wasm-worker.js'), clock });
 
   let controllers: ReturnType<typeof startControllers> | undefined;
   return {
     allocator,
     async lead(leading) {
       setMaxListeners(0, leading);
-      controllers = startControllers({ ...shared, loads, runtime, portRanges, signal: leading });
+      controllers = startControllers({ ...shared, demand, advisers, loads, runtime, portRanges, signal: leading });
       await controllers.started;
       if (!leading.aborted) await once(leading, 'abort');
     },
