@@ -19,7 +19,13 @@ export function beginStream(response: ServerResponse, contentType: string): void
 
 /** Resolves when the reader can take more, or is gone: `response.destroyed` says which. */
 export async function writeChunk(response: ServerResponse, chunk: string | Uint8Array, clock: Clock): Promise<void> {
-  if (response.destroyed || response.write(chunk)) return;
+  if (response.destroyed) return;
+  // Left alone, Node holds the chunk until the next tick, and a matchmaker would hear of an allocation before the
+  // game's sidecar does.
+  response.socket?.cork();
+  const hasRoom = response.write(chunk);
+  response.socket?.uncork();
+  if (hasRoom) return;
   await new Promise<void>((resolve) => {
     const cancel = clock.after(STALL_MS, () => response.destroy());
     const proceed = () => {

@@ -88,7 +88,7 @@ const serveCall =
     // The Unity SDK sends a body with GET too.
     const body = request.method === 'GET' || bytes.toString().trim() === '' ? {} : parseJson(bytes);
     const query = new URLSearchParams(request.url?.slice(pathOf(request).length));
-    reply(response, 200, toProtoJson(call.method.output, call.handle(toRequest(call, body, values, query))));
+    reply(response, 200, toProtoJson(call.method.output, await call.handle(toRequest(call, body, values, query))));
   };
 
 const PREFLIGHT_HEADERS = {

@@ -4,7 +4,7 @@ import { hasReason } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import type { Changes } from '../domain/sdk/changes.ts';
 import { planAnnotation, planLabel } from '../domain/sdk/mark-calls.ts';
-import { planReservation } from '../domain/sdk/state-request.ts';
+import { planReservation, type StateRequest } from '../domain/sdk/state-request.ts';
 import {
   counterOf,
   listOf,
@@ -29,7 +29,7 @@ export interface UnaryCall<I extends DescMessage = DescMessage, O extends DescMe
   readonly method: DescMethodUnary<I, O>;
   /** Such as `GET /v1beta1/lists/{name}`. */
   readonly route: string;
-  handle(request: MessageShape<I>): MessageInitShape<O>;
+  handle(request: MessageShape<I>): MessageInitShape<O> | Promise<MessageInitShape<O>>;
 }
 
 export interface SdkService {
@@ -54,9 +54,9 @@ export function sdkService({ session, clock, onPing, onCall }: ServiceOptions): 
   ): UnaryCall<I, O> => ({
     method,
     route,
-    handle(request) {
+    async handle(request) {
       try {
-        return handle(request);
+        return await handle(request);
       } catch (error) {
         // Agones gives these no code, and games match the whole text: "code = Unknown desc = ...".
         throw hasReason(error, 'Invalid') ? new GrpcError(Code.Unknown, error.message) : error;
@@ -69,6 +69,12 @@ export function sdkService({ session, clock, onPing, onCall }: ServiceOptions): 
     session.submit(changes);
     return {};
   };
+  // News of an allocation, and the Ready() that follows it, can reach the sidecar's sockets together and be read in
+  // either order. Reading all that has arrived first keeps that Ready() from being taken for an earlier one.
+  const changeState = async (state: StateRequest) => {
+    await new Promise<void>((resolve) => clock.soon(resolve));
+    return submit({ state });
+  };
   const submitAny = (changes: Changes | undefined) => {
     if (changes) session.submit(changes);
     return { bool: changes !== undefined };
@@ -79,13 +85,13 @@ export function sdkService({ session, clock, onPing, onCall }: ServiceOptions): 
   const [stable, alpha, beta] = [Stable.method, Alpha.method, Beta.method];
 
   const calls: UnaryCall[] = [
-    call(stable.ready, 'POST /ready', () => submit({ state: { to: 'Ready' } })),
+    call(stable.ready, 'POST /ready', () => changeState({ to: 'Ready' })),
     call(stable.allocate, 'POST /allocate', () =>
-      submit({ state: { to: 'Allocated', at: new Date(clock.nowMs()).toISOString() } }),
+      changeState({ to: 'Allocated', at: new Date(clock.nowMs()).toISOString() }),
     ),
-    call(stable.shutdown, 'POST /shutdown', () => submit({ state: { to: 'Shutdown' } })),
+    call(stable.shutdown, 'POST /shutdown', () => changeState({ to: 'Shutdown' })),
     call(stable.reserve, 'POST /reserve', ({ seconds }) =>
-      submit({ state: planReservation(Number(seconds), clock.nowMs()) }),
+      changeState(planReservation(Number(seconds), clock.nowMs())),
     ),
     call(stable.getGameServer, 'GET /gameserver', () => toServerMessage(session.view)),
     call(stable.setLabel, 'PUT /metadata/label', ({ key, value }) => submit(planLabel(key, value))),

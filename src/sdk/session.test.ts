@@ -1,5 +1,5 @@
 // What reaches the store, when the link to it is slow, broken or shared with an allocator.
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { FakeClock } from '../../test/support/clock.ts';
 import { startTestSidecar } from '../../test/support/sidecar.ts';
 import { RegattaError } from '../domain/errors.ts';
@@ -113,6 +113,19 @@ describe.each([
     await allocate();
     await mend();
     expect(await events()).toMatchObject([{ type: 'Warning', reason: 'StateChangeCancelled' }]);
+    await rest(route, body);
+    await expect.poll(state).toBe(wanted);
+  });
+
+  test('a call that reaches the sidecar together with the allocation takes effect', async () => {
+    const { rest, link, allocate, state, clock } = await start({ state: 'Ready' });
+    link.lag();
+    await allocate();
+    await clock.advance();
+    vi.spyOn(clock, 'soon').mockImplementationOnce((action) => {
+      link.catchUp();
+      clock.soon(action);
+    });
     await rest(route, body);
     await expect.poll(state).toBe(wanted);
   });
