@@ -16,12 +16,16 @@ export interface LiveProcess extends ProcessId {
   readonly group: number;
 }
 
+export interface Marked extends LiveProcess {
+  readonly mark: string | undefined;
+}
+
 /** A zombie is not live. A failure to look is an error, never an absence. */
 interface ProcessTable {
   boot(): Promise<string>;
   find(pids: readonly number[]): Promise<LiveProcess[]>;
-  /** The members of these groups, and every process with this `NAME=value` in its environment. */
-  search(groups: ReadonlySet<number>, variable?: string): Promise<LiveProcess[]>;
+  /** Every process, with the value of this variable in its environment. */
+  list(variable: string): Promise<Marked[]>;
 }
 
 function readProc(pid: number, file: string): string {
@@ -44,28 +48,31 @@ export const listLinuxPids = (): number[] => readdirSync('/proc').map(Number).fi
 
 const PROCESSES_PER_TURN = 64;
 
-async function readStats(pids: readonly number[], isWanted: (found: LiveProcess) => boolean): Promise<LiveProcess[]> {
-  const found: LiveProcess[] = [];
+async function readStats<T>(pids: readonly number[], describe: (found: LiveProcess) => T): Promise<T[]> {
+  const found: T[] = [];
   for (let from = 0; from < pids.length; from += PROCESSES_PER_TURN) {
     if (from > 0) await nextTurn();
     found.push(
       ...pids
         .slice(from, from + PROCESSES_PER_TURN)
         .flatMap(readStat)
-        .filter(isWanted),
+        .map(describe),
     );
   }
   return found;
 }
 
+const valueIn = (entries: readonly string[], variable: string): string | undefined =>
+  entries.find((entry) => entry.startsWith(`${variable}=`))?.slice(variable.length + 1);
+
 const linux: ProcessTable = {
   boot: async () => readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim(),
-  find: (pids) => readStats(pids, () => true),
-  search: (groups, variable) =>
-    readStats(
-      listLinuxPids(),
-      ({ pid, group }) => groups.has(group) || (!!variable && readProc(pid, 'environ').split('\0').includes(variable)),
-    ),
+  find: (pids) => readStats(pids, (found) => found),
+  list: (variable) =>
+    readStats(listLinuxPids(), (found) => ({
+      ...found,
+      mark: valueIn(readProc(found.pid, 'environ').split('\0'), variable),
+    })),
 };
 
 export async function outputOf(program: string, ...args: string[]): Promise<string> {
@@ -86,10 +93,8 @@ const macOS: ProcessTable = {
     const wanted = new Set(pids);
     return pids.length === 0 ? [] : (await ps()).filter(({ pid }) => wanted.has(pid));
   },
-  search: async (groups, variable) =>
-    (await ps('-Eww')).filter(
-      ({ group, rest }) => groups.has(group) || (!!variable && rest.split(' ').includes(variable)),
-    ),
+  list: async (variable) =>
+    (await ps('-Eww')).map(({ rest, ...found }) => ({ ...found, mark: valueIn(rest.split(' '), variable) })),
 };
 
 export function checkPlatform(): void {
