@@ -1,5 +1,3 @@
-import { once } from 'node:events';
-import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { admitted } from '../../../test/support/admission.ts';
@@ -7,6 +5,7 @@ import { FakeClock } from '../../../test/support/clock.ts';
 import { testLog } from '../../../test/support/log.ts';
 import { aFleet } from '../../../test/support/objects.ts';
 import { memoryStore } from '../../../test/support/store.ts';
+import { serve } from '../../../test/support/web.ts';
 import { SimulatedRuntime } from '../../adapters/simulated/runtime.ts';
 import { RegattaError } from '../../domain/errors.ts';
 import { AUTOSCALERS, EVENTS, FLEETS, GAME_SERVERS } from '../../domain/kinds.ts';
@@ -342,13 +341,11 @@ describe('Schedule, Chain and Webhook', () => {
 
   async function aWebhook(answer) {
     const reviews = [];
-    const server = createServer(async (request, response) => {
+    const url = await serve(async (request, response) => {
       reviews.push(await json(request));
       answer(response);
-    }).listen(0, '127.0.0.1');
-    await once(server, 'listening');
-    onTestFinished(() => void server.close().closeAllConnections());
-    return { reviews, policy: { type: 'Webhook', webhook: { url: `http://127.0.0.1:${server.address().port}` } } };
+    });
+    return { reviews, policy: { type: 'Webhook', webhook: { url } } };
   }
 
   const eventually = (harbor, read) =>
