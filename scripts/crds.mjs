@@ -5,8 +5,8 @@ import { stringify } from 'yaml';
 
 const contents = `
   import { toCustomResourceDefinition } from './src/domain/admission/definitions.ts';
-  import { CUSTOM_KINDS } from './src/domain/kinds.ts';
-  export default CUSTOM_KINDS.map((kind) => toCustomResourceDefinition(kind));`;
+  import { DEFINED_KINDS } from './src/domain/kinds.ts';
+  export default DEFINED_KINDS.map((kind) => toCustomResourceDefinition(kind));`;
 const outfile = 'build/crds.mjs';
 await build({ stdin: { contents, resolveDir: '.' }, bundle: true, platform: 'node', format: 'esm', outfile });
 const { default: definitions } = await import(`../${outfile}`);

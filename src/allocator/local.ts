@@ -24,7 +24,7 @@ export interface Ticket {
   readonly beforeWrite?: BeforeWrite;
 }
 
-const COMPONENT = 'GameServerAllocation-Allocator';
+export const COMPONENT = 'GameServerAllocation-Allocator';
 const ALLOCATED = { type: 'Normal', component: COMPONENT, reason: 'Allocated', message: 'Allocated' } as const;
 const MAX_LOST_RACES = 20;
 const MAX_WAITS_FOR_WRITES = 3;

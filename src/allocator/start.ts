@@ -1,20 +1,31 @@
 import type { Allocator } from '../ports/allocator.ts';
+import type { Log } from '../ports/log.ts';
 import { Candidates } from './candidates.ts';
+import type { ClaimSetup } from './keys/claim.ts';
+import { KeyedAllocator, type Serve } from './keys/keyed.ts';
 import { LocalAllocator, type LocalSetup } from './local.ts';
+import { Directory, type DirectorySetup } from './multicluster/directory.ts';
+import { Route } from './multicluster/route.ts';
 import { WaitingRoom } from './waiting-room.ts';
 
-export function startAllocation(setup: Omit<LocalSetup, 'candidates'>) {
+type AllocationSetup = Omit<LocalSetup, 'candidates'> & ClaimSetup & DirectorySetup & { readonly log: Log };
+
+/** A request passes through these, as far as it needs them: its key, its clusters, the waiting room, the index. */
+export function startAllocation(setup: AllocationSetup) {
   const candidates = new Candidates(setup.random);
   const local = new LocalAllocator({ ...setup, candidates });
   const room = new WaitingRoom(candidates, setup.clock);
+  const serveHere: Serve = async (request, caller, claim) => {
+    const attempt = () => local.allocate(request, caller, claim);
+    const outcome = await attempt();
+    return outcome.is === 'UnAllocated' ? room.wait(request, caller, outcome.why, attempt) : outcome;
+  };
+  const routing = { ...setup, serveHere, directory: new Directory(setup) };
+  const serve: Serve = (request, caller, claim) =>
+    request.policySelector ? new Route(routing, request, caller, claim).follow() : serveHere(request, caller, claim);
+  const keyed = new KeyedAllocator(setup, serve);
   const allocator: Allocator = {
-    async allocate(request, caller) {
-      const attempt = () => local.allocate(request, caller);
-      const outcome = await attempt();
-      return outcome.is === 'UnAllocated'
-        ? room.wait(request, caller, { is: outcome.is, why: outcome.why }, attempt)
-        : outcome;
-    },
+    allocate: (request, caller) => (request.idempotencyKey ? keyed.allocate(request, caller) : serve(request, caller)),
   };
   return { allocator, demand: room, loads: candidates.loads };
 }

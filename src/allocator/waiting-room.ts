@@ -22,7 +22,7 @@ interface Line {
 
 const MAX_WAITERS = 10_000;
 /** Time for the refusal to reach the caller before its deadline does. */
-const DEADLINE_MARGIN_MS = 100;
+export const DEADLINE_MARGIN_MS = 100;
 
 /** Holds requests that match nothing yet, and serves the longest waiting one the moment a server fits. */
 export class WaitingRoom implements Demand {
@@ -60,15 +60,15 @@ export class WaitingRoom implements Demand {
   async wait(
     request: AllocationRequest,
     caller: Caller,
-    refusal: { readonly is: 'UnAllocated'; readonly why: string },
+    why: string,
     attempt: () => Promise<AllocationOutcome>,
   ): Promise<AllocationOutcome> {
+    const refusal = { is: 'UnAllocated', why } as const;
     if (request.dryRun) return refusal;
     this.#tell(request);
     const waitMs = Math.min(request.waitMs ?? 0, caller.remainingMs() - DEADLINE_MARGIN_MS);
     if (waitMs <= 0) return refusal;
-    if (this.#size >= MAX_WAITERS)
-      return { ...refusal, why: `${refusal.why}. ${MAX_WAITERS} requests are waiting already` };
+    if (this.#size >= MAX_WAITERS) return { ...refusal, why: `${why}. ${MAX_WAITERS} requests are waiting already` };
 
     let leave = () => {};
     return new Promise<AllocationOutcome>((resolve, reject) => {

@@ -6,8 +6,8 @@ import type { GameServer } from '../domain/gameserver/schema.ts';
 import { withStatus } from '../domain/gameserver/state.ts';
 import { type Draft, keyOf } from '../domain/objects/meta.ts';
 import type { Notice } from '../ports/events.ts';
+import { inBatches, settleAll, WRITES_AT_ONCE } from '../reconcile/batches.ts';
 import { WorkQueue } from '../reconcile/queue.ts';
-import { inBatches, settleAll, WRITES_AT_ONCE } from './batches.ts';
 import type { Context } from './context.ts';
 import { fleetKeyOf } from './roster.ts';
 

@@ -6,8 +6,8 @@ import type { GameServer } from '../domain/gameserver/schema.ts';
 import { isSameJson } from '../domain/objects/equal.ts';
 import { isDeleting, keyOf, toTimestamp } from '../domain/objects/meta.ts';
 import { FLEET_LABEL } from '../domain/objects/well-known.ts';
+import { inBatches } from '../reconcile/batches.ts';
 import { PacedQueue } from '../reconcile/paced-queue.ts';
-import { inBatches } from './batches.ts';
 import type { Context } from './context.ts';
 import { activeSetOf, FLEET_CONTROLLER } from './fleet.ts';
 

@@ -1,3 +1,4 @@
+import type { AllocationClaim } from './allocation/claim.ts';
 import type { FleetAutoscaler } from './autoscaler/schema.ts';
 import type { Fleet, GameServerSet } from './fleet/schema.ts';
 import type { GameServer } from './gameserver/schema.ts';
@@ -49,6 +50,8 @@ export const POLICIES = defineKind<AllocationPolicy>('multicluster.agones.dev', 
 });
 /** Created, answered and never stored. */
 export const ALLOCATIONS = defineKind('allocation.agones.dev', 'GameServerAllocation', { shortNames: ['gsa'] });
+/** Regatta's own bookkeeping, for idempotency keys. */
+export const CLAIMS = defineKind<AllocationClaim>('regatta.dev', 'AllocationClaim');
 
 export const NAMESPACES = defineKind<Namespace>('', 'Namespace', {
   shortNames: ['ns'],
@@ -60,6 +63,9 @@ export const SECRETS = defineKind<Secret>('', 'Secret');
 export const EVENTS = defineKind<Event>('', 'Event', { shortNames: ['ev'] });
 
 export const CUSTOM_KINDS: readonly Kind[] = [GAME_SERVERS, SETS, FLEETS, AUTOSCALERS, POLICIES];
+/** Those that need a CustomResourceDefinition. */
+export const DEFINED_KINDS: readonly Kind[] = [...CUSTOM_KINDS, CLAIMS];
+/** Those that users store. */
 export const STORED_KINDS: readonly Kind[] = [...CUSTOM_KINDS, NAMESPACES, NODES, SECRETS, EVENTS];
 
 /** As Kubernetes names a resource in messages: `fleets.agones.dev`, `secrets`. */

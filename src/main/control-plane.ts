@@ -1,9 +1,11 @@
 import { once, setMaxListeners } from 'node:events';
 import { createAdvisers } from '../adapters/autoscaling/advisers.ts';
+import { RemotePool } from '../adapters/remotes/pool.ts';
+import { sweepClaims } from '../allocator/keys/sweep.ts';
 import { startAllocation } from '../allocator/start.ts';
 import { startControllers } from '../controllers/start.ts';
 import type { PortRanges } from '../domain/gameserver/ports.ts';
-import { AUTOSCALERS, FLEETS, GAME_SERVERS, NODES, SETS } from '../domain/kinds.ts';
+import { AUTOSCALERS, FLEETS, GAME_SERVERS, NODES, POLICIES, SETS } from '../domain/kinds.ts';
 import type { Node } from '../domain/objects/core.ts';
 import type { Allocator } from '../ports/allocator.ts';
 import { type Clock, sleep } from '../ports/clock.ts';
@@ -21,6 +23,8 @@ export interface ControlPlaneSetup {
   readonly log: Log;
   readonly portRanges: PortRanges;
   readonly signal: AbortSignal;
+  /** No other process can be running a control plane on this store. */
+  readonly isOnlyWriter: boolean;
   readonly random?: () => number;
 }
 
@@ -45,7 +49,7 @@ const trimNode = ({ apiVersion, kind, metadata, spec, status }: Node): Node => (
 
 /** One cache of each kind, shared by allocation and the controllers. Resolves once all are synced. */
 export async function startControlPlane(setup: ControlPlaneSetup): Promise<ControlPlane> {
-  const { store, runtime, clock, log, portRanges, signal, random = Math.random } = setup;
+  const { store, runtime, clock, log, portRanges, signal, isOnlyWriter, random = Math.random } = setup;
   setMaxListeners(0, signal);
   const source = { store, clock, log };
   const caches = {
@@ -53,12 +57,14 @@ export async function startControlPlane(setup: ControlPlaneSetup): Promise<Contr
     sets: new Cache(SETS, source),
     fleets: new Cache(FLEETS, source),
     autoscalers: new Cache(AUTOSCALERS, source),
+    policies: new Cache(POLICIES, source),
     nodes: new Cache(NODES, { ...source, trim: trimNode }),
   };
   await Promise.all(Object.values(caches).map((cache) => cache.start(signal)));
   const events = new EventRecorder({ ...source, signal });
   const shared = { ...caches, events, clock, log, random };
-  const { allocator, demand, loads } = startAllocation(shared);
+  const remotes = new RemotePool({ clock, log, signal });
+  const { allocator, demand, loads } = startAllocation({ ...shared, store, remotes, isOnlyWriter });
   const advisers = createAdvisers({ workerFile: distFile('wasm-worker.js'), clock });
 
   let controllers: ReturnType<typeof startControllers> | undefined;
@@ -67,6 +73,7 @@ export async function startControlPlane(setup: ControlPlaneSetup): Promise<Contr
     async lead(leading) {
       setMaxListeners(0, leading);
       controllers = startControllers({ ...shared, demand, advisers, loads, runtime, portRanges, signal: leading });
+      void sweepClaims({ ...source, signal: leading });
       await controllers.started;
       if (!leading.aborted) await once(leading, 'abort');
     },

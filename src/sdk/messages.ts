@@ -1,5 +1,6 @@
 import type { MessageInitShape } from '@bufbuild/protobuf';
 import type { Counter, GameServer, List } from '../domain/gameserver/schema.ts';
+import { mapValues } from '../domain/objects/meta.ts';
 import { WRITE_ID_ANNOTATION } from '../domain/sdk/pending.ts';
 import type { GameServerSchema } from '../gen/proto/sdk/sdk_pb.ts';
 
@@ -14,9 +15,6 @@ export const toCounterMessage = ({ count, capacity }: Counter) => ({
 });
 
 export const toListMessage = ({ capacity, values }: List) => ({ capacity: BigInt(capacity), values: [...values] });
-
-const mapValues = <From, To>(map: Readonly<Record<string, From>> | null | undefined, convert: (value: From) => To) =>
-  Object.fromEntries(Object.entries(map ?? {}).map(([name, value]) => [name, convert(value)]));
 
 export function toServerMessage({ metadata, spec, status }: GameServer): MessageInitShape<typeof GameServerSchema> {
   const { [WRITE_ID_ANNOTATION]: _, ...annotations } = metadata.annotations ?? {};

@@ -18,3 +18,8 @@ export function toWarningHeaders(warnings: readonly string[]): string[] {
     return `299 - "${text.length > room ? `${text.slice(0, room).replace(/(?<!\\)\\+$/, '')}...` : text}"`;
   });
 }
+
+export const fromWarningHeader = (header: string | string[] | undefined): string[] =>
+  Array.from(String(header ?? '').matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g), ([, text = '']) =>
+    text.replace(/\\(.)/g, '$1'),
+  );

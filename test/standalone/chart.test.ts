@@ -4,13 +4,13 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import { toCustomResourceDefinition } from '../../src/domain/admission/definitions.ts';
-import { CUSTOM_KINDS } from '../../src/domain/kinds.ts';
+import { DEFINED_KINDS } from '../../src/domain/kinds.ts';
 import { VERSION } from '../../src/domain/version.ts';
 import { hasTool } from '../support/tools.ts';
 
 const CHART = 'deploy/chart';
 const readYaml = (path) => parse(readFileSync(`${CHART}/${path}`, 'utf8'));
-const definitions = CUSTOM_KINDS.map((kind) => JSON.parse(JSON.stringify(toCustomResourceDefinition(kind))));
+const definitions = DEFINED_KINDS.map((kind) => JSON.parse(JSON.stringify(toCustomResourceDefinition(kind))));
 
 test('the committed CRDs are current; if not, run node scripts/crds.mjs', () => {
   const committed = readdirSync(`${CHART}/definitions`).map((file) => [file, readYaml(`definitions/${file}`)]);

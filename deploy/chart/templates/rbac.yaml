@@ -32,6 +32,9 @@ rules:
   - { apiGroups: [autoscaling.agones.dev], resources: [fleetautoscalers], verbs: [get, list, watch] }
   - { apiGroups: [autoscaling.agones.dev], resources: [fleetautoscalers/status], verbs: [update, patch] }
   - { apiGroups: [multicluster.agones.dev], resources: [gameserverallocationpolicies], verbs: [get, list, watch] }
+  # The client certificates that those policies name.
+  - { apiGroups: [''], resources: [secrets], verbs: [get] }
+  - { apiGroups: [regatta.dev], resources: [allocationclaims], verbs: [get, list, create, update, delete] }
 ---
 {{ include "regatta.binding" (dict "root" . "name" "agones-controller-access" "role" "ClusterRole/agones-controller" "accounts" $controller "metadata" $clusterWide) }}
 ---

@@ -1,11 +1,13 @@
 import { setMaxListeners } from 'node:events';
-import { NAMESPACES, STORED_KINDS } from '../../domain/kinds.ts';
+import { CLAIMS, NAMESPACES, STORED_KINDS } from '../../domain/kinds.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import { Collector } from './collector.ts';
 import { expireEvents } from './event-expiry.ts';
 import { openSqliteJournal } from './sqlite-journal.ts';
 import { type EmbeddedSetup, EmbeddedStore } from './store.ts';
+
+const KINDS = [...STORED_KINDS, CLAIMS];
 
 /** A store over any journal, with the Namespace `default` and its housekeeping, which ends when it is closed. */
 export async function startEmbeddedStore(setup: Omit<EmbeddedSetup, 'kinds'>): Promise<EmbeddedStore> {
@@ -17,11 +19,11 @@ export async function startEmbeddedStore(setup: Omit<EmbeddedSetup, 'kinds'>): P
     return journal.close();
   };
   const commit = journal.commit.bind(journal);
-  const store = new EmbeddedStore({ clock, log, random, contents, kinds: STORED_KINDS, journal: { commit, close } });
+  const store = new EmbeddedStore({ clock, log, random, contents, kinds: KINDS, journal: { commit, close } });
   if (!store.peek(NAMESPACES, { name: 'default' })) {
     await store.create(NAMESPACES, { apiVersion: 'v1', kind: NAMESPACES.kind, metadata: { name: 'default' } });
   }
-  const housekeeping = { store, kinds: STORED_KINDS, clock, log, signal: closing.signal };
+  const housekeeping = { store, kinds: KINDS, clock, log, signal: closing.signal };
   await new Collector(housekeeping).start();
   void expireEvents(housekeeping);
   return store;

@@ -3,6 +3,7 @@ import { messageOf, RegattaError } from '../../domain/errors.ts';
 import { VERSION } from '../../domain/version.ts';
 import { sleep, systemClock } from '../../ports/clock.ts';
 import { fromStatus } from '../../wire/status.ts';
+import { fromWarningHeader } from '../../wire/warning.ts';
 import { Connections, type Endpoint, NoAnswer, Stalled } from './connections.ts';
 import { type Lane, Lanes } from './lanes.ts';
 
@@ -132,7 +133,7 @@ export class KubeClient {
         if (error instanceof NoAnswer && error.wasStale && !(wasSent && isWrite(call))) continue;
         throw this.#lost(call, error, wasSent);
       }
-      if (call.onWarning) for (const text of warningsOf(response)) call.onWarning(text);
+      if (call.onWarning) for (const text of fromWarningHeader(response.headers.warning)) call.onWarning(text);
       const code = response.statusCode ?? 0;
       if (code < 300) return response;
 
@@ -199,11 +200,6 @@ async function readRefusal(response: IncomingMessage): Promise<unknown> {
 /** Spread out, so that requests which were refused together do not return together. */
 const retryDelayMs = ({ headers }: IncomingMessage): number =>
   Math.max(100, 1000 * Number(headers['retry-after']?.match(/^\d+$/) ?? 1)) * (1 + Math.random() / 4);
-
-const warningsOf = ({ headers }: IncomingMessage): string[] =>
-  Array.from(headers.warning?.matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g) ?? [], ([, text = '']) =>
-    text.replace(/\\(.)/g, '$1'),
-  );
 
 function toFailure(call: Call, code: number, body: unknown): RegattaError {
   const error = fromStatus(code, body);

@@ -63,7 +63,7 @@ async function aHarbor(policy, { fleet = {}, metadata = {} } = {}) {
       const { signal } = stopping;
       const runtime = new SimulatedRuntime({ store, clock, address: '127.0.0.1' });
       const portRanges = { default: { min: 7000, max: 8000 } };
-      plane = await startControlPlane({ store, runtime, clock, log: testLog, portRanges, signal });
+      plane = await startControlPlane({ store, runtime, clock, log: testLog, portRanges, isOnlyWriter: true, signal });
       plane.lead(signal);
       await clock.advance(1000);
     },

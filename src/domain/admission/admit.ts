@@ -1,5 +1,6 @@
 // The one admission of every stored kind. The webhooks and the standalone API both call it.
 import type * as z from 'zod';
+import { claimSpec } from '../allocation/claim.ts';
 import { withAutoscalerDefaults } from '../autoscaler/defaults.ts';
 import { autoscalerSpec, autoscalerStatus } from '../autoscaler/schema.ts';
 import { checkAutoscaler } from '../autoscaler/validation.ts';
@@ -74,6 +75,7 @@ const RULES = new Map([
     },
   ),
   rule(kinds.POLICIES, { spec: policySpec }, { check: checkAllocationPolicy }),
+  rule(kinds.CLAIMS, { spec: claimSpec }),
   rule(kinds.SECRETS, secretFields, {
     withDefaults: withSecretDefaults,
     check: (secret, { previous }) => checkSecret(secret, previous),

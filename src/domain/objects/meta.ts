@@ -79,6 +79,11 @@ export const toTimestamp = (epochMs: number): string => `${new Date(epochMs).toI
 export const entryOf = <V>(map: Readonly<Record<string, V>> | null | undefined, key: string): V | undefined =>
   map && Object.hasOwn(map, key) ? map[key] : undefined;
 
+export const mapValues = <From, To>(
+  map: Readonly<Record<string, From>> | null | undefined,
+  convert: (value: From) => To,
+) => (map ? Object.fromEntries(Object.entries(map).map(([key, value]) => [key, convert(value)])) : undefined);
+
 export const withMetadata = <T extends { readonly metadata: DraftMeta }>(object: T, changes: DraftMeta): T => ({
   ...object,
   metadata: { ...object.metadata, ...changes },

@@ -3,6 +3,7 @@ import type { MessageInitShape } from '@bufbuild/protobuf';
 import type { AllocatedServer, AllocationRequest } from '../../domain/allocation/request.ts';
 import { checkAllocationSpec, withIdempotencyKey } from '../../domain/allocation/spec.ts';
 import { hasReason, RegattaError } from '../../domain/errors.ts';
+import { mapValues } from '../../domain/objects/meta.ts';
 import * as pb from '../../gen/proto/allocation/allocation_pb.ts';
 
 export type Response = MessageInitShape<typeof pb.AllocationResponseSchema>;
@@ -20,9 +21,6 @@ function orNone<T extends object>(collection: T): T | undefined {
   for (const _ in collection) return collection;
 }
 
-const mapValues = <T, U>(map: Readonly<Record<string, T>> | null | undefined, convert: (value: T) => U) =>
-  map && orNone(map) ? Object.fromEntries(Object.entries(map).map(([key, value]) => [key, convert(value)])) : undefined;
-
 const toNumber = (value: bigint | undefined) => (value === undefined ? undefined : Number(value));
 
 const fromAvailability = ({ minAvailable, maxAvailable }: { minAvailable: bigint; maxAvailable: bigint }) => ({
@@ -39,12 +37,12 @@ const fromSelector = (selector: pb.GameServerSelector) => ({
   })),
   gameServerState: nameOf(STATES, selector.gameServerState),
   players: selector.players && fromAvailability(selector.players),
-  counters: mapValues(selector.counters, (counter) => ({
+  counters: mapValues(orNone(selector.counters), (counter) => ({
     minCount: Number(counter.minCount),
     maxCount: Number(counter.maxCount),
     ...fromAvailability(counter),
   })),
-  lists: mapValues(selector.lists, (list) => ({
+  lists: mapValues(orNone(selector.lists), (list) => ({
     containsValue: list.containsValue || undefined,
     ...fromAvailability(list),
   })),
@@ -65,12 +63,12 @@ function toSpec(message: pb.AllocationRequest) {
       order: nameOf(pb.Priority_Order, order),
     })),
     metadata: marks && { labels: orNone(marks.labels), annotations: orNone(marks.annotations) },
-    counters: mapValues(message.counters, ({ action, amount, capacity }) => ({
+    counters: mapValues(orNone(message.counters), ({ action, amount, capacity }) => ({
       action,
       amount: toNumber(amount),
       capacity: toNumber(capacity),
     })),
-    lists: mapValues(message.lists, ({ addValues, deleteValues, capacity }) => ({
+    lists: mapValues(orNone(message.lists), ({ addValues, deleteValues, capacity }) => ({
       addValues: orNone(addValues),
       deleteValues: orNone(deleteValues),
       capacity: toNumber(capacity),

@@ -26,7 +26,15 @@ export async function runController(context: RoleContext<Settings>): Promise<voi
   const store = new KubernetesStore(new KubeClient(inClusterOptions()));
   const runtime = new PodRuntime({ store, clock, log, sidecar, sdkServiceAccount });
 
-  const starting = startControlPlane({ store, runtime, clock, log, portRanges, signal: UNTIL_EXIT });
+  const starting = startControlPlane({
+    store,
+    runtime,
+    clock,
+    log,
+    portRanges,
+    isOnlyWriter: false,
+    signal: UNTIL_EXIT,
+  });
   const plane = await Promise.race([starting, whenAborted(stopping)]);
   if (!plane) return;
   const endpoint = new AllocationEndpoint({ allocator: plane.allocator, clock, log });

@@ -99,7 +99,7 @@ export async function startServices(setup: Setup) {
         log,
       })
     : new SimulatedRuntime({ store, address });
-  const plane = await startControlPlane({ store, runtime, clock, log, portRanges, signal });
+  const plane = await startControlPlane({ store, runtime, clock, log, portRanges, isOnlyWriter: true, signal });
   allocator = plane.allocator;
   const service = await startAllocatorService({ allocator, host, port: setup.allocatorPort, tls: allocatorTls, log });
 

@@ -1,0 +1,115 @@
+import type { AllocationClaim, ClaimTarget } from '../../domain/allocation/claim.ts';
+import { findReceipt, KEY_LIFETIME_MS, keyReused, type Receipt } from '../../domain/allocation/receipts.ts';
+import { hasReason, ignoring, messageOf, RegattaError } from '../../domain/errors.ts';
+import type { GameServer } from '../../domain/gameserver/schema.ts';
+import { CLAIMS } from '../../domain/kinds.ts';
+import { withMarks } from '../../domain/objects/meta.ts';
+import type { Clock } from '../../ports/clock.ts';
+import type { Store } from '../../ports/store.ts';
+import type { Cache } from '../../reconcile/cache.ts';
+import type { Ticket } from '../local.ts';
+import { expiryLabelsOf } from './sweep.ts';
+
+export interface ClaimSetup {
+  readonly store: Store;
+  readonly servers: Cache<GameServer>;
+  readonly clock: Clock;
+  /** No other process can write allocations, so a receipt in the cache is the whole truth about this cluster. */
+  readonly isOnlyWriter: boolean;
+}
+
+const URGENT = { urgent: true };
+/** Changing it is all that matters: the server's version moves on. */
+const FENCE_ANNOTATION = 'regatta.dev/fence';
+
+/**
+ * One key's stored claim. Every try is announced in it first, by a guarded write. So whoever takes the request over,
+ * after a crash or from a deposed leader, knows the one place where an earlier try can have landed or may yet land.
+ */
+export class Claim implements Ticket {
+  readonly receipt: Receipt;
+  readonly #setup: ClaimSetup;
+  readonly #ref: { readonly namespace: string; readonly name: string };
+  #stored: AllocationClaim | undefined;
+
+  constructor(setup: ClaimSetup, namespace: string, receipt: Receipt) {
+    this.receipt = receipt;
+    this.#setup = setup;
+    this.#ref = { namespace, name: receipt.id };
+  }
+
+  /** Where an earlier try went, if the key has not expired since. */
+  get earlier(): ClaimTarget {
+    return this.#stored && this.#stored.spec.expiresAtMs > this.#setup.clock.nowMs() ? this.#stored.spec : {};
+  }
+
+  /** Gives the local server that an earlier try took. If there is none, that try can no longer take one. */
+  async takeOver(): Promise<GameServer | undefined> {
+    try {
+      this.#stored = await this.#setup.store.get(CLAIMS, this.#ref).catch(ignoring('NotFound'));
+      const { server, cluster } = this.earlier;
+      if (cluster && this.#stored?.spec.fingerprint !== this.receipt.fingerprint) throw keyReused();
+      return server && (await this.#settle(server));
+    } catch (error) {
+      throw toRefusal(error);
+    }
+  }
+
+  get beforeWrite(): Ticket['beforeWrite'] {
+    if (this.#setup.isOnlyWriter) return this.#stored && (() => this.release());
+    return ({ metadata: { namespace = '', name, resourceVersion } }) =>
+      this.pointAt({ server: { namespace, name, resourceVersion } });
+  }
+
+  /** Rejects with `Conflict` if someone else has taken the request over. */
+  async pointAt(target: ClaimTarget): Promise<void> {
+    const { store, clock } = this.#setup;
+    const expiresAtMs = clock.nowMs() + KEY_LIFETIME_MS;
+    const spec = { ...target, fingerprint: this.receipt.fingerprint, expiresAtMs };
+    const labels = expiryLabelsOf(expiresAtMs);
+    const draft = { apiVersion: CLAIMS.apiVersion, kind: CLAIMS.kind, metadata: { ...this.#ref, labels }, spec };
+    try {
+      this.#stored = await (this.#stored
+        ? store.update(CLAIMS, { ...withMarks(this.#stored, { labels }), spec }, URGENT)
+        : store.create(CLAIMS, draft, URGENT));
+    } catch (error) {
+      throw toRefusal(error);
+    }
+  }
+
+  /** For when the last try is known to have taken nothing. */
+  async release(): Promise<void> {
+    if (!this.#stored) return;
+    const { uid, resourceVersion } = this.#stored.metadata;
+    try {
+      await this.#setup.store.delete(CLAIMS, this.#ref, { uid, resourceVersion }).catch(ignoring('NotFound'));
+    } catch (error) {
+      throw toRefusal(error);
+    }
+    this.#stored = undefined;
+  }
+
+  async #settle(target: NonNullable<ClaimTarget['server']>): Promise<GameServer | undefined> {
+    const { servers, clock } = this.#setup;
+    let server = await servers.refresh(target);
+    if (server?.metadata.resourceVersion === target.resourceVersion) {
+      // The earlier write has not landed, but could. Either this one or that one will now.
+      const fenced = withMarks(server, { annotations: { [FENCE_ANNOTATION]: target.resourceVersion } });
+      server =
+        (await servers.update(fenced, URGENT).catch(ignoring('Conflict', 'NotFound'))) ??
+        (await servers.refresh(target));
+    }
+    const receipt = findReceipt(server, this.receipt.id, clock.nowMs());
+    if (receipt && receipt.fingerprint !== this.receipt.fingerprint) throw keyReused();
+    return receipt && server;
+  }
+}
+
+/** Whatever became of the claim, no try has followed it, so the caller may safely ask again. */
+function toRefusal(cause: unknown): unknown {
+  if (hasReason(cause, 'Invalid')) return cause;
+  if (hasReason(cause, 'Conflict', 'AlreadyExists')) {
+    return new RegattaError('Conflict', 'another replica is serving this idempotency key', { cause });
+  }
+  return new RegattaError('ServiceUnavailable', `cannot store the idempotency key: ${messageOf(cause)}`, { cause });
+}

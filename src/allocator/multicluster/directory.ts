@@ -1,0 +1,79 @@
+import { hasReason, messageOf } from '../../domain/errors.ts';
+import { POLICIES, SECRETS } from '../../domain/kinds.ts';
+import { endpointsOf } from '../../domain/multicluster/order.ts';
+import type { AllocationPolicy } from '../../domain/multicluster/schema.ts';
+import { type LabelSelector, matchesLabels } from '../../domain/objects/selector.ts';
+import type { Clock } from '../../ports/clock.ts';
+import type { Remote, Remotes } from '../../ports/remotes.ts';
+import type { Store } from '../../ports/store.ts';
+import type { Cache } from '../../reconcile/cache.ts';
+
+export interface DirectorySetup {
+  readonly store: Store;
+  readonly policies: Cache<AllocationPolicy>;
+  readonly remotes: Remotes;
+  readonly clock: Clock;
+}
+
+/** A cluster's endpoints in order, or why they cannot be called. */
+type Reach = readonly Remote[] | string;
+
+/** Secrets are read, not watched, so that Regatta needs no right to list them. A changed one takes effect this soon. */
+const SECRET_LIFETIME_MS = 2000;
+
+const decode = (base64: string | null | undefined): string => Buffer.from(base64 ?? '', 'base64').toString();
+
+/** Finds a request's policies, and the remotes that they name. */
+export class Directory {
+  readonly #setup: DirectorySetup;
+  readonly #byNamespace = new Map<string, Set<AllocationPolicy>>();
+  readonly #reaches = new WeakMap<AllocationPolicy, { readonly reach: Promise<Reach>; readonly readAtMs: number }>();
+
+  constructor(setup: DirectorySetup) {
+    this.#setup = setup;
+    setup.policies.follow((before, after) => {
+      const { namespace = '' } = ((after ?? before) as AllocationPolicy).metadata;
+      const policies = this.#byNamespace.get(namespace) ?? new Set();
+      if (before) policies.delete(before);
+      if (after) policies.add(after);
+      if (policies.size > 0) this.#byNamespace.set(namespace, policies);
+      else this.#byNamespace.delete(namespace);
+    });
+  }
+
+  async policiesFor(namespace: string, labels: LabelSelector): Promise<readonly AllocationPolicy[]> {
+    const known = [...(this.#byNamespace.get(namespace) ?? [])].filter(({ metadata }) =>
+      matchesLabels(metadata.labels, labels),
+    );
+    // One that was applied a moment ago may not be in the cache yet.
+    return known.length > 0 ? known : (await this.#setup.store.list(POLICIES, { namespace, labels })).items;
+  }
+
+  async reach(policy: AllocationPolicy): Promise<Reach> {
+    const nowMs = this.#setup.clock.monotonicMs();
+    const known = this.#reaches.get(policy);
+    if (known && nowMs - known.readAtMs < SECRET_LIFETIME_MS) return known.reach;
+    const reach = this.#read(policy, known?.reach);
+    this.#reaches.set(policy, { reach, readAtMs: nowMs });
+    if (typeof (await reach) === 'string') this.#reaches.delete(policy);
+    return reach;
+  }
+
+  async #read(policy: AllocationPolicy, earlier: Promise<Reach> | undefined): Promise<Reach> {
+    const { store, remotes } = this.#setup;
+    const { namespace } = policy.metadata;
+    const { secretName: name, serverCa } = policy.spec.connectionInfo ?? {};
+    if (!name) return 'it has endpoints but no connectionInfo.secretName for the client certificate';
+    try {
+      const { data = {} } = await store.get(SECRETS, { namespace, name });
+      const [cert, key] = [decode(data['tls.crt']), decode(data['tls.key'])];
+      if (!cert || !key) return `Secret "${namespace}/${name}" must hold both tls.crt and tls.key`;
+      const ca = [decode(serverCa), decode(data['ca.crt'])].filter(Boolean).join('\n');
+      return endpointsOf(policy).map((endpoint) => remotes.at({ endpoint, cert, key, ca }));
+    } catch (error) {
+      if (hasReason(error, 'NotFound')) return `Secret "${namespace}/${name}" does not exist`;
+      // Other regions matter most when this one's store is down.
+      return earlier ?? `cannot read Secret "${namespace}/${name}": ${messageOf(error)}`;
+    }
+  }
+}

@@ -1,0 +1,182 @@
+import { randomUUID } from 'node:crypto';
+import type { AllocationOutcome, AllocationRequest } from '../../domain/allocation/request.ts';
+import { hasReason, RegattaError } from '../../domain/errors.ts';
+import {
+  clusterNameOf,
+  describePolicy,
+  endpointsOf,
+  namespaceOf,
+  orderClusters,
+} from '../../domain/multicluster/order.ts';
+import type { AllocationPolicy } from '../../domain/multicluster/schema.ts';
+import type { Caller } from '../../ports/allocator.ts';
+import { type Clock, sleep } from '../../ports/clock.ts';
+import type { Events } from '../../ports/events.ts';
+import type { Log } from '../../ports/log.ts';
+import type { Remote, RemoteOutcome } from '../../ports/remotes.ts';
+import type { Claim } from '../keys/claim.ts';
+import type { Serve } from '../keys/keyed.ts';
+import { COMPONENT, checkPresent } from '../local.ts';
+import { DEADLINE_MARGIN_MS } from '../waiting-room.ts';
+import type { Directory } from './directory.ts';
+import { type Forwarding, forward, forwardAgain } from './forward.ts';
+
+export interface RouterSetup {
+  readonly directory: Directory;
+  readonly serveHere: Serve;
+  readonly events: Events;
+  readonly clock: Clock;
+  readonly log: Log;
+  readonly random: () => number;
+}
+
+/** While a request waits at its first cluster, the others are asked again this often. */
+const ROUND_MS = 1000;
+
+/** One multi-cluster request, from its first cluster to its answer. */
+export class Route {
+  readonly #setup: RouterSetup;
+  readonly #request: AllocationRequest;
+  readonly #caller: Caller;
+  readonly #claim: Claim | undefined;
+  /** Never the caller's own key: a cluster may be its own remote, where that key is taken by this very request. */
+  readonly #forwardedKey: string;
+  readonly #warnings: string[] = [];
+
+  constructor(setup: RouterSetup, request: AllocationRequest, caller: Caller, claim: Claim | undefined) {
+    this.#setup = setup;
+    this.#request = request;
+    this.#caller = caller;
+    this.#claim = claim;
+    this.#forwardedKey = claim?.receipt.id ?? randomUUID();
+  }
+
+  async follow(): Promise<AllocationOutcome> {
+    const { directory, clock, random } = this.#setup;
+    const { namespace, policySelector = {}, waitMs = 0 } = this.#request;
+    const policies = await directory.policiesFor(namespace, policySelector);
+    const earlier = await this.#resume(policies);
+    if (earlier) return earlier;
+    const clusters = orderClusters(policies, random);
+    if (clusters.length === 0) {
+      const lack = policies.length > 0 ? 'every matching one has weight 0' : 'none matches the policySelector';
+      throw new RegattaError(
+        'BadRequest',
+        `multi-cluster allocation needs a GameServerAllocationPolicy in namespace "${namespace}", and ${lack}`,
+      );
+    }
+
+    const endMs = clock.monotonicMs() + Math.min(waitMs, this.#caller.remainingMs() - 2 * DEADLINE_MARGIN_MS);
+    for (let round = 0; ; round++) {
+      const startMs = clock.monotonicMs();
+      const leftMs = Math.max(0, endMs - startMs);
+      const result = await this.#tryEach(
+        clusters,
+        clusters.length === 1 ? leftMs : Math.min(leftMs, round && ROUND_MS),
+      );
+      if (result.is === 'Allocated') return { ...result, warnings: [...this.#warnings, ...result.warnings] };
+      if (clock.monotonicMs() >= endMs || this.#request.dryRun) return this.#giveUp(result);
+      // A remote that cannot wait answers at once.
+      if (round > 0) await sleep(clock, Math.min(startMs + ROUND_MS, endMs) - clock.monotonicMs(), this.#caller.signal);
+    }
+  }
+
+  /** A keyed request first goes back to the remote cluster that an earlier try went to. */
+  async #resume(policies: readonly AllocationPolicy[]): Promise<AllocationOutcome | undefined> {
+    const { cluster, answer } = this.#claim?.earlier ?? {};
+    if (!cluster || !this.#claim) return undefined;
+    if (answer) return { is: 'Allocated', server: JSON.parse(answer), warnings: [] };
+    const policy = policies.find((each) => clusterNameOf(each) === cluster.name && endpointsOf(each).length > 0);
+    const endpoints = policy ? await this.#setup.directory.reach(policy) : 'no policy names it any more';
+    if (!policy || typeof endpoints === 'string') throw inDoubt(`cluster "${cluster.name}"`, `${endpoints}`);
+    const outcome = await forwardAgain(this.#forwarding(policy, endpoints, 0, this.#caller.remainingMs()), this.#claim);
+    if (outcome.is === 'Unknown') throw inDoubt(describePolicy(policy), outcome.why);
+    return outcome.is === 'Allocated' ? outcome : undefined;
+  }
+
+  /** The first cluster that can be asked does the waiting. */
+  async #tryEach(clusters: readonly AllocationPolicy[], waitMs: number): Promise<RemoteOutcome> {
+    const { directory } = this.#setup;
+    const reaches = await Promise.all(
+      clusters.map((policy) => (endpointsOf(policy).length > 0 ? directory.reach(policy) : undefined)),
+    );
+    const isDown = reaches.map((reach) => typeof reach === 'string' || reach?.every(({ isDead }) => isDead));
+    const isAllDown = isDown.every(Boolean);
+    const firstUp = isAllDown ? 0 : isDown.findIndex((down) => !down);
+    const lastUp = isAllDown ? clusters.length - 1 : isDown.findLastIndex((down) => !down);
+    const reasons: string[] = [];
+    let isCertain = true;
+    for (const [index, policy] of clusters.entries()) {
+      checkPresent(this.#caller);
+      const reach = reaches[index];
+      const ownWaitMs = index === firstUp ? waitMs : 0;
+      let outcome: RemoteOutcome;
+      if (reach === undefined) outcome = await this.#tryHere(policy, ownWaitMs);
+      else if (typeof reach === 'string') outcome = { is: 'Failed', why: reach };
+      else if (isDown[index] && !isAllDown) outcome = { is: 'Failed', why: 'skipped, as it has not answered lately' };
+      else {
+        // A silent cluster must leave the next one some of the caller's time.
+        const budgetMs = ownWaitMs + (this.#caller.remainingMs() - ownWaitMs) / (index < lastUp ? 2 : 1);
+        outcome = await forward(this.#forwarding(policy, reach, ownWaitMs, budgetMs));
+      }
+      if (outcome.is === 'Allocated') return outcome;
+      if (outcome.is === 'Unknown') throw inDoubt(describePolicy(policy), outcome.why);
+      isCertain &&= outcome.is === 'UnAllocated';
+      reasons.push(`${describePolicy(policy)}: ${outcome.why}`);
+    }
+    return { is: isCertain ? 'UnAllocated' : 'Failed', why: reasons.join('. ') };
+  }
+
+  async #tryHere(policy: AllocationPolicy, waitMs: number): Promise<RemoteOutcome> {
+    try {
+      const request = { ...this.#request, namespace: namespaceOf(policy), waitMs };
+      const outcome = await this.#setup.serveHere(request, this.#caller, this.#claim);
+      return outcome.is === 'Allocated'
+        ? outcome
+        : { is: outcome.is === 'Contention' ? 'Failed' : outcome.is, why: outcome.why };
+    } catch (error) {
+      if (hasReason(error, 'ServiceUnavailable')) return { is: 'Failed', why: error.message };
+      throw error;
+    }
+  }
+
+  #forwarding(policy: AllocationPolicy, endpoints: readonly Remote[], waitMs: number, budgetMs: number): Forwarding {
+    if (this.#request.dryRun) {
+      throw new RegattaError('BadRequest', `a dry run cannot be forwarded, and ${describePolicy(policy)} is next`);
+    }
+    return {
+      cluster: clusterNameOf(policy),
+      endpoints,
+      request: { ...this.#request, namespace: namespaceOf(policy), idempotencyKey: this.#forwardedKey, waitMs },
+      caller: this.#caller,
+      claim: this.#claim,
+      budgetMs: budgetMs - Math.min(DEADLINE_MARGIN_MS, budgetMs / 10),
+      clock: this.#setup.clock,
+      onDoubt: (why) => this.#reportLeak(policy, why),
+    };
+  }
+
+  #reportLeak(policy: AllocationPolicy, why: string): void {
+    const message = `${describePolicy(policy)} may have allocated a server that no caller was given`;
+    this.#warnings.push(`${message}: ${why}`);
+    this.#setup.events.record(policy, { type: 'Warning', component: COMPONENT, reason: 'PossibleLeak', message });
+    this.#setup.log.warn(
+      { policy: policy.metadata.name, key: this.#forwardedKey, why },
+      'A remote server may have leaked',
+    );
+  }
+
+  async #giveUp({ is, why }: RemoteOutcome & { why: string }): Promise<AllocationOutcome> {
+    // If this fails, a repeat only asks the last cluster first.
+    await this.#claim?.release().catch(() => {});
+    const message = [`no cluster gave a server. ${why}`, ...this.#warnings].join('. ');
+    if (is === 'UnAllocated') return { is, why: message };
+    throw new RegattaError('ServiceUnavailable', message);
+  }
+}
+
+const inDoubt = (where: string, why: string): RegattaError =>
+  new RegattaError(
+    'ServiceUnavailable',
+    `${where} may have allocated a server for this key (${why}); try again with the same key`,
+  );
