@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { FLEETS, GAME_SERVERS } from '../../src/domain/kinds.ts';
+import { FLEETS, GAME_SERVERS, POLICIES } from '../../src/domain/kinds.ts';
 import { codeBlocksOf } from '../support/docs.ts';
 import { aFleet, aGameServer } from '../support/objects.ts';
 import { REGATTA, type Regatta, ROOT, runRegatta, startRegatta } from '../support/regatta.ts';
@@ -161,12 +161,28 @@ describe('allocate', () => {
     expect(await run(`apply -f ${file}`)).toMatchObject({ code: 3 });
   });
 
+  test('gives one server for one --key', async () => {
+    await readyFleet('keyed', 2);
+    const first = await run('allocate keyed --key m1');
+    expect(await run('allocate keyed --key m1')).toEqual(first);
+    expect(await statesOf('keyed')).toEqual(['Allocated', 'Ready']);
+  });
+
   test('in a file comes after the Fleet that it waits for', async () => {
     const metadata = { annotations: { 'regatta.dev/wait': '30s' } };
     const spec = { selectors: [{ matchLabels: { 'agones.dev/fleet': 'late' } }] };
     const allocation = { apiVersion: 'allocation.agones.dev/v1', kind: 'GameServerAllocation', metadata, spec };
     const { stdout } = await apply(allocation, aFleet({ name: 'late', replicas: 1 }));
     expect(stdout).toMatch(/^fleet.agones.dev\/late created\n.*\/late-\S+ created, at /);
+  });
+
+  test('--multi-cluster looks where the policies say', async () => {
+    await readyFleet('far', 1);
+    const metadata = { name: 'outpost', namespace: 'outpost' };
+    const spec = { priority: 1, weight: 1, connectionInfo: { clusterName: 'here', namespace: 'default' } };
+    const policy = { apiVersion: POLICIES.apiVersion, kind: POLICIES.kind, metadata, spec };
+    expect(await apply({ apiVersion: 'v1', kind: 'Namespace', metadata }, policy)).toMatchObject({ code: 0 });
+    expect((await run('allocate far -n outpost --multi-cluster')).stdout).toMatch(/^far-\S+ allocated at /);
   });
 
   test('--wait waits for that long', async () => {
