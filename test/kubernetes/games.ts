@@ -54,14 +54,16 @@ export const untilReady = (selector: string, count: number) =>
     timeout: 120_000,
   });
 
-/** Ready servers with no Pods, labelled `group`. Each address stands for a node, and none is ever contacted. */
-export async function addDevServers(group: string, count: number, { nodes = 1, spec = {} } = {}) {
-  const items = Array.from({ length: count }, (_, index) => {
-    const annotations = { 'agones.dev/dev-address': `192.0.2.${(index % nodes) + 1}` };
-    const ports = [{ name: 'game', portPolicy: 'Static', containerPort: 7654, hostPort: 20_000 + index }];
-    const metadata = { name: `${group}-${index}`, labels: { group }, annotations };
-    return aResource('GameServer', metadata, { ...aGameSpec(), ports, ...spec });
-  });
+/** A server with no Pod, labelled `group`. Each address stands for a node, and none is ever contacted. */
+export function aDevServer(group: string, index: number, { nodes = 1, spec = {} } = {}) {
+  const annotations = { 'agones.dev/dev-address': `192.0.2.${(index % nodes) + 1}` };
+  const ports = [{ name: 'game', portPolicy: 'Static', containerPort: 7654, hostPort: 20_000 + index }];
+  const metadata = { name: `${group}-${index}`, labels: { group }, annotations };
+  return aResource('GameServer', metadata, { ...aGameSpec(), ports, ...spec });
+}
+
+export async function addDevServers(group: string, count: number, options = {}) {
+  const items = Array.from({ length: count }, (_, index) => aDevServer(group, index, options));
   await run('kubectl', ['-n', GAMES, 'create', '-f', '-'], JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
   await untilReady(`group=${group}`, count);
 }

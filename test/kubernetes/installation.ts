@@ -85,7 +85,9 @@ export async function tracesOfInstallation(): Promise<string[]> {
   // The API server drops the APIService that it makes for each group of CRDs a little after them.
   return names
     .split('\n')
-    .filter((name) => /agones/.test(name) && !/\/v1\.(autoscaling\.|multicluster\.)?agones/.test(name));
+    .filter(
+      (name) => /agones|allocationclaims/.test(name) && !/\/v1\.(autoscaling\.|multicluster\.)?agones/.test(name),
+    );
 }
 
 async function loadImage() {

@@ -4,7 +4,16 @@ import { beforeAll, expect, test } from 'vitest';
 import { KubeClient } from '../../src/adapters/kubernetes/client.ts';
 import { loadKubeconfig } from '../../src/adapters/kubernetes/kubeconfig.ts';
 import { issueAuthority, issueCertificate } from '../../src/adapters/pki/issue.ts';
-import { addDevServers, aFleet, anAllocation, askGame, connectMatchmaker, nodePortOf, untilReady } from './games.ts';
+import {
+  aDevServer,
+  addDevServers,
+  aFleet,
+  anAllocation,
+  askGame,
+  connectMatchmaker,
+  nodePortOf,
+  untilReady,
+} from './games.ts';
 import {
   GAMES,
   get,
@@ -101,6 +110,22 @@ test.each(PARTS)('deleting each %s Pod in turn fails no request', (part) =>
     }
   }),
 );
+
+test('a key and a waiting request outlast a change of leader', async () => {
+  await addDevServers('keyed', 2);
+  const allocate = await connectMatchmaker(await nodePortOf('agones-allocator'));
+  const ask = (group, annotations) =>
+    allocate({ gameServerSelectors: [{ matchLabels: { group } }], metadata: { annotations } });
+  const keyed = async () => (await ask('keyed', { 'regatta.dev/idempotency-key': 'match-1' })).response.gameServerName;
+  const waiting = ask('late', { 'regatta.dev/wait': '60s' });
+  const first = await keyed();
+
+  await kubectl('delete', 'pod', await leader(), '-n', SYSTEM);
+  expect(await keyed()).toBe(first);
+  await send('create', aDevServer('late', 0));
+  expect(await waiting).toMatchObject({ code: 0, response: { gameServerName: 'late-0' } });
+  await kubectl('rollout', 'status', 'deployment/agones-controller', '-n', SYSTEM);
+});
 
 const certificates = () =>
   Promise.all([

@@ -6,6 +6,7 @@ import type { Allocator } from '../../ports/allocator.ts';
 import type { Cancel, Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import { callerOf } from '../../wire/caller.ts';
+import { afterPendingHangUps } from '../../wire/hang-ups.ts';
 import { toStatus } from '../../wire/status.ts';
 import { type Answer, type DoorMessage, HEARTBEAT_MS, needsLeader, receive, type Standing, send } from './protocol.ts';
 
@@ -24,6 +25,13 @@ class Call extends EventEmitter {
     this.closed = true;
     this.emit('close');
   }
+}
+
+/** Without a key, a wait that was cut short in another cluster may have ended with a server. */
+function handBack({ policySelector, idempotencyKey }: AllocationRequest): Answer {
+  if (!policySelector || idempotencyKey !== undefined) return { is: 'declined' };
+  const message = 'the controller stopped while the request waited; another cluster may have allocated a server';
+  return { is: 'failure', status: toStatus(new RegattaError('OutcomeUnknown', message)) };
 }
 
 /** A controller's side of its links: it serves the doors' allocations, and tells them whether it leads. */
@@ -94,6 +102,9 @@ export class AllocationEndpoint {
 
   async #answer(call: Call, remainingMs: number | undefined): Promise<Answer> {
     const { request } = call;
+    const caller = callerOf(call, remainingMs);
+    // As for any client that is not gRPC: a door may have given up by closing its connection.
+    await afterPendingHangUps({});
     if (this.#standing === 'leader' && !this.#isLeading()) {
       this.#standing = 'standby';
       this.#announce();
@@ -102,10 +113,10 @@ export class AllocationEndpoint {
       return { is: 'declined' };
     }
     try {
-      const outcome = await this.#allocator.allocate(request, callerOf(call, remainingMs));
-      return call.isHandedBack && outcome.is !== 'Allocated' ? { is: 'declined' } : { is: 'outcome', outcome };
+      const outcome = await this.#allocator.allocate(request, caller);
+      return call.isHandedBack && outcome.is !== 'Allocated' ? handBack(request) : { is: 'outcome', outcome };
     } catch (err) {
-      if (call.isHandedBack && hasReason(err, 'Cancelled')) return { is: 'declined' };
+      if (call.isHandedBack && hasReason(err, 'Cancelled')) return handBack(request);
       if (!(err instanceof RegattaError)) this.#log.error({ err }, 'allocation failed');
       return { is: 'failure', status: toStatus(err) };
     }

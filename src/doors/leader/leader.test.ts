@@ -79,6 +79,26 @@ test('a caller that hangs up is seen to leave by the controller (A2)', async () 
   await expect.poll(() => leader.calls[0].caller.hasLeft()).toBe(true);
 });
 
+test('a stalled controller sees the hang-up that waits behind a request (A2)', async () => {
+  const seenToLeave = [];
+  const answer = async (_, caller) => seenToLeave.push(caller.hasLeft()) && allocatedBy('leader');
+  const forwarder = await door([await controller('leader', { leads: true, answer })]);
+  // Both messages leave in one write, as they would lie in the socket of a controller that was not reading.
+  const reply = new PassThrough();
+  const outcome = forwarder.allocate(request, callerOf(reply));
+  reply.destroy();
+  await expect(outcome).rejects.toMatchObject({ reason: 'Cancelled' });
+  await expect.poll(() => seenToLeave).toEqual([true]);
+});
+
+test('an unkeyed wait that may have reached another cluster is not handed to the next leader', async () => {
+  const old = await controller('old', { leads: true, answer: untilLeft });
+  const outcome = (await door([old])).allocate({ ...request, waitMs: 60_000, policySelector: {} }, patient());
+  await expect.poll(() => old.calls).toHaveLength(1);
+  void old.endpoint.leave();
+  await expect(outcome).rejects.toMatchObject({ reason: 'OutcomeUnknown' });
+});
+
 test.each([{ idempotencyKey: 'k' }, { waitMs: 9000 }])('with no leader, only %o waits for one', async (trait) => {
   const standby = await controller('standby');
   const forwarder = await door([standby]);
