@@ -1,0 +1,113 @@
+import { expect, test } from 'vitest';
+import { planServer } from './lifecycle.ts';
+
+const ADDRESSES = [
+  { type: 'Hostname', address: 'box' },
+  { type: 'InternalIP', address: '10.0.0.1' },
+  { type: 'ExternalIP', address: 'not an IP' },
+];
+const node = { metadata: { name: 'n1' }, status: { addresses: ADDRESSES } };
+const placed = { nodeName: 'n1', address: '10.0.0.1', addresses: ADDRESSES };
+const running = { phase: { is: 'running' }, nodeName: 'n1', isStopping: false };
+const deleting = { deletionTimestamp: '2030-01-01T00:00:00Z', finalizers: ['agones.dev/controller', 'agones.dev'] };
+const inPhase = (is) => ({ ...running, phase: { is, why: 'because' } });
+
+test.each([
+  { rule: 'a new server is started', state: 'Creating', status: {}, workload: 'unknown', gives: 'start' },
+  {
+    rule: 'an unplaced workload is Starting',
+    state: 'Creating',
+    status: {},
+    workload: inPhase('waiting'),
+    gives: 'Starting',
+  },
+  {
+    rule: 'Starting is skipped if placing is quick',
+    state: 'Creating',
+    status: {},
+    workload: inPhase('waiting'),
+    isFresh: true,
+    gives: 'wait',
+  },
+  { rule: 'a placed workload is Scheduled', state: 'Starting', status: {}, gives: 'Scheduled' },
+  { rule: 'an unknown node is waited for', state: 'Starting', status: {}, node: undefined, gives: 'wait' },
+  { rule: 'an early Ready() gets its address first', state: 'RequestReady', status: {}, gives: 'Ready' },
+  { rule: 'an idle Ready server is left alone', state: 'Ready', gives: 'nothing' },
+  {
+    rule: 'a late Pod IP is added',
+    state: 'Allocated',
+    workload: { ...running, podIps: ['10.1.0.2'] },
+    gives: 'Allocated',
+  },
+  {
+    rule: 'a workload never seen is looked up, not presumed gone',
+    state: 'Allocated',
+    workload: 'unknown',
+    gives: 'lookUp',
+  },
+  { rule: 'a workload that is gone is Unhealthy', state: 'Allocated', workload: 'gone', gives: 'Unhealthy' },
+  { rule: 'Error does not turn Unhealthy for want of a workload', state: 'Error', workload: 'gone', gives: 'nothing' },
+  { rule: 'a crash is Unhealthy', state: 'Scheduled', workload: inPhase('failed'), gives: 'Unhealthy' },
+  { rule: 'a clean exit is Shutdown', state: 'Allocated', workload: inPhase('succeeded'), gives: 'Shutdown' },
+  {
+    rule: 'a Ready server whose Pod is going is Unhealthy',
+    state: 'Ready',
+    workload: { ...running, isStopping: true },
+    gives: 'Unhealthy',
+  },
+  {
+    rule: 'a match keeps its grace period',
+    state: 'Allocated',
+    workload: { ...running, isStopping: true },
+    gives: 'nothing',
+  },
+  {
+    rule: 'a move before Ready rewrites the address',
+    state: 'Scheduled',
+    status: { ...placed, address: '10.9.9.9' },
+    gives: 'Scheduled',
+  },
+  {
+    rule: 'a move after Ready is Unhealthy',
+    state: 'Ready',
+    status: { ...placed, address: '10.9.9.9' },
+    gives: 'Unhealthy',
+  },
+  {
+    rule: 'a new --address ends no match',
+    state: 'Allocated',
+    status: { ...placed, address: '10.9.9.9' },
+    survivesNewAddress: true,
+    gives: 'Allocated',
+  },
+  { rule: 'a missing node is no move', state: 'Ready', node: undefined, gives: 'nothing' },
+  { rule: 'Shutdown is deleted', state: 'Shutdown', gives: 'delete' },
+  { rule: 'a deletion stops the workload', state: 'Ready', metadata: deleting, gives: 'stop' },
+  {
+    rule: 'a deletion waits for it',
+    state: 'Ready',
+    metadata: deleting,
+    workload: { ...running, isStopping: true },
+    gives: 'nothing',
+  },
+  {
+    rule: 'a deletion makes sure that there is none',
+    state: 'Creating',
+    metadata: deleting,
+    workload: 'unknown',
+    gives: 'lookUp',
+  },
+])('$rule', ({ rule, state, status = placed, metadata = {}, gives, ...situation }) => {
+  const step = planServer(
+    { metadata, spec: {}, status: { state, ...status } },
+    { workload: running, node, nowMs: 0, ...situation },
+  );
+  expect(step.do === 'write' ? step.server.status.state : step.do).toBe(gives);
+  if (['Scheduled', 'Ready', 'Allocated'].includes(gives)) expect(step.server.status.address).toBe('10.0.0.1');
+});
+
+test('a deletion ends by removing our finalizers, and only ours', () => {
+  const metadata = { ...deleting, finalizers: [...deleting.finalizers, 'studio.example/backup'] };
+  const step = planServer({ metadata, spec: {}, status: { state: 'Ready' } }, { workload: 'gone' });
+  expect(step.server.metadata.finalizers).toEqual(['studio.example/backup']);
+});

@@ -1,0 +1,73 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { FakeClock } from '../../test/support/clock.ts';
+import { testLog } from '../../test/support/log.ts';
+import { aFleet } from '../../test/support/objects.ts';
+import { memoryStore } from '../../test/support/store.ts';
+import { RegattaError } from '../domain/errors.ts';
+import { FLEETS } from '../domain/kinds.ts';
+import { Cache } from './cache.ts';
+
+const scaled = (fleet, replicas) => ({ ...fleet, spec: { ...fleet.spec, replicas } });
+
+/** A cache whose watch delivers only when the test says so. */
+async function aLaggingCache() {
+  const clock = new FakeClock();
+  const store = await memoryStore({ clock });
+  const held = [];
+  const watch = store.watch.bind(store);
+  let breakWatch;
+  store.watch = (kind, query, onEvent, signal) =>
+    new Promise((_, reject) => {
+      const ending = new AbortController();
+      watch(kind, query, (event) => held.push(() => onEvent(event)), AbortSignal.any([signal, ending.signal]));
+      breakWatch = (reason) => {
+        ending.abort();
+        held.length = 0;
+        reject(new RegattaError(reason, 'the watch broke'));
+      };
+    });
+  const stopping = new AbortController();
+  onTestFinished(() => stopping.abort());
+  const cache = new Cache(FLEETS, { store, clock, log: testLog });
+  const changes = [];
+  cache.onChange((before, after) => changes.push(`${before?.spec.replicas ?? '-'}>${after?.spec.replicas ?? '-'}`));
+  await cache.start(stopping.signal);
+  const deliver = () => {
+    for (const next of held.splice(0)) next();
+  };
+  return { clock, store, cache, changes, deliver, breakWatch: (reason) => breakWatch(reason) };
+}
+
+test('its own writes show at once, and late events neither undo nor revive them', async () => {
+  const { cache, changes, deliver } = await aLaggingCache();
+  await cache.delete(await cache.update(scaled(await cache.create(aFleet({ replicas: 1 })), 2)));
+  deliver();
+  expect(changes).toEqual(['->1', '1>2', '2>-']);
+});
+
+test('a relist after an expired watch reports what changed, went, or came back under its name', async () => {
+  const { clock, store, cache, changes, breakWatch } = await aLaggingCache();
+  const [, b, c, d] = await Promise.all(
+    ['a', 'b', 'c', 'd'].map((name, replicas) => cache.create(aFleet({ name, replicas }))),
+  );
+  changes.length = 0;
+  await Promise.all([
+    store.update(FLEETS, scaled(b, 7)),
+    store.delete(FLEETS, c.metadata),
+    store.delete(FLEETS, d.metadata),
+  ]);
+  await store.create(FLEETS, aFleet({ name: 'c', replicas: 8 }));
+  breakWatch('Expired');
+  await clock.advance(1000);
+  expect(changes).toEqual(['1>7', '2>-', '->8', '3>-']);
+});
+
+test('it is stale from a broken watch until the next one speaks, and misses nothing', async () => {
+  const { clock, store, cache, changes, deliver, breakWatch } = await aLaggingCache();
+  await store.create(FLEETS, aFleet({ replicas: 1 }));
+  breakWatch('ServiceUnavailable');
+  await clock.advance(1000);
+  expect(cache.isFresh).toBe(false);
+  deliver();
+  expect([cache.isFresh, changes]).toEqual([true, ['->1']]);
+});
