@@ -3,11 +3,12 @@ import { addressesOf } from '../domain/gameserver/addresses.ts';
 import { isDrawn } from '../domain/gameserver/defaults.ts';
 import { CONTROLLER, planServer, type Situation, toError, type Write, write } from '../domain/gameserver/lifecycle.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { isFailed, withStatus } from '../domain/gameserver/state.ts';
+import { isBeforeReady, isFailed, isLive, withStatus } from '../domain/gameserver/state.ts';
 import type { Workload } from '../domain/gameserver/workload.ts';
 import { isSameJson } from '../domain/objects/equal.ts';
 import { keyOf, type ObjectRef } from '../domain/objects/meta.ts';
 import type { Runtime } from '../ports/runtime.ts';
+import { inBatches } from '../reconcile/batches.ts';
 import { WorkQueue } from '../reconcile/queue.ts';
 import type { Context } from './context.ts';
 
@@ -31,20 +32,27 @@ export class GameServerController {
     this.queue = new WorkQueue({ ...context, name: 'gameservers', concurrency: 64 }, (key) => this.#reconcile(key));
   }
 
+  /** Resolves once no server that could be allocated is at odds with what the runtime has. */
   async start(): Promise<void> {
-    const { servers, nodes, loads, signal } = this.#context;
+    const { servers, nodes, loads, log, signal } = this.#context;
     let isWatching = false;
     const wake = (ref: ObjectRef) => {
       if (isWatching) this.queue.add(keyOf(ref));
     };
     await this.#runtime.watch(servers.values(), wake, signal);
+    const doubtful = [...servers.values()].filter(
+      (server) => !isBeforeReady(server.status.state) && isLive(server) && this.#needsWork(server),
+    );
+    const settle = ({ metadata }: GameServer) =>
+      this.#reconcile(keyOf(metadata)).catch((err: unknown) => log.debug({ err }, 'Left to the queue'));
+    await inBatches(doubtful, () => !signal.aborted, settle);
     isWatching = true;
     for (const workload of this.#runtime.list()) {
       if (servers.get(workload)?.metadata.uid !== workload.serverUid) wake(workload);
     }
     servers.follow((before, after) => {
       // Most changes, every allocation among them, need nothing done; those skip the queue.
-      if (after && planServer(after, this.#situationOf(after)).do !== 'nothing') wake(after.metadata);
+      if (after && this.#needsWork(after)) wake(after.metadata);
       if (after || !before) return;
       this.#seenAtMs.delete(before.metadata.uid);
       this.#setbacks.delete(before.metadata.uid);
@@ -56,6 +64,10 @@ export class GameServerController {
       if (before ? isSameJson(addressesOf(before), addressesOf(after)) : ready + allocated === 0) return;
       for (const { metadata, status } of servers.values()) if (status.nodeName === after.metadata.name) wake(metadata);
     }, signal);
+  }
+
+  #needsWork(server: GameServer): boolean {
+    return planServer(server, this.#situationOf(server)).do !== 'nothing';
   }
 
   #situationOf({ metadata }: GameServer, seen = this.#runtime.peek(metadata)): Situation {

@@ -31,8 +31,11 @@ export interface ControlPlaneSetup {
 export interface ControlPlane {
   /** Serves from the start, on a standby too. */
   readonly allocator: Allocator;
-  /** Runs the controllers, and resolves when the signal has ended them. */
-  lead(signal: AbortSignal): Promise<void>;
+  /**
+   * Runs the controllers, and resolves when the signal has ended them. By `onCaughtUp`, the servers whose games died
+   * while nobody led have been taken out of use.
+   */
+  lead(signal: AbortSignal, onCaughtUp?: () => void): Promise<void>;
   /** For a clean stop, after leading has ended: writes what exists only in memory. */
   flush(): Promise<void>;
 }
@@ -70,11 +73,12 @@ export async function startControlPlane(setup: ControlPlaneSetup): Promise<Contr
   let controllers: ReturnType<typeof startControllers> | undefined;
   return {
     allocator,
-    async lead(leading) {
+    async lead(leading, onCaughtUp) {
       setMaxListeners(0, leading);
       controllers = startControllers({ ...shared, demand, advisers, loads, runtime, portRanges, signal: leading });
       void sweepClaims({ ...source, signal: leading });
       await controllers.started;
+      onCaughtUp?.();
       if (!leading.aborted) await once(leading, 'abort');
     },
     async flush() {

@@ -65,13 +65,14 @@ export async function startServices(setup: Setup) {
   const isProcess = setup.runtime === 'process';
 
   // The API comes first, since the runtime must tell sidecars its port.
-  let allocator = STARTING;
+  let serving = STARTING;
+  const allocator: Allocator = { allocate: (request, caller) => serving.allocate(request, caller) };
   const api = await startApiServer({
     store,
     admit: (kind, object, options) =>
       admit(kind, object, { ...options, nowMs: clock.nowMs(), portRanges, extraChecks }),
     allocationApi: createAllocationApi({
-      allocator: { allocate: (...call) => allocator.allocate(...call) },
+      allocator,
       clock,
       log,
     }),
@@ -100,7 +101,6 @@ export async function startServices(setup: Setup) {
       })
     : new SimulatedRuntime({ store, address });
   const plane = await startControlPlane({ store, runtime, clock, log, portRanges, isOnlyWriter: true, signal });
-  allocator = plane.allocator;
   const service = await startAllocatorService({ allocator, host, port: setup.allocatorPort, tls: allocatorTls, log });
 
   const writeKubeconfig = ({ ca, admin }: Credentials) =>
@@ -117,7 +117,12 @@ export async function startServices(setup: Setup) {
   return {
     apiUrl,
     allocatorUrl: toLocalUrl(host, service.port),
-    lead: () => plane.lead(leading.signal),
+    /** Allocation opens only when it is known which games still run: after a reboot, none do. */
+    lead: (onOpen: () => void) =>
+      plane.lead(leading.signal, () => {
+        serving = plane.allocator;
+        onOpen();
+      }),
     /** Answers the requests under way, and leaves the games running. */
     async stop(): Promise<void> {
       await Promise.all([service.drain(DRAIN_MS), api.close()]);

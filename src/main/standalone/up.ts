@@ -130,7 +130,6 @@ export async function up(options: UpOptions): Promise<void> {
     const services = await startServices({ ...options, ...ports, portRanges, folder, store, clock, log, onDown });
     try {
       await applyThroughApi(folder, manifests);
-      const leading = services.lead();
       if (runtime === 'process' && isLoopback(address) && !isLoopback(listen)) {
         warn(`players are given ${address}, which only this machine can reach. Set --address`);
       }
@@ -140,8 +139,7 @@ export async function up(options: UpOptions): Promise<void> {
         `  Allocator:    ${services.allocatorUrl}`,
         `  Data folder:  ${folder.path}`,
       ];
-      print(lines.join('\n'));
-      await Promise.race([stopping, leading]);
+      await Promise.race([stopping, services.lead(() => print(lines.join('\n')))]);
     } finally {
       await services.stop();
     }
