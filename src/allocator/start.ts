@@ -15,12 +15,9 @@ export function startAllocation(setup: AllocationSetup) {
   const candidates = new Candidates(setup.random);
   const local = new LocalAllocator({ ...setup, candidates });
   const room = new WaitingRoom(candidates, setup.clock);
-  const serveHere: Serve = async (request, caller, claim) => {
-    const attempt = () => local.allocate(request, caller, claim);
-    const outcome = await attempt();
-    return outcome.is === 'UnAllocated' ? room.wait(request, caller, outcome.why, attempt) : outcome;
-  };
-  const routing = { ...setup, serveHere, directory: new Directory(setup) };
+  const serveHere: Serve = (request, caller, claim) =>
+    room.serve(request, caller, () => local.allocate(request, caller, claim));
+  const routing = { ...setup, serveHere, waiting: new Set<Route>(), directory: new Directory(setup) };
   const serve: Serve = (request, caller, claim) =>
     request.policySelector ? new Route(routing, request, caller, claim).follow() : serveHere(request, caller, claim);
   const keyed = new KeyedAllocator(setup, serve);

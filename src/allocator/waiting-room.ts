@@ -7,10 +7,10 @@ import type { Clock } from '../ports/clock.ts';
 import type { Demand } from '../ports/demand.ts';
 import type { Candidates } from './candidates.ts';
 
+type Attempt = () => Promise<AllocationOutcome>;
+
 interface Waiter {
   readonly arrival: number;
-  /** It has picked a server, and keeps its place in case that fails. */
-  isBusy: boolean;
   readonly serve: () => void;
 }
 
@@ -18,9 +18,11 @@ interface Waiter {
 interface Line {
   readonly request: AllocationRequest;
   readonly waiters: Set<Waiter>;
+  /** Those that have picked a server. They keep their place, in case that fails. */
+  readonly busy: Set<Waiter>;
 }
 
-const MAX_WAITERS = 10_000;
+export const MAX_WAITERS = 10_000;
 /** Time for the refusal to reach the caller before its deadline does. */
 export const DEADLINE_MARGIN_MS = 100;
 
@@ -48,7 +50,7 @@ export class WaitingRoom implements Demand {
 
   waiting(namespace: string) {
     const lines = [...(this.#lines.get(namespace)?.values() ?? [])];
-    return lines.map(({ request, waiters }) => ({ request, count: waiters.size }));
+    return lines.map(({ request, waiters, busy }) => ({ request, count: waiters.size - busy.size }));
   }
 
   onChange(listener: (request: AllocationRequest) => void, signal: AbortSignal): void {
@@ -56,73 +58,73 @@ export class WaitingRoom implements Demand {
     signal.addEventListener('abort', () => this.#listeners.delete(listener));
   }
 
-  /** For a request that `attempt` has just refused. `attempt` must pick before it returns. */
-  async wait(
-    request: AllocationRequest,
-    caller: Caller,
-    why: string,
-    attempt: () => Promise<AllocationOutcome>,
-  ): Promise<AllocationOutcome> {
-    const refusal = { is: 'UnAllocated', why } as const;
-    if (request.dryRun) return refusal;
-    this.#tell(request);
+  /** Makes the attempt, and again whenever a server fits while the request may wait. It must pick before it returns. */
+  async serve(request: AllocationRequest, caller: Caller, attempt: Attempt): Promise<AllocationOutcome> {
+    const outcome = await attempt();
+    if (request.dryRun) return outcome;
+    // One that a later selector served still wanted what its first one names.
+    if (outcome.is === 'UnAllocated' || request.selectors.length > 1) this.#tell(request);
+    if (outcome.is !== 'UnAllocated') return outcome;
     const waitMs = Math.min(request.waitMs ?? 0, caller.remainingMs() - DEADLINE_MARGIN_MS);
-    if (waitMs <= 0) return refusal;
-    if (this.#size >= MAX_WAITERS) return { ...refusal, why: `${why}. ${MAX_WAITERS} requests are waiting already` };
+    if (waitMs <= 0) return outcome;
+    if (this.#size >= MAX_WAITERS)
+      return { ...outcome, why: `${outcome.why}. ${MAX_WAITERS} requests are waiting already` };
+    return this.#wait(request, caller, waitMs, attempt);
+  }
 
-    let leave = () => {};
-    return new Promise<AllocationOutcome>((resolve, reject) => {
+  #wait(request: AllocationRequest, caller: Caller, waitMs: number, attempt: Attempt): Promise<AllocationOutcome> {
+    return new Promise((resolve, reject) => {
       let isDue = false;
-      const rest = () => {
-        waiter.isBusy = false;
-        if (isDue || caller.hasLeft() || this.#candidates.pick(request)) waiter.serve();
-      };
       const waiter: Waiter = {
         arrival: this.#arrivals++,
-        isBusy: false,
-        serve: () => {
+        serve: async () => {
           const isLastTry = isDue;
-          waiter.isBusy = true;
-          attempt().then(
-            (outcome) => (outcome.is === 'Allocated' || isLastTry ? resolve(outcome) : rest()),
-            (error: unknown) => {
-              const isPassing = hasReason(error, 'ServiceUnavailable') && !isLastTry && !this.#candidates.pick(request);
-              if (isPassing) rest();
-              else reject(error);
-            },
-          );
+          busy.add(waiter);
+          try {
+            const outcome = await attempt();
+            if (outcome.is !== 'Allocated' && !isLastTry) return rest();
+            resolve(outcome);
+          } catch (error) {
+            // A store that cannot be followed just now may be back in time.
+            if (hasReason(error, 'ServiceUnavailable') && !isLastTry && !this.#candidates.pick(request)) return rest();
+            reject(error);
+          }
+          cancelTimer();
+          caller.signal.removeEventListener('abort', end);
+          leave();
         },
+      };
+      const rest = () => {
+        busy.delete(waiter);
+        if (isDue || caller.hasLeft() || this.#candidates.pick(request)) waiter.serve();
       };
       const end = () => {
         isDue = true;
-        if (!waiter.isBusy) waiter.serve();
+        if (!busy.has(waiter)) waiter.serve();
       };
+      const { busy, leave } = this.#join(request, waiter);
       const cancelTimer = this.#clock.after(waitMs, end);
       caller.signal.addEventListener('abort', end);
-      const leaveLine = this.#join(request, waiter);
-      leave = () => {
-        cancelTimer();
-        caller.signal.removeEventListener('abort', end);
-        leaveLine();
-      };
       rest();
-    }).finally(() => leave());
+    });
   }
 
-  #join(request: AllocationRequest, waiter: Waiter): () => void {
+  #join(request: AllocationRequest, waiter: Waiter) {
     const key = JSON.stringify(request.selectors);
     const lines = this.#lines.get(request.namespace) ?? new Map<string, Line>();
-    const line = lines.get(key) ?? { request, waiters: new Set() };
+    const line = lines.get(key) ?? { request, waiters: new Set(), busy: new Set() };
     this.#lines.set(request.namespace, lines.set(key, line));
     line.waiters.add(waiter);
     this.#size++;
-    return () => {
+    const leave = () => {
       this.#size--;
       line.waiters.delete(waiter);
+      line.busy.delete(waiter);
       if (line.waiters.size === 0) lines.delete(key);
       if (lines.size === 0) this.#lines.delete(request.namespace);
       this.#tell(request);
     };
+    return { busy: line.busy, leave };
   }
 
   #tell(request: AllocationRequest): void {
@@ -130,22 +132,17 @@ export class WaitingRoom implements Demand {
   }
 
   #offer({ metadata }: GameServer): void {
-    for (
-      let next = this.#firstFor(this.#candidates.get(metadata));
-      next;
-      next = this.#firstFor(this.#candidates.get(metadata))
-    ) {
-      next.serve();
-    }
+    const nextInLine = () => this.#firstFor(this.#candidates.get(metadata));
+    for (let next = nextInLine(); next; next = nextInLine()) next.serve();
   }
 
   #firstFor(server: GameServer | undefined): Waiter | undefined {
     if (server?.status.state !== 'Ready' && server?.status.state !== 'Allocated') return undefined;
     let first: Waiter | undefined;
-    for (const { request, waiters } of this.#lines.get(server.metadata.namespace ?? '')?.values() ?? []) {
+    for (const { request, waiters, busy } of this.#lines.get(server.metadata.namespace ?? '')?.values() ?? []) {
       if (!matchesRequest(server, request)) continue;
       for (const waiter of waiters) {
-        if (waiter.isBusy) continue;
+        if (busy.has(waiter)) continue;
         if (!first || waiter.arrival < first.arrival) first = waiter;
         break;
       }

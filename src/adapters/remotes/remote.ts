@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { ClientHttp2Session } from 'node:http2';
+import { saysNothingMatches } from '../../domain/allocation/explain.ts';
 import type { AllocationRequest } from '../../domain/allocation/request.ts';
 import { messageOf } from '../../domain/errors.ts';
+import { PROBE_LABEL } from '../../domain/objects/well-known.ts';
 import { AllocationRequestSchema, AllocationResponseSchema } from '../../gen/proto/allocation/allocation_pb.ts';
 import { type Clock, sleep } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
@@ -50,7 +52,7 @@ export class GrpcRemote implements Remote {
 
   async probe(): Promise<void> {
     const id = randomUUID();
-    const selectors = [{ gameServerState: 'Ready', matchLabels: { 'regatta.dev/probe': id } }] as const;
+    const selectors = [{ gameServerState: 'Ready', matchLabels: { [PROBE_LABEL]: id } }] as const;
     const request = { namespace: 'default', scheduling: 'Packed', selectors, idempotencyKey: id } as const;
     await this.allocate(request, { timeoutMs: PROBE_TIMEOUT_MS, signal: new AbortController().signal });
   }
@@ -59,7 +61,6 @@ export class GrpcRemote implements Remote {
     const { signal } = call;
     const endMs = this.#clock.monotonicMs() + call.timeoutMs;
     const body = toProtoBinary(AllocationRequestSchema, toRequestMessage(request));
-    const headers = { 'idempotency-key': request.idempotencyKey ?? '' };
     let result: CallResult = { is: 'refused', why: 'no time was left to call it' };
     // A connection that is being drained refuses new calls, which then go on a fresh one.
     for (let tries = 0; tries < 2 && result.is === 'refused'; tries++) {
@@ -68,7 +69,7 @@ export class GrpcRemote implements Remote {
       await call.beforeSend?.();
       const timeoutMs = endMs - this.#clock.monotonicMs();
       if (timeoutMs <= 0 || signal.aborted) return { is: 'Failed', why: result.why };
-      result = await callUnary(session, PATH, body, { headers, timeoutMs, signal });
+      result = await callUnary(session, PATH, body, { timeoutMs, signal });
       if (result.is === 'answered' || signal.aborted || (result.is === 'timedOut' && timeoutMs < FAIR_TIMEOUT_MS))
         continue;
       this.#drop(session);
@@ -85,15 +86,15 @@ export class GrpcRemote implements Remote {
 
   #read({ code, message, body, headers }: CallResult & { is: 'answered' }): RemoteOutcome {
     const why = message.slice(0, MAX_MESSAGE_LENGTH);
-    if (DOUBTFUL.includes(code)) {
+    const isRefusal = code === Code.ResourceExhausted || saysNothingMatches(message);
+    if (!isRefusal && DOUBTFUL.includes(code)) {
       if (code === Code.Unavailable) this.#markDead(why);
       return { is: 'Unknown', why: `it answered with gRPC code ${code}: ${why}` };
     }
     if (this.isDead) this.#log.info({ endpoint: this.#address.endpoint }, 'A remote allocator answers again');
     this.isDead = false;
-    if (code === Code.ResourceExhausted || code === Code.Ok)
-      this.honoursKeys = headers['regatta-idempotency'] === 'honoured';
-    if (code === Code.ResourceExhausted) return { is: 'UnAllocated', why };
+    if (isRefusal || code === Code.Ok) this.honoursKeys = headers['regatta-idempotency'] === 'honoured';
+    if (isRefusal) return { is: 'UnAllocated', why };
     if (code !== Code.Ok) return { is: 'Failed', why: `it answered with gRPC code ${code}: ${why}` };
     try {
       const server = fromResponseMessage(

@@ -31,6 +31,7 @@ export class Claim implements Ticket {
   readonly #setup: ClaimSetup;
   readonly #ref: { readonly namespace: string; readonly name: string };
   #stored: AllocationClaim | undefined;
+  #isSpent = false;
 
   constructor(setup: ClaimSetup, namespace: string, receipt: Receipt) {
     this.receipt = receipt;
@@ -56,15 +57,16 @@ export class Claim implements Ticket {
   }
 
   get beforeWrite(): Ticket['beforeWrite'] {
-    if (this.#setup.isOnlyWriter) return this.#stored && (() => this.release());
+    if (this.#setup.isOnlyWriter) return this.#stored && (() => this.#release());
     return ({ metadata: { namespace = '', name, resourceVersion } }) =>
       this.pointAt({ server: { namespace, name, resourceVersion } });
   }
 
-  /** Rejects with `Conflict` if someone else has taken the request over. */
-  async pointAt(target: ClaimTarget): Promise<void> {
+  /** For a try that may last `tryMs`. Rejects with `Conflict` if someone else has taken the request over. */
+  async pointAt(target: ClaimTarget, tryMs = 0): Promise<void> {
+    this.#isSpent = false;
     const { store, clock } = this.#setup;
-    const expiresAtMs = clock.nowMs() + KEY_LIFETIME_MS;
+    const expiresAtMs = Math.ceil(clock.nowMs() + tryMs) + KEY_LIFETIME_MS;
     const spec = { ...target, fingerprint: this.receipt.fingerprint, expiresAtMs };
     const labels = expiryLabelsOf(expiresAtMs);
     const draft = { apiVersion: CLAIMS.apiVersion, kind: CLAIMS.kind, metadata: { ...this.#ref, labels }, spec };
@@ -77,8 +79,17 @@ export class Claim implements Ticket {
     }
   }
 
-  /** For when the last try is known to have taken nothing. */
-  async release(): Promise<void> {
+  /** Every try so far is known to have taken nothing. */
+  markSpent(): void {
+    this.#isSpent = true;
+  }
+
+  /** If this fails, a repeat only asks the last cluster first. */
+  async releaseIfSpent(): Promise<void> {
+    if (this.#isSpent) await this.#release().catch(() => {});
+  }
+
+  async #release(): Promise<void> {
     if (!this.#stored) return;
     const { uid, resourceVersion } = this.#stored.metadata;
     try {

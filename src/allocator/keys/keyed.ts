@@ -17,6 +17,13 @@ import { Claim, type ClaimSetup } from './claim.ts';
 
 export type Serve = (request: AllocationRequest, caller: Caller, claim?: Claim) => Promise<AllocationOutcome>;
 
+/** The request that is being served for a key. */
+interface Turn {
+  readonly fingerprint: string;
+  /** Repeats that wait for it, oldest first. Each is given the server or, if there is none, the next turn. */
+  readonly repeats: Set<(outcome: AllocationOutcome | undefined) => void>;
+}
+
 const MAX_TAKEOVERS = 3;
 
 const toOutcome = (server: GameServer): AllocationOutcome => ({
@@ -25,13 +32,13 @@ const toOutcome = (server: GameServer): AllocationOutcome => ({
   warnings: [],
 });
 
-/** Serves each key once. A repeat waits for the first if that is under way, and then finds its receipt. */
+/** Serves each key once. A repeat shares the answer of a request that is under way, or finds its receipt. */
 export class KeyedAllocator {
   readonly #setup: ClaimSetup;
   readonly #serve: Serve;
   /** By receipt id. */
   readonly #serverKeys = new Map<string, string>();
-  readonly #underWay = new Map<string, { readonly fingerprint: string; readonly ended: Promise<unknown> }>();
+  readonly #turns = new Map<string, Turn>();
 
   constructor(setup: ClaimSetup, serve: Serve) {
     this.#setup = setup;
@@ -41,28 +48,49 @@ export class KeyedAllocator {
       if (oldText === newText) return;
       const key = keyOf(((after ?? before) as GameServer).metadata);
       for (const { id } of parseReceipts(oldText)) if (this.#serverKeys.get(id) === key) this.#serverKeys.delete(id);
-      for (const { id } of parseReceipts(newText)) this.#serverKeys.set(id, key);
+      // An expired receipt may share its key with a live one on another server.
+      const nowMs = setup.clock.nowMs();
+      for (const { id, expiresAtMs } of parseReceipts(newText)) if (expiresAtMs > nowMs) this.#serverKeys.set(id, key);
     });
   }
 
   async allocate(request: AllocationRequest, caller: Caller): Promise<AllocationOutcome> {
-    const receipt = toReceipt(request, this.#setup.clock.nowMs());
-    const { id, fingerprint } = receipt;
-    for (let first = this.#underWay.get(id); first; first = this.#underWay.get(id)) {
-      if (first.fingerprint !== fingerprint) throw keyReused();
-      await first.ended;
-      checkPresent(caller);
+    const { clock } = this.#setup;
+    const receipt = toReceipt(request, clock.nowMs());
+    if (request.dryRun) return this.#earlierOutcome(receipt) ?? this.#serve(request, caller);
+    const turn = this.#turns.get(receipt.id);
+    if (!turn) {
+      const first: Turn = { fingerprint: receipt.fingerprint, repeats: new Set() };
+      this.#turns.set(receipt.id, first);
+      return this.#take(first, request, caller, receipt);
     }
-    const outcome = this.#serveOnce(request, caller, receipt).finally(() => this.#underWay.delete(id));
-    this.#underWay.set(id, { fingerprint, ended: outcome.catch(() => {}) });
-    return outcome;
+    if (turn.fingerprint !== receipt.fingerprint) throw keyReused();
+    const waitEndMs = clock.monotonicMs() + (request.waitMs ?? 0);
+    const shared = await waitFor(turn, caller);
+    return (
+      shared ?? this.#take(turn, { ...request, waitMs: Math.max(0, waitEndMs - clock.monotonicMs()) }, caller, receipt)
+    );
+  }
+
+  async #take(turn: Turn, request: AllocationRequest, caller: Caller, receipt: Receipt): Promise<AllocationOutcome> {
+    let outcome: AllocationOutcome | undefined;
+    try {
+      outcome = await this.#serveOnce(request, caller, receipt);
+      return outcome;
+    } finally {
+      const [next] = turn.repeats;
+      if (next && outcome?.is !== 'Allocated') next(undefined);
+      else {
+        this.#turns.delete(receipt.id);
+        for (const give of turn.repeats) give(outcome);
+      }
+    }
   }
 
   async #serveOnce(request: AllocationRequest, caller: Caller, receipt: Receipt): Promise<AllocationOutcome> {
     for (let takeovers = 0; takeovers < MAX_TAKEOVERS; takeovers++) {
-      const known = this.#serverWith(receipt);
-      if (known) return toOutcome(known);
-      if (request.dryRun) return this.#serve(request, caller);
+      const earlier = this.#earlierOutcome(receipt);
+      if (earlier) return earlier;
       const claim = new Claim(this.#setup, request.namespace, receipt);
       const taken = await claim.takeOver();
       if (taken) return toOutcome(taken);
@@ -70,15 +98,34 @@ export class KeyedAllocator {
         return await this.#serve(request, caller, claim);
       } catch (error) {
         if (!hasReason(error, 'Conflict')) throw error;
+      } finally {
+        await claim.releaseIfSpent();
       }
     }
     throw new RegattaError('ServiceUnavailable', 'another replica is serving this idempotency key; try again');
   }
 
-  #serverWith({ id, fingerprint }: Receipt): GameServer | undefined {
+  #earlierOutcome({ id, fingerprint }: Receipt): AllocationOutcome | undefined {
     const server = this.#setup.servers.getByKey(this.#serverKeys.get(id) ?? '');
     const found = findReceipt(server, id, this.#setup.clock.nowMs());
     if (found && found.fingerprint !== fingerprint) throw keyReused();
-    return found && server;
+    return found && server && toOutcome(server);
   }
+}
+
+function waitFor({ repeats }: Turn, caller: Caller): Promise<AllocationOutcome | undefined> {
+  checkPresent(caller);
+  return new Promise((resolve, reject) => {
+    const give = (outcome: AllocationOutcome | undefined) => {
+      repeats.delete(give);
+      caller.signal.removeEventListener('abort', leave);
+      resolve(outcome);
+    };
+    const leave = () => {
+      repeats.delete(give);
+      reject(new RegattaError(caller.remainingMs() > 0 ? 'Cancelled' : 'Timeout', 'this key is still being served'));
+    };
+    repeats.add(give);
+    caller.signal.addEventListener('abort', leave);
+  });
 }

@@ -4,7 +4,7 @@ import { endpointsOf } from '../../domain/multicluster/order.ts';
 import type { AllocationPolicy } from '../../domain/multicluster/schema.ts';
 import { type LabelSelector, matchesLabels } from '../../domain/objects/selector.ts';
 import type { Clock } from '../../ports/clock.ts';
-import type { Remote, Remotes } from '../../ports/remotes.ts';
+import type { Remote, RemoteAddress, Remotes } from '../../ports/remotes.ts';
 import type { Store } from '../../ports/store.ts';
 import type { Cache } from '../../reconcile/cache.ts';
 
@@ -16,10 +16,12 @@ export interface DirectorySetup {
 }
 
 /** A cluster's endpoints in order, or why they cannot be called. */
-type Reach = readonly Remote[] | string;
+type Addresses = readonly RemoteAddress[] | string;
 
 /** Secrets are read, not watched, so that Regatta needs no right to list them. A changed one takes effect this soon. */
 const SECRET_LIFETIME_MS = 2000;
+/** Other regions matter most when this one's store is down, so after this long the last copy is used. */
+const SECRET_PATIENCE_MS = 250;
 
 const decode = (base64: string | null | undefined): string => Buffer.from(base64 ?? '', 'base64').toString();
 
@@ -27,7 +29,10 @@ const decode = (base64: string | null | undefined): string => Buffer.from(base64
 export class Directory {
   readonly #setup: DirectorySetup;
   readonly #byNamespace = new Map<string, Set<AllocationPolicy>>();
-  readonly #reaches = new WeakMap<AllocationPolicy, { readonly reach: Promise<Reach>; readonly readAtMs: number }>();
+  readonly #known = new WeakMap<
+    AllocationPolicy,
+    { readonly addresses: Promise<Addresses>; readonly readAtMs: number }
+  >();
 
   constructor(setup: DirectorySetup) {
     this.#setup = setup;
@@ -49,18 +54,36 @@ export class Directory {
     return known.length > 0 ? known : (await this.#setup.store.list(POLICIES, { namespace, labels })).items;
   }
 
-  async reach(policy: AllocationPolicy): Promise<Reach> {
-    const nowMs = this.#setup.clock.monotonicMs();
-    const known = this.#reaches.get(policy);
-    if (known && nowMs - known.readAtMs < SECRET_LIFETIME_MS) return known.reach;
-    const reach = this.#read(policy, known?.reach);
-    this.#reaches.set(policy, { reach, readAtMs: nowMs });
-    if (typeof (await reach) === 'string') this.#reaches.delete(policy);
-    return reach;
+  /** The policy's endpoints in order, or why they cannot be called. */
+  async reach(policy: AllocationPolicy): Promise<readonly Remote[] | string> {
+    const { clock, remotes } = this.#setup;
+    let known = this.#known.get(policy);
+    if (!known || clock.monotonicMs() - known.readAtMs >= SECRET_LIFETIME_MS) {
+      known = { addresses: this.#reread(policy, known?.addresses), readAtMs: clock.monotonicMs() };
+      this.#known.set(policy, known);
+    }
+    const addresses = await known.addresses;
+    if (typeof addresses !== 'string') return addresses.map((address) => remotes.at(address));
+    this.#known.delete(policy);
+    return addresses;
   }
 
-  async #read(policy: AllocationPolicy, earlier: Promise<Reach> | undefined): Promise<Reach> {
-    const { store, remotes } = this.#setup;
+  #reread(policy: AllocationPolicy, earlier: Promise<Addresses> | undefined): Promise<Addresses> {
+    const reading = this.#read(policy, earlier);
+    if (!earlier) return reading;
+    return new Promise((resolve) => {
+      const cancel = this.#setup.clock.after(SECRET_PATIENCE_MS, () => resolve(earlier));
+      reading.then((addresses) => {
+        cancel();
+        resolve(addresses);
+        // A slow store's answer counts from the next request on.
+        this.#known.set(policy, { addresses: reading, readAtMs: this.#setup.clock.monotonicMs() });
+      });
+    });
+  }
+
+  async #read(policy: AllocationPolicy, earlier: Promise<Addresses> | undefined): Promise<Addresses> {
+    const { store } = this.#setup;
     const { namespace } = policy.metadata;
     const { secretName: name, serverCa } = policy.spec.connectionInfo ?? {};
     if (!name) return 'it has endpoints but no connectionInfo.secretName for the client certificate';
@@ -69,10 +92,9 @@ export class Directory {
       const [cert, key] = [decode(data['tls.crt']), decode(data['tls.key'])];
       if (!cert || !key) return `Secret "${namespace}/${name}" must hold both tls.crt and tls.key`;
       const ca = [decode(serverCa), decode(data['ca.crt'])].filter(Boolean).join('\n');
-      return endpointsOf(policy).map((endpoint) => remotes.at({ endpoint, cert, key, ca }));
+      return endpointsOf(policy).map((endpoint) => ({ endpoint, cert, key, ca }));
     } catch (error) {
       if (hasReason(error, 'NotFound')) return `Secret "${namespace}/${name}" does not exist`;
-      // Other regions matter most when this one's store is down.
       return earlier ?? `cannot read Secret "${namespace}/${name}": ${messageOf(error)}`;
     }
   }

@@ -22,13 +22,15 @@ export interface Forwarding {
 
 const CALL_TIMEOUT_MS = 10_000;
 const CLUSTER_TIMEOUT_MS = 30_000;
+/** How long a try may be on its way. Once it has arrived, the remote makes a repeat wait for it. */
+const IN_DOUBT_MS = 10_000;
 
 const livingFirst = (endpoints: readonly Remote[]): readonly Remote[] =>
   endpoints.some(({ isDead }) => !isDead) ? endpoints.filter(({ isDead }) => !isDead) : endpoints;
 
 /** Tries the endpoints in order until one answers. A keyed request goes no further after an unknown outcome. */
-export async function forward(forwarding: Forwarding, isRepeat = false): Promise<RemoteOutcome> {
-  const { cluster, request, caller, claim, clock, onDoubt } = forwarding;
+async function tryEndpoints(forwarding: Forwarding, isRepeat: boolean): Promise<RemoteOutcome> {
+  const { request, caller, claim, clock, onDoubt } = forwarding;
   const waitMs = request.waitMs ?? 0;
   const endMs = clock.monotonicMs() + Math.min(forwarding.budgetMs, CLUSTER_TIMEOUT_MS + waitMs);
   const failures: string[] = [];
@@ -42,32 +44,48 @@ export async function forward(forwarding: Forwarding, isRepeat = false): Promise
     }
     const timeoutMs = Math.min(CALL_TIMEOUT_MS + waitMs, endMs - clock.monotonicMs());
     if (timeoutMs <= 0 || caller.hasLeft()) break;
-    const target = { name: cluster, inDoubtUntilMs: Math.ceil(clock.nowMs() + timeoutMs) };
-    const outcome = await remote.allocate(remote.honoursKeys === false ? { ...request, waitMs: undefined } : request, {
-      timeoutMs,
-      signal: caller.signal,
-      beforeSend: claim && !isRepeat ? () => claim.pointAt({ cluster: target }) : undefined,
-    });
-    if (outcome.is === 'Allocated' && claim && !remote.honoursKeys) {
-      // The caller has its server either way. Without this note, a repeat is refused as being in doubt.
-      await claim.pointAt({ cluster: target, answer: JSON.stringify(outcome.server) }).catch(() => {});
-    }
-    if (outcome.is === 'Allocated' || outcome.is === 'UnAllocated' || (outcome.is === 'Unknown' && claim))
-      return outcome;
-    if (outcome.is === 'Unknown') onDoubt(outcome.why);
+    const outcome = await call(forwarding, remote, timeoutMs);
+    if (outcome.is === 'Unknown' && !claim) onDoubt(outcome.why);
+    else if (outcome.is !== 'Failed') return outcome;
     failures.push(outcome.why);
   }
   return { is: 'Failed', why: failures.join(', then ') || 'no time was left to call it' };
 }
 
+async function call(forwarding: Forwarding, remote: Remote, timeoutMs: number): Promise<RemoteOutcome> {
+  const { cluster: name, request, caller, claim, clock } = forwarding;
+  const target = () => ({ name, inDoubtUntilMs: clock.nowMs() + IN_DOUBT_MS });
+  const outcome = await remote.allocate(remote.honoursKeys === false ? { ...request, waitMs: undefined } : request, {
+    timeoutMs,
+    signal: caller.signal,
+    beforeSend: claim && (() => claim.pointAt({ cluster: target() }, timeoutMs)),
+  });
+  if (outcome.is === 'Allocated' && claim && !remote.honoursKeys) {
+    // The caller has its server either way. Without this note, a repeat is refused as being in doubt.
+    await claim.pointAt({ cluster: target(), answer: JSON.stringify(outcome.server) }).catch(() => {});
+  }
+  return outcome;
+}
+
+export async function forward(forwarding: Forwarding): Promise<RemoteOutcome> {
+  const outcome = await tryEndpoints(forwarding, false);
+  if (outcome.is === 'UnAllocated' || outcome.is === 'Failed') forwarding.claim?.markSpent();
+  return outcome;
+}
+
 /** Asks the cluster that an earlier try went to. `UnAllocated` means that the request is free to go elsewhere. */
 export async function forwardAgain(forwarding: Forwarding, claim: Claim): Promise<RemoteOutcome> {
-  const inDoubtForMs = (claim.earlier.cluster?.inDoubtUntilMs ?? 0) - forwarding.clock.nowMs();
-  const outcome = await forward(forwarding, true);
+  const { cluster } = claim.earlier;
+  const inDoubtForMs = (cluster?.inDoubtUntilMs ?? 0) - forwarding.clock.nowMs();
+  const outcome = await tryEndpoints(forwarding, true);
   if (outcome.is === 'Failed') return { is: 'Unknown', why: outcome.why };
-  if (outcome.is !== 'UnAllocated' || inDoubtForMs <= 0) return outcome;
-  return {
-    is: 'Unknown',
-    why: `it has no server now, but the earlier try may reach it for ${Math.ceil(inDoubtForMs / 1000)} s more`,
-  };
+  if (outcome.is !== 'UnAllocated') return outcome;
+  if (inDoubtForMs <= 0) {
+    claim.markSpent();
+    return outcome;
+  }
+  // This try took nothing, so it must not prolong the doubt: a caller that keeps asking would never be let go.
+  await claim.pointAt({ cluster });
+  const seconds = Math.ceil(inDoubtForMs / 1000);
+  return { is: 'Unknown', why: `it has no server now, but the earlier try may reach it for ${seconds} s more` };
 }

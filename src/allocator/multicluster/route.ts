@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { NOTHING_MATCHES } from '../../domain/allocation/explain.ts';
 import type { AllocationOutcome, AllocationRequest } from '../../domain/allocation/request.ts';
 import { hasReason, RegattaError } from '../../domain/errors.ts';
 import {
@@ -17,13 +18,15 @@ import type { Remote, RemoteOutcome } from '../../ports/remotes.ts';
 import type { Claim } from '../keys/claim.ts';
 import type { Serve } from '../keys/keyed.ts';
 import { COMPONENT, checkPresent } from '../local.ts';
-import { DEADLINE_MARGIN_MS } from '../waiting-room.ts';
+import { DEADLINE_MARGIN_MS, MAX_WAITERS } from '../waiting-room.ts';
 import type { Directory } from './directory.ts';
 import { type Forwarding, forward, forwardAgain } from './forward.ts';
 
 export interface RouterSetup {
   readonly directory: Directory;
   readonly serveHere: Serve;
+  /** The routes that may wait. */
+  readonly waiting: Set<Route>;
   readonly events: Events;
   readonly clock: Clock;
   readonly log: Log;
@@ -32,6 +35,8 @@ export interface RouterSetup {
 
 /** While a request waits at its first cluster, the others are asked again this often. */
 const ROUND_MS = 1000;
+/** Waiting ends this long before the deadline, so that the refusals of distant clusters still arrive. */
+const LAST_ROUND_MS = 1000;
 
 /** One multi-cluster request, from its first cluster to its answer. */
 export class Route {
@@ -41,7 +46,7 @@ export class Route {
   readonly #claim: Claim | undefined;
   /** Never the caller's own key: a cluster may be its own remote, where that key is taken by this very request. */
   readonly #forwardedKey: string;
-  readonly #warnings: string[] = [];
+  readonly #warnings = new Set<string>();
 
   constructor(setup: RouterSetup, request: AllocationRequest, caller: Caller, claim: Claim | undefined) {
     this.#setup = setup;
@@ -52,7 +57,7 @@ export class Route {
   }
 
   async follow(): Promise<AllocationOutcome> {
-    const { directory, clock, random } = this.#setup;
+    const { directory, waiting, random } = this.#setup;
     const { namespace, policySelector = {}, waitMs = 0 } = this.#request;
     const policies = await directory.policiesFor(namespace, policySelector);
     const earlier = await this.#resume(policies);
@@ -66,7 +71,18 @@ export class Route {
       );
     }
 
-    const endMs = clock.monotonicMs() + Math.min(waitMs, this.#caller.remainingMs() - 2 * DEADLINE_MARGIN_MS);
+    if (waitMs === 0 || waiting.size >= MAX_WAITERS) return this.#goRound(clusters, 0);
+    const remainingMs = this.#caller.remainingMs();
+    waiting.add(this);
+    return this.#goRound(clusters, Math.min(waitMs, Math.max(remainingMs - LAST_ROUND_MS, remainingMs / 2))).finally(
+      () => waiting.delete(this),
+    );
+  }
+
+  /** Asks every cluster, again and again until the wait is over. */
+  async #goRound(clusters: readonly AllocationPolicy[], waitMs: number): Promise<AllocationOutcome> {
+    const { clock } = this.#setup;
+    const endMs = clock.monotonicMs() + waitMs;
     for (let round = 0; ; round++) {
       const startMs = clock.monotonicMs();
       const leftMs = Math.max(0, endMs - startMs);
@@ -158,7 +174,7 @@ export class Route {
 
   #reportLeak(policy: AllocationPolicy, why: string): void {
     const message = `${describePolicy(policy)} may have allocated a server that no caller was given`;
-    this.#warnings.push(`${message}: ${why}`);
+    this.#warnings.add(`${message}: ${why}`);
     this.#setup.events.record(policy, { type: 'Warning', component: COMPONENT, reason: 'PossibleLeak', message });
     this.#setup.log.warn(
       { policy: policy.metadata.name, key: this.#forwardedKey, why },
@@ -166,12 +182,10 @@ export class Route {
     );
   }
 
-  async #giveUp({ is, why }: RemoteOutcome & { why: string }): Promise<AllocationOutcome> {
-    // If this fails, a repeat only asks the last cluster first.
-    await this.#claim?.release().catch(() => {});
-    const message = [`no cluster gave a server. ${why}`, ...this.#warnings].join('. ');
-    if (is === 'UnAllocated') return { is, why: message };
-    throw new RegattaError('ServiceUnavailable', message);
+  #giveUp({ is, why }: RemoteOutcome & { why: string }): AllocationOutcome {
+    const reasons = [why, ...this.#warnings].join('. ');
+    if (is === 'UnAllocated') return { is, why: `${NOTHING_MATCHES} in any cluster. ${reasons}` };
+    throw new RegattaError('ServiceUnavailable', `no cluster gave a server. ${reasons}`);
   }
 }
 

@@ -48,6 +48,11 @@ export function explainSelector(selector: ServerSelector, counts: StateCounts): 
 const MAX_EXPLAINED = 8;
 const MAX_REASON_LENGTH = 300;
 
+export const NOTHING_MATCHES = 'there is no available GameServer to allocate';
+
+/** An allocator can be set to report this with any code. The words are the same, in Agones too. */
+export const saysNothingMatches = (message: string): boolean => message.startsWith(NOTHING_MATCHES);
+
 /** Kept short, since it travels in a header. */
 export function explainRefusal(
   namespace: string,
@@ -57,5 +62,5 @@ export function explainRefusal(
   const reasons = selectors.slice(0, MAX_EXPLAINED).map((selector) => explain(selector).slice(0, MAX_REASON_LENGTH));
   const why =
     reasons.length === 1 ? reasons[0] : reasons.map((reason, index) => `selector ${index}: ${reason}`).join('. ');
-  return `there is no available GameServer to allocate in namespace "${namespace}": ${why}`;
+  return `${NOTHING_MATCHES} in namespace "${namespace}": ${why}`;
 }

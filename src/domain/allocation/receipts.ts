@@ -58,7 +58,7 @@ export const receiptsTextOf = (server: GameServer | undefined): string | undefin
     : undefined;
 
 export const parseReceipts = (text: string | undefined): Receipt[] =>
-  (text?.split(',') ?? []).map((entry) => {
+  (text ? text.split(',') : []).map((entry) => {
     const [id = '', fingerprint = '', expiresAt] = entry.split(':');
     return { id, fingerprint, expiresAtMs: Number(expiresAt) * 1000 };
   });

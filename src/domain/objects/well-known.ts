@@ -1,4 +1,6 @@
 export const FLEET_LABEL = 'agones.dev/fleet';
+/** No server has it, so a request for it tests an allocator and takes nothing. */
+export const PROBE_LABEL = 'regatta.dev/probe';
 export const SET_LABEL = 'agones.dev/gameserverset';
 
 export const VERSION_ANNOTATION = 'agones.dev/sdk-version';

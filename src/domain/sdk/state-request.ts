@@ -1,7 +1,7 @@
 import type { GameServer } from '../gameserver/schema.ts';
 import { isLive, withFailure, withStatus } from '../gameserver/state.ts';
 import { entryOf, withMarks } from '../objects/meta.ts';
-import { LAST_ALLOCATED_ANNOTATION } from '../objects/well-known.ts';
+import { LAST_ALLOCATED_ANNOTATION, RECEIPTS_ANNOTATION } from '../objects/well-known.ts';
 
 export type StateRequest =
   | { readonly to: 'Ready' }
@@ -56,6 +56,12 @@ function markReady(server: GameServer, { podIps = [], isLocal }: Setting): GameS
   return withStatus(server, { state: 'Ready', ...(missing.length > 0 && { addresses: [...known, ...missing] }) });
 }
 
+/** The keys of an earlier match must not lead to this one. */
+const voidOldReceipts = ({ metadata, status }: GameServer) =>
+  status.state !== 'Allocated' && metadata.annotations?.[RECEIPTS_ANNOTATION]
+    ? { [RECEIPTS_ANNOTATION]: '' }
+    : undefined;
+
 export function applyStateRequest(server: GameServer, request: StateRequest, setting: Setting): GameServer {
   if (!isLive(server) && !setting.isLocal) return server;
   const unreserved = server.status.reservedUntil ? withStatus(server, { reservedUntil: null }) : server;
@@ -66,7 +72,7 @@ export function applyStateRequest(server: GameServer, request: StateRequest, set
       return withStatus(unreserved, { state: 'Reserved', ...(request.until && { reservedUntil: request.until }) });
     case 'Allocated':
       return withMarks(withStatus(unreserved, { state: 'Allocated' }), {
-        annotations: { [LAST_ALLOCATED_ANNOTATION]: request.at },
+        annotations: { [LAST_ALLOCATED_ANNOTATION]: request.at, ...voidOldReceipts(server) },
       });
     case 'Shutdown':
       return withStatus(unreserved, { state: 'Shutdown' });

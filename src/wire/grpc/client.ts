@@ -1,7 +1,8 @@
 // Unary calls over one kept HTTP/2 connection. The caller learns whether a failed call can have reached the server.
 import { type ClientHttp2Session, connect, constants, type IncomingHttpHeaders } from 'node:http2';
+import { isIP } from 'node:net';
 import { unescape as decodePercent } from 'node:querystring';
-import type { SecureContextOptions } from 'node:tls';
+import { connect as connectTls, type SecureContextOptions } from 'node:tls';
 import { messageOf } from '../../domain/errors.ts';
 import { FrameReader, frame } from './framing.ts';
 
@@ -18,9 +19,8 @@ export type CallResult =
   | { readonly is: 'timedOut' | 'broken'; readonly why: string };
 
 export interface CallOptions {
-  readonly headers: Readonly<Record<string, string>>;
   readonly timeoutMs: number;
-  readonly signal?: AbortSignal;
+  readonly signal: AbortSignal;
 }
 
 const MAX_REPLY_BYTES = 4 * 1024 * 1024;
@@ -34,8 +34,14 @@ export function openSession(
   timeoutMs: number,
 ): Promise<ClientHttp2Session> {
   return new Promise((resolve, reject) => {
-    const session = connect(`https://${endpoint}`, tls);
-    const timer = setTimeout(() => session.destroy(new Error(`no connection within ${timeoutMs} ms`)), timeoutMs);
+    const url = new URL(`https://${endpoint}`);
+    const host = url.hostname.replace(/^\[|\]$/g, '');
+    const servername = isIP(host) ? undefined : host;
+    const socket = connectTls({ ...tls, host, port: Number(url.port || 443), servername, ALPNProtocols: ['h2'] });
+    // A closed session waits for its peer to hang up too, which a silent one never does.
+    socket.once('finish', () => socket.destroy());
+    const session = connect(url, { createConnection: () => socket });
+    const timer = setTimeout(() => socket.destroy(new Error(`no connection within ${timeoutMs} ms`)), timeoutMs);
     session.setTimeout(IDLE_MS, () => session.close());
     session.on('error', reject);
     session.once('close', () => {
@@ -59,7 +65,6 @@ export function callUnary(
   if (session.closed || session.destroyed) return Promise.resolve({ is: 'refused', why: 'the connection has closed' });
   return new Promise((resolve) => {
     const stream = session.request({
-      ...options.headers,
       ':method': 'POST',
       ':path': path,
       'content-type': 'application/grpc',
@@ -79,7 +84,7 @@ export function callUnary(
       () => giveUp({ is: 'timedOut', why: `no answer within ${Math.round(timeoutMs)} ms` }),
       timeoutMs,
     );
-    signal?.addEventListener('abort', onAbort);
+    signal.addEventListener('abort', onAbort);
     stream.on('response', (received) => Object.assign(headers, received));
     stream.on('trailers', (received) => Object.assign(headers, received));
     stream.on('data', (chunk: Buffer) => {
@@ -96,7 +101,7 @@ export function callUnary(
     });
     stream.on('close', () => {
       clearTimeout(timer);
-      signal?.removeEventListener('abort', onAbort);
+      signal.removeEventListener('abort', onAbort);
       const code = headers['grpc-status'];
       if (code)
         resolve({
