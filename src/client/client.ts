@@ -1,0 +1,150 @@
+// `regatta/client`: allocation for matchmakers, with retries that never take a second server.
+import { randomUUID } from 'node:crypto';
+import { Agent } from 'node:https';
+import { createSecureContext } from 'node:tls';
+import { IDEMPOTENCY_KEY_ANNOTATION, PROBE_LABEL, WAIT_ANNOTATION } from '../domain/objects/well-known.ts';
+import { sleep, systemClock } from '../ports/clock.ts';
+import { backoffMs } from '../reconcile/backoff.ts';
+import { type Answer, exchange } from './exchange.ts';
+import type { AllocationRequest, AllocationResult } from './messages.ts';
+
+export type * from './messages.ts';
+
+export interface ClientOptions {
+  /** Of the allocator service, such as `https://localhost:8443`. */
+  url: string;
+  /** PEM, not a path. Without it, the system's roots are trusted. */
+  ca?: string | Uint8Array;
+  /** The matchmaker's certificate and its key, as PEM. */
+  cert?: string | Uint8Array;
+  key?: string | Uint8Array;
+  /** The name in the allocator's certificate, if it is not the URL's. */
+  servername?: string;
+  /** How long one try may take, beyond its wait, before it counts as lost. 10 s unless given. */
+  tryTimeoutMs?: number;
+}
+
+export interface AllocateOptions {
+  /** Names the request; random unless given. With the match's id, a matchmaker that crashed can ask again too. */
+  key?: string;
+  /** How long to wait for a server if none matches, up to 10 minutes. */
+  waitMs?: number;
+  /** For the whole call, retries included. 30 s more than `waitMs` unless given. */
+  timeoutMs?: number;
+  signal?: AbortSignal;
+}
+
+export class AllocationError extends Error {
+  override readonly name = 'AllocationError';
+  /** `Rejected`: the request or the credentials are wrong. `Unavailable`: no answer could be had safely, or in time. */
+  readonly reason: 'Rejected' | 'Unavailable' | 'Aborted';
+  readonly key: string;
+  /** A try may have taken a server. Regatta tells which, if asked again with the same key. */
+  readonly mayHaveAllocated: boolean;
+
+  constructor(message: string, facts: Pick<AllocationError, 'reason' | 'key' | 'mayHaveAllocated'>) {
+    super(message);
+    this.reason = facts.reason;
+    this.key = facts.key;
+    this.mayHaveAllocated = facts.mayHaveAllocated;
+  }
+}
+
+const DEFAULT_TIMEOUT_MS = 30_000;
+const DEFAULT_TRY_TIMEOUT_MS = 10_000;
+const MAX_WAIT_MS = 10 * 60_000;
+/** A key lasts 10 minutes, so a later retry could take a second server. */
+const RETRY_WINDOW_MS = 9 * 60_000;
+/** Sooner than load balancers drop an idle connection. */
+const IDLE_MS = 30_000;
+
+const toBuffer = (pem: string | Uint8Array | undefined) => (pem === undefined ? undefined : Buffer.from(pem));
+
+function checkMs(name: string, value: number, min: number, max: number): void {
+  if (!(value >= min && value <= max)) throw new RangeError(`${name} must be from ${min} to ${max}, not ${value}`);
+}
+
+function toBody(request: AllocationRequest, key: string, waitMs = 0): string {
+  const annotations = {
+    ...request.metadata?.annotations,
+    [IDEMPOTENCY_KEY_ANNOTATION]: key,
+    ...(waitMs > 0 && { [WAIT_ANNOTATION]: `${Math.ceil(waitMs)}ms` }),
+  };
+  const namespace = request.namespace ?? 'default';
+  return JSON.stringify({ ...request, namespace, metadata: { ...request.metadata, annotations } });
+}
+
+/** Keeps its connections open, so make one and share it. */
+export class AllocatorClient {
+  readonly #url: URL;
+  readonly #agent: Agent;
+  readonly #tryTimeoutMs: number;
+
+  constructor({ url, ca, cert, key, servername, tryTimeoutMs = DEFAULT_TRY_TIMEOUT_MS }: ClientOptions) {
+    if (!/^https:\/\/./.test(url)) throw new TypeError(`url must be like https://localhost:8443, not ${url}`);
+    checkMs('tryTimeoutMs', tryTimeoutMs, 1, 60_000);
+    this.#url = new URL('gameserverallocation', url.replace(/\/?$/, '/'));
+    this.#tryTimeoutMs = tryTimeoutMs;
+    const secureContext = createSecureContext({ ca: toBuffer(ca), cert: toBuffer(cert), key: toBuffer(key) });
+    this.#agent = new Agent({ secureContext, ...(servername && { servername }), keepAlive: true, timeout: IDLE_MS });
+  }
+
+  /** That nothing matches is a result. Anything else that gives no server rejects with an `AllocationError`. */
+  async allocate(request: AllocationRequest, options: AllocateOptions = {}): Promise<AllocationResult> {
+    const { waitMs = 0, timeoutMs = waitMs + DEFAULT_TIMEOUT_MS, signal } = options;
+    const key = options.key ?? request.metadata?.annotations?.[IDEMPOTENCY_KEY_ANNOTATION] ?? randomUUID();
+    checkMs('waitMs', waitMs, 0, MAX_WAIT_MS);
+    checkMs('timeoutMs', timeoutMs, 1, Infinity);
+    const waitEndMs = performance.now() + waitMs;
+    let endMs = performance.now() + timeoutMs;
+    const send = (body: string, ownWaitMs = 0) => {
+      const timeoutMs = Math.min(ownWaitMs + this.#tryTimeoutMs, endMs - performance.now());
+      return exchange(body, { url: this.#url, agent: this.#agent, timeoutMs: Math.max(1, timeoutMs), signal });
+    };
+    let mayHaveAllocated = false;
+    const fail = (reason: AllocationError['reason'], why: string) =>
+      new AllocationError(mayHaveAllocated ? `${why}; a server may have been allocated` : why, {
+        reason,
+        key,
+        mayHaveAllocated,
+      });
+
+    let isRetrySafe = true;
+    let why = 'no time was left to ask';
+    for (let tries = 1; !signal?.aborted && performance.now() < endMs; tries++) {
+      if (!isRetrySafe) {
+        // Asks for a server that cannot exist, to learn whether this allocator honours keys.
+        const id = randomUUID();
+        const probe = { namespace: request.namespace, gameServerSelectors: [{ matchLabels: { [PROBE_LABEL]: id } }] };
+        const { honoursKeys } = await send(toBody(probe, id));
+        if (honoursKeys === false) throw fail('Unavailable', `${why}; this allocator does not honour keys`);
+        isRetrySafe = honoursKeys === true;
+      }
+      if (isRetrySafe) {
+        const startMs = performance.now();
+        const leftToWaitMs = Math.max(0, waitEndMs - startMs);
+        const answer: Answer = await send(toBody(request, key, leftToWaitMs), leftToWaitMs);
+        if (answer.is === 'Allocated') return { is: answer.is, key, server: answer.server, warnings: answer.warnings };
+        if (answer.is === 'UnAllocated') return { is: answer.is, key, why: answer.why };
+        if (answer.is === 'Rejected') throw fail('Rejected', answer.why);
+        why = answer.why;
+        if (answer.is === 'Unknown') {
+          mayHaveAllocated = true;
+          isRetrySafe = answer.honoursKeys === true;
+          endMs = Math.min(endMs, startMs + RETRY_WINDOW_MS);
+        }
+      }
+      // Spread out, so that a restarted allocator is not met by all its callers at once.
+      const pauseMs = backoffMs(tries, 50, 1000) * (0.5 + Math.random() / 2);
+      await sleep(systemClock, Math.min(pauseMs, endMs - performance.now()), signal);
+    }
+    throw signal?.aborted
+      ? fail('Aborted', 'the allocation was aborted')
+      : fail('Unavailable', `${this.#url.host}: ${why}`);
+  }
+
+  /** Closes the connections. Idle ones do not keep a process alive, so this is optional. */
+  close(): void {
+    this.#agent.destroy();
+  }
+}

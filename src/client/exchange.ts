@@ -1,0 +1,92 @@
+// One try at the allocator's REST side, and what its end says about the server.
+import type { IncomingMessage } from 'node:http';
+import { type Agent, request } from 'node:https';
+import { text } from 'node:stream/consumers';
+import { saysNothingMatches } from '../domain/allocation/explain.ts';
+import { messageOf } from '../domain/errors.ts';
+import { mapValues } from '../domain/objects/meta.ts';
+import { fromWarningHeader } from '../wire/warning.ts';
+import type { AllocatedServer } from './messages.ts';
+
+export type Answer = { readonly honoursKeys?: boolean } & (
+  | { readonly is: 'Allocated'; readonly server: AllocatedServer; readonly warnings: string[] }
+  /** `Rejected` will not pass; `NotTaken` may. Only after `Unknown` can this try have taken a server. */
+  | { readonly is: 'UnAllocated' | 'Rejected' | 'NotTaken' | 'Unknown'; readonly why: string }
+);
+
+interface Call {
+  readonly url: URL;
+  readonly agent: Agent;
+  readonly timeoutMs: number;
+  readonly signal: AbortSignal | undefined;
+}
+
+type Body = Partial<AllocatedServer> & { code?: number; message?: string };
+
+const RESOURCE_EXHAUSTED = 8;
+const ABORTED = 10;
+/** Agones answers an invalid request with this in the place of a gRPC code. */
+const UNPROCESSABLE = 422;
+const REJECTING_STATUSES = [400, 401, 403, 404, 405, 413, 501];
+/** A wrong name, or a certificate that cannot be trusted, does not mend itself. */
+const TLS_FAULT = /CERT|SIGNATURE|^ERR_(SSL|OSSL|TLS)_/;
+
+// 64-bit numbers arrive as strings.
+const toServer = (body: Body): AllocatedServer => ({
+  ...(body as AllocatedServer),
+  counters: {
+    ...mapValues(body.counters, ({ count, capacity }) => ({ count: Number(count), capacity: Number(capacity) })),
+  },
+  lists: { ...mapValues(body.lists, ({ values, capacity }) => ({ values, capacity: Number(capacity) })) },
+});
+
+function toAnswer({ statusCode = 0, headers }: IncomingMessage, content: string): Answer {
+  const body: Body = headers['content-type']?.includes('json') ? JSON.parse(content) : {};
+  const honoursKeys = headers['regatta-idempotency'] === 'honoured';
+  const warnings = fromWarningHeader(headers.warning);
+  if (statusCode === 200 && body.gameServerName) return { is: 'Allocated', server: toServer(body), warnings };
+  // An allocator can be set to answer "nothing matches" with an empty success.
+  if (statusCode === 200 && body.gameServerName === '') {
+    return { is: 'UnAllocated', why: warnings[0] ?? 'nothing matches', honoursKeys };
+  }
+  const why = body.message ?? `HTTP ${statusCode}, from something that is not an allocator`;
+  if (body.code === RESOURCE_EXHAUSTED || saysNothingMatches(why)) {
+    return { is: 'UnAllocated', why, honoursKeys };
+  }
+  if (body.code === UNPROCESSABLE || REJECTING_STATUSES.includes(statusCode)) return { is: 'Rejected', why };
+  if (body.code === ABORTED || statusCode === 429) return { is: 'NotTaken', why };
+  // A failure without the header may come from a proxy, and says nothing about the allocator behind it.
+  return { is: 'Unknown', why, honoursKeys: honoursKeys || undefined };
+}
+
+/** Never rejects. */
+export async function exchange(body: string, { url, agent, timeoutMs, signal }: Call): Promise<Answer> {
+  let isSent = false;
+  let timer: NodeJS.Timeout | undefined;
+  try {
+    return await new Promise<Answer>((resolve, reject) => {
+      const headers = { 'content-type': 'application/json', 'grpc-timeout': `${Math.ceil(timeoutMs)}m` };
+      const call = request(url, { method: 'POST', agent, headers, signal });
+      timer = setTimeout(() => call.destroy(new Error(`no answer within ${Math.round(timeoutMs)} ms`)), timeoutMs);
+      call.on('socket', (socket) => {
+        isSent = !socket.connecting;
+        if (isSent) return;
+        socket.once('secureConnect', () => {
+          isSent = true;
+        });
+      });
+      call.on('response', (response) =>
+        text(response)
+          .then((content) => toAnswer(response, content))
+          .then(resolve, reject),
+      );
+      call.on('error', reject).end(body);
+    });
+  } catch (error) {
+    const why = messageOf(error) || `${(error as NodeJS.ErrnoException).code}`;
+    if (isSent) return { is: 'Unknown', why };
+    return { is: TLS_FAULT.test((error as NodeJS.ErrnoException).code ?? '') ? 'Rejected' : 'NotTaken', why };
+  } finally {
+    clearTimeout(timer);
+  }
+}
