@@ -7,7 +7,7 @@ import { numbered, PROTOCOLS } from './protocols.mjs';
 const MAX_CONNECTIONS = 8;
 const SILENCE_MS = 60_000;
 
-function ask(session, protocol, body) {
+export function ask(session, protocol, body) {
   return new Promise((resolve) => {
     const headers = {};
     const chunks = [];
@@ -22,7 +22,7 @@ function ask(session, protocol, body) {
   });
 }
 
-async function open({ url, tls }) {
+export async function open({ url, tls }) {
   const session = connect(url, tls);
   await once(session, 'connect');
   // Each request in flight reports the failure.

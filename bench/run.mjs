@@ -2,20 +2,16 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, fdatasyncSync, mkdtempSync, openSync, readFileSync, rmSync, writeSync } from 'node:fs';
-import { availableParallelism, cpus, tmpdir } from 'node:os';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Command, Option } from 'commander';
 import { runLoad } from './load.mjs';
 import { SEATS_PER_SERVER, withRegatta } from './regatta.mjs';
+import { begin, fail, figure, report, wholeNumber } from './terminal.mjs';
 
 const RUNS = ['grpc', 'rest', 'seats', 'lone'];
 const LONE_REQUESTS = 500;
 const LONE_PAUSE_MS = 20;
-
-function wholeNumber(text) {
-  if (!/^[1-9]\d{0,6}$/.test(text)) throw new InvalidArgumentError('Give a whole number above 0.');
-  return Number(text);
-}
 
 const options = new Command('npm run bench --')
   .description('Measures a new standalone Regatta with simulated servers, or the allocator at --url.')
@@ -35,16 +31,8 @@ const options = new Command('npm run bench --')
   .opts();
 const { count, clients } = options;
 
-const figure = (value, digits = 0) =>
-  value.toLocaleString('en', { minimumFractionDigits: digits, maximumFractionDigits: digits });
-const report = (what, ...results) => console.log(`${what.padEnd(44)}${results.join('; ')}`);
 const rateOf = ({ perSecond }) => `${figure(perSecond)} a second`;
 const latencyOf = ({ medianMs, p99Ms }) => `median ${figure(medianMs, 1)} ms, 99th percentile ${figure(p99Ms, 1)} ms`;
-
-function fail(problem) {
-  report('  FAILED', problem);
-  process.exitCode = 1;
-}
 
 async function measure(target, load) {
   const result = await runLoad(target, { clients, count, ...load });
@@ -118,8 +106,7 @@ async function measureScaling(regatta) {
   );
 }
 
-process.on('SIGINT', () => process.exit(130)).on('SIGTERM', () => process.exit(143));
-report('Machine', `${availableParallelism()} cores of ${cpus()[0]?.model}`, `Node.js ${process.versions.node}`);
+begin();
 if (options.url) {
   const [cert, key, ca] = [options.cert, options.key, options.ca].map((file) => file && readFileSync(file, 'utf8'));
   const target = { ...options, tls: { cert, key, ca, rejectUnauthorized: !options.insecure } };
