@@ -1,4 +1,5 @@
 import { explainRefusal, explainSelector } from '../domain/allocation/explain.ts';
+import { type Lack, lackOf, nearerLack } from '../domain/allocation/lack.ts';
 import { withActionKeys, wouldSkipAction } from '../domain/allocation/match.ts';
 import type { AllocationRequest } from '../domain/allocation/request.ts';
 import { NodeLoads } from '../domain/gameserver/node-loads.ts';
@@ -45,11 +46,17 @@ export class Candidates {
     }
   }
 
-  explain(request: AllocationRequest): string {
-    const index = this.#namespaces.get(request.namespace);
-    if (!index) return explainRefusal(request.namespace, request.selectors.slice(0, 1), () => 'there are no servers');
-    return explainRefusal(request.namespace, request.selectors, (selector) =>
-      explainSelector(selector, index.viewOf(selector, request).counts),
-    );
+  /** For a request that `pick` found nothing for. */
+  explain(request: AllocationRequest): { why: string; lack: Lack } {
+    const { namespace, selectors } = request;
+    const index = this.#namespaces.get(namespace);
+    let lack: Lack = 'NoMatch';
+    if (!index) return { why: explainRefusal(namespace, selectors.slice(0, 1), () => 'there are no servers'), lack };
+    const why = explainRefusal(namespace, selectors, (selector) => {
+      const { counts } = index.viewOf(selector, request);
+      lack = nearerLack(lack, lackOf(selector, counts));
+      return explainSelector(selector, counts);
+    });
+    return { why, lack };
   }
 }

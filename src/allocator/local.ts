@@ -1,7 +1,7 @@
 import { applyAllocation, toAllocatedServer } from '../domain/allocation/apply.ts';
 import { nextReceiptsText, type Receipt } from '../domain/allocation/receipts.ts';
 import type { AllocationOutcome, AllocationRequest } from '../domain/allocation/request.ts';
-import { RegattaError } from '../domain/errors.ts';
+import { Overload, RegattaError } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import type { Caller } from '../ports/allocator.ts';
 import type { Clock } from '../ports/clock.ts';
@@ -58,7 +58,7 @@ export class LocalAllocator {
   /** The first pick is made before this returns. */
   async allocate(request: AllocationRequest, caller: Caller, ticket?: Ticket): Promise<AllocationOutcome> {
     if (this.#underWay >= MAX_UNDER_WAY) {
-      throw new RegattaError('ServiceUnavailable', `${MAX_UNDER_WAY} allocations are waiting for the store; try again`);
+      throw new Overload(`${MAX_UNDER_WAY} allocations are waiting for the store; try again`);
     }
     const { candidates, events, clock } = this.#setup;
     this.#underWay++;
@@ -99,7 +99,7 @@ export class LocalAllocator {
         'no known server matches, but the store cannot be followed just now',
       );
     }
-    return { is: 'UnAllocated', why: this.#setup.candidates.explain(request) };
+    return { is: 'UnAllocated', ...this.#setup.candidates.explain(request) };
   }
 
   /** The time, with a serial number where the micro- and nanoseconds go. */

@@ -48,6 +48,13 @@ export class RegattaError extends Error {
   }
 }
 
+/** Too much is under way already. Callers see what they see of any passing fault. */
+export class Overload extends RegattaError {
+  constructor(message: string) {
+    super('ServiceUnavailable', message);
+  }
+}
+
 export const hasReason = (error: unknown, ...reasons: Reason[]): error is RegattaError =>
   error instanceof RegattaError && reasons.includes(error.reason);
 
