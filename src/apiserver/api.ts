@@ -28,6 +28,8 @@ export interface ApiOptions {
   readonly gameLogs?: GameLogs;
   /** More paths, such as `/metrics`, that only admins may use, with any method. */
   readonly adminPages?: Readonly<Record<string, (request: IncomingMessage, response: ServerResponse) => unknown>>;
+  /** The names of the checks that fail, for `/readyz`. Anyone may read them. */
+  readonly failingChecks?: () => readonly string[];
   readonly tokenSecret: TokenSecret;
   readonly clock: Clock;
   readonly log: Log;
@@ -76,6 +78,8 @@ export class Api {
     // Only a known user may keep a connection.
     const { shouldKeepAlive } = response;
     response.shouldKeepAlive = false;
+    const failing = (path === '/readyz' && this.#options.failingChecks?.()) || [];
+    if (failing.length > 0) return send(response, 503, 'text/plain', `not ready: ${failing.join(', ')}`);
     if (HEALTH_PATHS.includes(path)) return send(response, 200, 'text/plain', 'ok');
     const user = this.#authenticate(request);
     if (user.is === 'sidecar') this.#countRequest(user, response);

@@ -6,11 +6,12 @@ import type { Clock } from '../ports/clock.ts';
 import type { Events } from '../ports/events.ts';
 import type { Log } from '../ports/log.ts';
 import type { Cache } from '../reconcile/cache.ts';
+import type { QueueSetup } from '../reconcile/queue.ts';
 import type { HostPorts } from './host-ports.ts';
 import type { Roster } from './roster.ts';
 
 /** What the controllers share while this process leads. */
-export interface Context {
+export interface Context extends Pick<QueueSetup, 'observeQueue'> {
   readonly servers: Cache<GameServer>;
   readonly sets: Cache<GameServerSet>;
   readonly fleets: Cache<Fleet>;

@@ -1,4 +1,5 @@
 // `POST .../gameserverallocations`, for the standalone API and for the aggregated API on Kubernetes.
+
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { stringify } from 'yaml';
 import type { AllocationOutcome } from '../domain/allocation/request.ts';
@@ -9,6 +10,7 @@ import { parseDurationMs } from '../domain/objects/duration.ts';
 import { toTimestamp } from '../domain/objects/meta.ts';
 import type { Allocator } from '../ports/allocator.ts';
 import type { Clock } from '../ports/clock.ts';
+import type { DoorObserver } from '../ports/door-observer.ts';
 import type { Log } from '../ports/log.ts';
 import { parseJson, readBody } from '../wire/body.ts';
 import { callerOf } from '../wire/caller.ts';
@@ -63,8 +65,14 @@ function toReply(object: GameServerAllocation, outcome: AllocationOutcome, nowMs
 const prefersYaml = ({ headers }: IncomingMessage): boolean =>
   /application\/(json|yaml)/i.exec(headers.accept ?? '')?.[1]?.toLowerCase() === 'yaml';
 
-export function createAllocationApi(options: { allocator: Allocator; clock: Clock; log: Log }): AllocationApi {
-  const { allocator, clock, log } = options;
+interface AllocationApiOptions {
+  readonly allocator: Allocator;
+  readonly observer?: DoorObserver;
+  readonly clock: Clock;
+  readonly log: Log;
+}
+
+export function createAllocationApi({ allocator, observer, clock, log }: AllocationApiOptions): AllocationApi {
   return async (request, response, namespace) => {
     try {
       const { dryRun, timeoutMs } = readQuery(request.url);
@@ -82,6 +90,7 @@ export function createAllocationApi(options: { allocator: Allocator; clock: Cloc
       // Kubernetes's clients read YAML 1.1, in which a bare `yes` is not a string.
       send(response, 201, stringify(reply, { version: '1.1', aliasDuplicateObjects: false }), YAML_TYPE);
     } catch (error) {
+      observer?.onFailure(error);
       sendFailure(response, error, log);
     }
   };

@@ -16,7 +16,7 @@ export class PacedQueue {
   readonly #resting = new Map<string, boolean>();
 
   constructor(setup: QueueSetup, report: (key: string) => Promise<boolean>) {
-    const alarms = new WorkQueue({ ...setup, concurrency: Number.POSITIVE_INFINITY }, async (key) => {
+    const alarms = new WorkQueue({ ...setup, concurrency: Infinity, observeQueue: undefined }, async (key) => {
       if (this.#resting.get(key)) this.#queue.add(key);
       this.#resting.delete(key);
     });

@@ -7,6 +7,12 @@ import { Fifo } from './fifo.ts';
 /** Brings one object to where it should be. It gets a key, never an event, and running it twice is harmless. */
 export type Reconcile = (key: string) => Promise<{ readonly againInMs: number } | undefined>;
 
+export interface QueueObserver {
+  onAdd(key: string): void;
+  onStart(key: string): void;
+  onEnd(key: string, hasFailed: boolean): void;
+}
+
 export interface QueueSetup {
   readonly name: string;
   readonly concurrency: number;
@@ -14,6 +20,7 @@ export interface QueueSetup {
   readonly log: Log;
   /** Nothing new starts once it aborts. */
   readonly signal: AbortSignal;
+  readonly observeQueue?: (name: string) => QueueObserver;
 }
 
 const FIRST_RETRY_MS = 20;
@@ -23,6 +30,7 @@ const LONGEST_RETRY_MS = 5000;
 export class WorkQueue {
   readonly #setup: QueueSetup;
   readonly #reconcile: Reconcile;
+  readonly #observer: QueueObserver | undefined;
   readonly #line = new Fifo<string>();
   readonly #wanted = new Set<string>();
   readonly #running = new Map<string, Promise<void>>();
@@ -33,6 +41,7 @@ export class WorkQueue {
   constructor(setup: QueueSetup, reconcile: Reconcile) {
     this.#setup = setup;
     this.#reconcile = reconcile;
+    this.#observer = setup.observeQueue?.(setup.name);
     setup.signal.addEventListener('abort', () => {
       for (const { cancel } of this.#timers.values()) cancel();
     });
@@ -45,6 +54,7 @@ export class WorkQueue {
   add(key: string): void {
     if (this.#wanted.has(key)) return;
     this.#wanted.add(key);
+    this.#observer?.onAdd(key);
     if (this.#running.has(key)) return;
     this.#line.push(key);
     this.#pumpSoon();
@@ -79,6 +89,7 @@ export class WorkQueue {
         const key = this.#line.shift();
         if (key === undefined) break;
         this.#wanted.delete(key);
+        this.#observer?.onStart(key);
         this.#running.set(
           key,
           Promise.resolve().then(() => this.#run(key)),
@@ -101,6 +112,7 @@ export class WorkQueue {
       this.addAfter(key, backoffMs(failures, FIRST_RETRY_MS, LONGEST_RETRY_MS));
     }
     this.#running.delete(key);
+    this.#observer?.onEnd(key, this.#failures.has(key));
     if (this.#wanted.has(key)) this.#line.push(key);
     this.#pumpSoon();
   }

@@ -10,6 +10,8 @@ export interface Entry {
 }
 
 const STALL_MS = 5000;
+/** A failure is forgotten in the end, or a process that is sent no work because of it could never show that it is well. */
+const FAILURE_MEMORY_MS = 30_000;
 
 /** Lets all the writes that arrive during one commit share the next. There is no timer: a lone write goes at once. */
 export class GroupCommit {
@@ -18,6 +20,7 @@ export class GroupCommit {
   #waiting: Entry[] = [];
   #committing: Promise<void> | undefined;
   #commitStartedMs = 0;
+  #failedMs = -Infinity;
   #isClosed = false;
 
   constructor(journal: Journal, clock: Clock) {
@@ -25,10 +28,15 @@ export class GroupCommit {
     this.#clock = clock;
   }
 
+  /** False while the disk is stalled, and for a while if the last commit failed. */
+  get isWritable(): boolean {
+    return !this.#isStalled() && this.#clock.monotonicMs() - this.#failedMs > FAILURE_MEMORY_MS;
+  }
+
   /** Refuses while the disk is stalled, so that callers do not pile up behind it. */
   checkWritable(): void {
     if (this.#isClosed) throw new RegattaError('ServiceUnavailable', 'Regatta is stopping');
-    if (this.#committing && this.#clock.monotonicMs() - this.#commitStartedMs > STALL_MS) {
+    if (this.#isStalled()) {
       throw new RegattaError('ServiceUnavailable', `the disk has not finished a write for over ${STALL_MS / 1000} s`);
     }
   }
@@ -46,6 +54,10 @@ export class GroupCommit {
     await this.#journal.close();
   }
 
+  #isStalled(): boolean {
+    return this.#committing !== undefined && this.#clock.monotonicMs() - this.#commitStartedMs > STALL_MS;
+  }
+
   async #commitAll(): Promise<void> {
     do {
       // Writes made in this turn of the event loop join the batch.
@@ -55,6 +67,7 @@ export class GroupCommit {
       this.#commitStartedMs = this.#clock.monotonicMs();
       const rows = batch.map(({ row }) => row);
       const error = await this.#journal.commit(rows, batch.at(-1)?.version ?? 0).catch((failure: unknown) => failure);
+      this.#failedMs = error ? this.#clock.monotonicMs() : -Infinity;
       for (const entry of batch) entry.settle(error);
     } while (this.#waiting.length > 0);
     this.#committing = undefined;

@@ -55,6 +55,10 @@ export class EmbeddedStore implements Store {
     for (const object of contents.objects) this.#tables.get(object.kind)?.objects.set(keyOf(object.metadata), object);
   }
 
+  get isWritable(): boolean {
+    return this.#commits.isWritable;
+  }
+
   /** The durable object, without a promise or an error. */
   peek<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): T | undefined {
     return this.#tableOf(kind).objects.get(keyIn(kind, ref));

@@ -9,6 +9,7 @@ import {
   GameServerSelectorSchema,
 } from '../../gen/proto/allocation/allocation_pb.ts';
 import type { Caller } from '../../ports/allocator.ts';
+import type { DoorObserver } from '../../ports/door-observer.ts';
 import type { Log } from '../../ports/log.ts';
 import { parseJson, readBody } from '../../wire/body.ts';
 import { callerOf } from '../../wire/caller.ts';
@@ -71,13 +72,18 @@ async function serve(request: Request, replyHeaders: OutgoingHttpHeaders, alloca
 }
 
 /** The REST mirror of the service, for each version of HTTP. */
-export function restHandlers(allocate: Allocate, log: Log): { onStream: StreamHandler; onRequest: RequestListener } {
+export function restHandlers(
+  allocate: Allocate,
+  log: Log,
+  observer?: DoorObserver,
+): { onStream: StreamHandler; onRequest: RequestListener } {
   async function answer(request: Request, reply: (status: number, headers: OutgoingHttpHeaders, body: string) => void) {
     const headers: OutgoingHttpHeaders = { 'content-type': 'application/json' };
     try {
       reply(200, headers, JSON.stringify(await serve(request, headers, allocate)));
     } catch (error) {
       request.body.resume();
+      observer?.onFailure(error);
       const status = toGrpcStatus(error, log);
       const httpStatus = hasReason(error, 'RequestEntityTooLarge') ? 413 : httpStatusOf(status.code);
       reply(httpStatus, headers, JSON.stringify(toErrorBody(status)));

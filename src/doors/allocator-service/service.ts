@@ -1,7 +1,9 @@
 // What matchmakers call: the allocator protocol, over gRPC and REST.
+
 import { RegattaError } from '../../domain/errors.ts';
 import { AllocationService } from '../../gen/proto/allocation/allocation_pb.ts';
 import type { Allocator } from '../../ports/allocator.ts';
+import type { DoorObserver } from '../../ports/door-observer.ts';
 import type { Log } from '../../ports/log.ts';
 import { grpcHandler, isGrpc } from '../../wire/grpc/handler.ts';
 import { healthService } from '../../wire/grpc/health.ts';
@@ -11,10 +13,12 @@ import { acceptTls, type TlsSource } from '../../wire/tls.ts';
 import { allocateWith, UNALLOCATED_CODES } from './allocate.ts';
 import { allocateRoute } from './grpc.ts';
 import { withLargeRequestsLimited } from './large-requests.ts';
+import { observed } from './observed.ts';
 import { restHandlers } from './rest.ts';
 
 export interface AllocatorServiceOptions {
   readonly allocator: Allocator;
+  readonly observer?: DoorObserver;
   /** Empty means every interface. */
   readonly host: string;
   readonly port: number;
@@ -40,7 +44,7 @@ export interface AllocatorService {
 const DRAIN_GRACE_MS = 8000;
 
 export async function startAllocatorService(options: AllocatorServiceOptions): Promise<AllocatorService> {
-  const { allocator, host, port, tls, only, unallocatedStatusCode = 429, log } = options;
+  const { allocator, observer, host, port, tls, only, unallocatedStatusCode = 429, log } = options;
   const unallocatedCode = UNALLOCATED_CODES[unallocatedStatusCode];
   if (unallocatedCode === undefined) {
     const known = Object.keys(UNALLOCATED_CODES).join(', ');
@@ -48,9 +52,10 @@ export async function startAllocatorService(options: AllocatorServiceOptions): P
   }
   const allocate = allocateWith(allocator, unallocatedCode);
   const health = healthService([AllocationService.typeName]);
-  const routes = [allocateRoute(allocate), ...health.routes];
+  const route = allocateRoute(allocate);
+  const routes = [observer ? observed(route, observer) : route, ...health.routes];
   const grpc = grpcHandler([...routes, ...reflectionRoutes(routes)], log);
-  const rest = restHandlers(allocate, log);
+  const rest = restHandlers(allocate, log, observer);
   const both: StreamHandler = (stream, headers) => (isGrpc(headers) ? grpc : rest.onStream)(stream, headers);
 
   const listener = await listen({

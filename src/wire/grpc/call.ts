@@ -3,7 +3,7 @@ import type { Caller } from '../../ports/allocator.ts';
 import type { Log } from '../../ports/log.ts';
 import { callerOf } from '../caller.ts';
 import { frame } from './framing.ts';
-import { type Status, toGrpcStatus } from './status.ts';
+import { Code, type Status, toGrpcStatus } from './status.ts';
 
 const RESPONSE_HEADERS = { ':status': 200, 'content-type': 'application/grpc' };
 const WAIT_FOR_TRAILERS = { waitForTrailers: true, sendDate: false };
@@ -31,6 +31,9 @@ export class Call {
   readonly headers: IncomingHttpHeaders;
   /** Its signal also aborts once the call has been answered. */
   readonly caller: Caller;
+  sentBytes = 0;
+  /** What it failed with, if it did. */
+  failure: unknown;
   readonly #stream: ServerHttp2Stream;
   readonly #log: Log;
   #responseHeaders: OutgoingHttpHeaders = RESPONSE_HEADERS;
@@ -45,6 +48,11 @@ export class Call {
 
   get isOver(): boolean {
     return this.#trailers !== undefined || this.#stream.closed || this.#stream.destroyed;
+  }
+
+  /** Of a call that is over. One that closed with no answer was cancelled. */
+  get code(): number {
+    return Number(this.#trailers?.['grpc-status'] ?? Code.Cancelled);
   }
 
   /** True while the client reads more slowly than messages are sent. */
@@ -68,6 +76,7 @@ export class Call {
   send(message: Uint8Array): void {
     if (this.isOver) return;
     this.#respond();
+    this.sentBytes += message.length;
     this.#stream.write(frame(message));
   }
 
@@ -76,12 +85,14 @@ export class Call {
     if (this.isOver) return;
     this.#trailers = OK_TRAILERS;
     this.#respond();
+    this.sentBytes += last?.length ?? 0;
     this.#stream.end(last && frame(last));
   }
 
   fail(error: unknown): void {
     const status = toGrpcStatus(error, this.#log);
     if (this.isOver) return;
+    this.failure = error;
     this.#trailers = toTrailers(status);
     // A failure in the first headers is what lets a client's retry policy send the call again.
     if (this.#stream.headersSent) this.#stream.end();
