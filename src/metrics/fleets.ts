@@ -1,0 +1,53 @@
+import type { Fleet } from '../domain/fleet/schema.ts';
+import { isSameTemplate } from '../domain/fleet/template.ts';
+import { controllerOf, isDeleting, keyOf } from '../domain/objects/meta.ts';
+import type { Catalog, Labels, Read } from './catalog.ts';
+import { increase } from './maps.ts';
+import type { Sources } from './sources.ts';
+
+type Give = (value: number, labels: Labels) => void;
+
+export function observeFleets(catalog: Catalog, { fleets, sets }: Sources): void {
+  const byFleet =
+    (read: (fleet: Fleet, give: Give) => void): Read<number> =>
+    (give) => {
+      for (const fleet of fleets.values()) {
+        const { name, namespace = '' } = fleet.metadata;
+        if (!isDeleting(fleet)) read(fleet, (value, labels) => give(value, { name, namespace, ...labels }));
+      }
+    };
+
+  const replicas = byFleet(({ spec, status }, give) => {
+    give(status?.replicas ?? 0, { type: 'total' });
+    give(status?.allocatedReplicas ?? 0, { type: 'allocated' });
+    give(status?.readyReplicas ?? 0, { type: 'ready' });
+    give(status?.reservedReplicas ?? 0, { type: 'reserved' });
+    give(spec.replicas, { type: 'desired' });
+  });
+  catalog.gauge('agones_fleets_replicas_count', 'Replicas of a Fleet.', replicas);
+
+  catalog.gauge('agones_fleet_rollout_percent', 'Replicas with the newest template, and those wanted.', (giveAll) => {
+    const updated = new Map<string, number>();
+    for (const { metadata, spec, status } of sets.values()) {
+      const key = keyOf({ namespace: metadata.namespace, name: controllerOf(metadata)?.name ?? '' });
+      const fleet = fleets.getByKey(key);
+      if (fleet && isSameTemplate(spec.template, fleet.spec.template)) increase(updated, key, status?.replicas ?? 0);
+    }
+    byFleet(({ metadata, spec }, give) => {
+      give(updated.get(keyOf(metadata)) ?? 0, { type: 'current_replicas' });
+      give(spec.replicas, { type: 'desired_replicas' });
+    })(giveAll);
+  });
+
+  for (const label of ['counter', 'list'] as const) {
+    const totals = byFleet(({ status }, give) => {
+      for (const [key, aggregate] of Object.entries(status?.[`${label}s`] ?? {})) {
+        give(aggregate.allocatedCount, { [label]: key, type: 'allocated_count' });
+        give(aggregate.allocatedCapacity, { [label]: key, type: 'allocated_capacity' });
+        give(aggregate.count, { [label]: key, type: 'total_count' });
+        give(aggregate.capacity, { [label]: key, type: 'total_capacity' });
+      }
+    });
+    catalog.gauge(`agones_fleet_${label}s`, `Totals of a ${label} over a Fleet.`, totals);
+  }
+}

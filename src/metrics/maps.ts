@@ -1,0 +1,52 @@
+import type { Clock } from '../ports/clock.ts';
+
+export function obtain<Key, Value>(map: Map<Key, Value>, key: Key, create: () => Value): Value {
+  let value = map.get(key);
+  if (value === undefined) {
+    value = create();
+    map.set(key, value);
+  }
+  return value;
+}
+
+export function increase<Key>(counts: Map<Key, number>, key: Key, amount = 1): void {
+  counts.set(key, (counts.get(key) ?? 0) + amount);
+}
+
+export const MAX_RECENT = 1000;
+export const RECENT_MS = 60 * 60 * 1000;
+const SWEEP_MS = 60_000;
+
+/** The series of things whose end nobody tells us of. One goes after an hour unused, and their number has a limit. */
+export class Recent<Value> {
+  readonly #clock: Clock;
+  readonly #create: () => Value;
+  readonly #entries = new Map<string, { readonly value: Value; usedMs: number }>();
+  #sweptMs = -Infinity;
+
+  constructor(clock: Clock, create: () => Value) {
+    this.#clock = clock;
+    this.#create = create;
+  }
+
+  /** Past the limit, new names share the name `other`. */
+  use(name: string): Value {
+    const nowMs = this.#clock.monotonicMs();
+    const isNew = !this.#entries.has(name);
+    if (isNew && nowMs - this.#sweptMs > SWEEP_MS) this.#sweep();
+    const key = isNew && this.#entries.size >= MAX_RECENT ? 'other' : name;
+    const entry = obtain(this.#entries, key, () => ({ value: this.#create(), usedMs: nowMs }));
+    entry.usedMs = nowMs;
+    return entry.value;
+  }
+
+  forEach(visit: (value: Value, name: string) => void): void {
+    this.#sweep();
+    for (const [name, { value }] of this.#entries) visit(value, name);
+  }
+
+  #sweep(): void {
+    this.#sweptMs = this.#clock.monotonicMs();
+    for (const [name, { usedMs }] of this.#entries) if (this.#sweptMs - usedMs > RECENT_MS) this.#entries.delete(name);
+  }
+}

@@ -1,0 +1,117 @@
+import type { AllocationOutcome } from '../domain/allocation/request.ts';
+import { Overload, type Reason, RegattaError } from '../domain/errors.ts';
+import type { Allocator } from '../ports/allocator.ts';
+import type { Clock } from '../ports/clock.ts';
+import type { Catalog } from './catalog.ts';
+import { Histogram, LATENCIES } from './histogram.ts';
+import { increase } from './maps.ts';
+
+const OUTCOMES = ['allocated', 'unallocated', 'contention', 'error'] as const;
+const REFUSALS = [
+  'no_match',
+  'all_busy',
+  'out_of_bounds',
+  'no_cluster',
+  'contention',
+  'overload',
+  'unavailable',
+  'invalid',
+  'forbidden',
+  'caller_left',
+  'unknown_outcome',
+  'internal',
+] as const;
+type Refusal = (typeof REFUSALS)[number];
+
+const REFUSAL_OF_LACK = { NoMatch: 'no_match', AllBusy: 'all_busy', OutOfBounds: 'out_of_bounds' } as const;
+const REFUSAL_OF_REASON = {
+  BadRequest: 'invalid',
+  Invalid: 'invalid',
+  NotFound: 'invalid',
+  MethodNotAllowed: 'invalid',
+  NotAcceptable: 'invalid',
+  RequestEntityTooLarge: 'invalid',
+  UnsupportedMediaType: 'invalid',
+  Unauthorized: 'forbidden',
+  Forbidden: 'forbidden',
+  AlreadyExists: 'contention',
+  Conflict: 'contention',
+  TooManyRequests: 'overload',
+  Expired: 'unavailable',
+  ServiceUnavailable: 'unavailable',
+  OutcomeUnknown: 'unknown_outcome',
+  Timeout: 'caller_left',
+  Cancelled: 'caller_left',
+  InternalError: 'internal',
+} as const satisfies Record<Reason, Refusal>;
+
+function refusalOf(error: unknown): Refusal {
+  if (error instanceof Overload) return 'overload';
+  return error instanceof RegattaError ? REFUSAL_OF_REASON[error.reason] : 'internal';
+}
+
+/** How requests ended. Each is counted in one process: by the control plane, or by the door that turned it away. */
+export class Outcomes {
+  readonly #outcomes = new Map(OUTCOMES.map((outcome) => [outcome, 0]));
+  readonly #refusals = new Map(REFUSALS.map((reason) => [reason, 0]));
+
+  constructor(catalog: Catalog) {
+    catalog.counter('regatta_allocations_total', 'Allocation requests, by how they ended.', (give) => {
+      for (const [outcome, count] of this.#outcomes) give(count, { outcome });
+    });
+    catalog.counter('regatta_allocation_refusals_total', 'Allocation requests that got no server.', (give) => {
+      for (const [reason, count] of this.#refusals) give(count, { reason });
+    });
+  }
+
+  countAnswer(outcome: AllocationOutcome): void {
+    if (outcome.is === 'Allocated') {
+      increase(this.#outcomes, 'allocated');
+    } else if (outcome.is === 'Contention') {
+      increase(this.#outcomes, 'contention');
+      increase(this.#refusals, 'contention');
+    } else {
+      increase(this.#outcomes, 'unallocated');
+      increase(this.#refusals, outcome.lack ? REFUSAL_OF_LACK[outcome.lack] : 'no_cluster');
+    }
+  }
+
+  countFailure(error: unknown): void {
+    increase(this.#outcomes, 'error');
+    increase(this.#refusals, refusalOf(error));
+  }
+}
+
+/** Counts what the control plane serves. */
+export function observeAllocator(catalog: Catalog, clock: Clock, outcomes: Outcomes, allocator: Allocator): Allocator {
+  const durations = new Histogram(LATENCIES);
+  let inFlight = 0;
+  catalog.histogram('regatta_allocation_duration_seconds', 'Time to answer, waiting included.', (give) =>
+    give(durations),
+  );
+  catalog.gauge('regatta_allocations_in_flight', 'Allocation requests not yet answered.', (give) => give(inFlight));
+
+  const end = (startMs: number) => {
+    inFlight--;
+    durations.observe((clock.monotonicMs() - startMs) / 1000);
+  };
+  return {
+    allocate(request, caller) {
+      const startMs = clock.monotonicMs();
+      const answer = allocator.allocate(request, caller);
+      if (request.dryRun) return answer;
+      inFlight++;
+      answer.then(
+        (outcome) => {
+          end(startMs);
+          outcomes.countAnswer(outcome);
+        },
+        (error: unknown) => {
+          end(startMs);
+          outcomes.countFailure(error);
+        },
+      );
+      return answer;
+    },
+  };
+}
