@@ -7,6 +7,7 @@ import { startControllers } from '../controllers/start.ts';
 import type { PortRanges } from '../domain/gameserver/ports.ts';
 import { AUTOSCALERS, FLEETS, GAME_SERVERS, NODES, POLICIES, SETS } from '../domain/kinds.ts';
 import type { Node } from '../domain/objects/core.ts';
+import type { Metrics } from '../metrics/metrics.ts';
 import type { Allocator } from '../ports/allocator.ts';
 import { type Clock, sleep } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
@@ -25,6 +26,7 @@ export interface ControlPlaneSetup {
   readonly signal: AbortSignal;
   /** No other process can be running a control plane on this store. */
   readonly isOnlyWriter: boolean;
+  readonly metrics?: Metrics;
   readonly random?: () => number;
 }
 
@@ -52,7 +54,7 @@ const trimNode = ({ apiVersion, kind, metadata, spec, status }: Node): Node => (
 
 /** One cache of each kind, shared by allocation and the controllers. Resolves once all are synced. */
 export async function startControlPlane(setup: ControlPlaneSetup): Promise<ControlPlane> {
-  const { store, runtime, clock, log, portRanges, signal, isOnlyWriter, random = Math.random } = setup;
+  const { store, runtime, clock, log, portRanges, signal, isOnlyWriter, metrics, random = Math.random } = setup;
   setMaxListeners(0, signal);
   const source = { store, clock, log };
   const caches = {
@@ -64,18 +66,21 @@ export async function startControlPlane(setup: ControlPlaneSetup): Promise<Contr
     nodes: new Cache(NODES, { ...source, trim: trimNode }),
   };
   await Promise.all(Object.values(caches).map((cache) => cache.start(signal)));
+  for (const [name, cache] of Object.entries(caches)) metrics?.health.set(`cache-${name}`, () => cache.isFresh);
   const events = new EventRecorder({ ...source, signal });
   const shared = { ...caches, events, clock, log, random };
-  const remotes = new RemotePool({ clock, log, signal });
+  const pool = new RemotePool({ clock, log, signal });
+  const remotes = metrics?.remotes(pool) ?? pool;
   const { allocator, demand, loads } = startAllocation({ ...shared, store, remotes, isOnlyWriter });
   const advisers = createAdvisers({ workerFile: distFile('wasm-worker.js'), clock });
 
   let controllers: ReturnType<typeof startControllers> | undefined;
   return {
-    allocator,
+    allocator: metrics?.controlPlane(allocator, demand) ?? allocator,
     async lead(leading, onCaughtUp) {
       setMaxListeners(0, leading);
-      controllers = startControllers({ ...shared, demand, advisers, loads, runtime, portRanges, signal: leading });
+      const context = { ...shared, demand, advisers, loads, runtime, portRanges, signal: leading };
+      controllers = startControllers({ ...context, ...metrics?.leader(context) });
       void sweepClaims({ ...source, signal: leading });
       await controllers.started;
       onCaughtUp?.();

@@ -29,12 +29,14 @@ export async function runAllocator(context: RoleContext<Settings>): Promise<void
   const { settings, log, stopping } = context;
   const { tlsDir, clientCaDir, unallocatedStatusCode } = settings;
   const operations = await serveOperations(context);
-  const allocator = forwardToControllers(new KubernetesStore(new KubeClient(inClusterOptions())), context);
+  const store = operations.metrics.store(new KubernetesStore(new KubeClient(inClusterOptions())));
+  const allocator = forwardToControllers(store, context);
+  const door = operations.metrics.door(allocator);
   const files = tlsDir && { certFile: join(tlsDir, 'tls.crt'), keyFile: join(tlsDir, 'tls.key') };
   const tls = files ? watchTls({ ...files, clientCaPath: clientCaDir, log, signal: UNTIL_EXIT }) : undefined;
   const services = await Promise.all(
     listenersOf(settings).map((listener) =>
-      startAllocatorService({ ...listener, host: '', allocator, tls, unallocatedStatusCode, log }),
+      startAllocatorService({ ...listener, ...door, host: '', tls, unallocatedStatusCode, log }),
     ),
   );
   operations.readyWhen(() => allocator.hasController);

@@ -23,7 +23,7 @@ export async function runController(context: RoleContext<Settings>): Promise<voi
   const { settings, clock, log, stopping } = context;
   const { namespace, portRanges, sidecar, sdkServiceAccount } = settings;
   const operations = await serveOperations(context);
-  const store = new KubernetesStore(new KubeClient(inClusterOptions()));
+  const store = operations.metrics.store(new KubernetesStore(new KubeClient(inClusterOptions())));
   const runtime = new PodRuntime({ store, clock, log, sidecar, sdkServiceAccount });
 
   const starting = startControlPlane({
@@ -33,6 +33,7 @@ export async function runController(context: RoleContext<Settings>): Promise<voi
     log,
     portRanges,
     isOnlyWriter: false,
+    metrics: operations.metrics,
     signal: UNTIL_EXIT,
   });
   const plane = await Promise.race([starting, whenAborted(stopping)]);

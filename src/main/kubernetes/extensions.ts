@@ -27,13 +27,17 @@ const AUTHENTICATION = {
 export async function runExtensions(context: RoleContext<Settings>): Promise<void> {
   const { settings, clock, log, stopping } = context;
   const operations = await serveOperations(context);
-  const store = new KubernetesStore(new KubeClient(inClusterOptions()));
+  const store = operations.metrics.store(new KubernetesStore(new KubeClient(inClusterOptions())));
   const server = await startExtensionsServer({
     host: '',
     port: settings.tlsPort,
     tls: watchTls({ certFile: '/certs/server.crt', keyFile: '/certs/server.key', log, signal: UNTIL_EXIT }),
     webhooks: createWebhooks({ ...settings.admission, clock, log }),
-    allocationApi: createAllocationApi({ allocator: forwardToControllers(store, context), clock, log }),
+    allocationApi: createAllocationApi({
+      ...operations.metrics.door(forwardToControllers(store, context)),
+      clock,
+      log,
+    }),
     log,
     stopping,
   });

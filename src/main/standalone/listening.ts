@@ -8,9 +8,9 @@ export const isWildcard = (host: string): boolean => /^[0.:]+$/.test(host);
 export const isLoopback = (host: string): boolean => /^(127\.[\d.]+|::1|localhost)$/.test(host);
 
 /** Where this machine reaches a listener. */
-export function toLocalUrl(host: string, port: number): string {
+export function toLocalUrl(host: string, port: number, scheme = 'https'): string {
   const local = isWildcard(host) ? '127.0.0.1' : host;
-  return `https://${isIPv6(local) ? `[${local}]` : local}:${port}`;
+  return `${scheme}://${isIPv6(local) ? `[${local}]` : local}:${port}`;
 }
 
 async function bindFault(host: string, port: number): Promise<NodeJS.ErrnoException | undefined> {

@@ -18,15 +18,17 @@ import type { Log } from '../../ports/log.ts';
 import type { Store } from '../../ports/store.ts';
 import { startControlPlane } from '../control-plane.ts';
 import { distFile } from '../dist.ts';
+import { metricsPage } from '../operations.ts';
 import { type Credentials, ensureCredentials, keepRenewing } from './credentials.ts';
 import type { DataFolder } from './data-folder.ts';
 import { DOWN_PATH, downPage } from './down.ts';
 import { withGate } from './gated-store.ts';
 import { isWildcard, toLocalUrl } from './listening.ts';
+import { startOperations } from './operations.ts';
 
 export interface Setup {
   readonly folder: DataFolder;
-  readonly store: Store;
+  readonly store: Store & { readonly isWritable: boolean };
   readonly runtime: RuntimeName;
   readonly address: string;
   readonly portRanges: PortRanges;
@@ -34,6 +36,7 @@ export interface Setup {
   readonly listen: string;
   readonly apiPort: number;
   readonly allocatorPort: number;
+  readonly metricsPort?: number;
   readonly tlsName?: readonly string[];
   readonly clock: Clock;
   readonly log: Log;
@@ -55,7 +58,9 @@ export async function startServices(setup: Setup) {
   const { folder, address, portRanges, gameUser, listen: host, clock, log } = setup;
   const running = new AbortController();
   const { signal } = running;
-  const store = withGate(setup.store);
+  const operations = await startOperations(setup);
+  const { metrics, metricsUrl } = operations;
+  const store = withGate(metrics.store(setup.store));
   const names = serverNamesOf(setup);
   const credentials = await ensureCredentials(folder, names, clock.nowMs());
   const [certFile, keyFile] = [folder.pathOf('tls/server.crt'), folder.pathOf('tls/server.key')];
@@ -66,18 +71,15 @@ export async function startServices(setup: Setup) {
 
   // The API comes first, since the runtime must tell sidecars its port.
   let serving = STARTING;
-  const allocator: Allocator = { allocate: (request, caller) => serving.allocate(request, caller) };
+  const door = metrics.door({ allocate: (request, caller) => serving.allocate(request, caller) });
   const api = await startApiServer({
     store,
     admit: (kind, object, options) =>
       admit(kind, object, { ...options, nowMs: clock.nowMs(), portRanges, extraChecks }),
-    allocationApi: createAllocationApi({
-      allocator,
-      clock,
-      log,
-    }),
+    allocationApi: createAllocationApi({ ...door, clock, log }),
     gameLogs: isProcess ? new ProcessLogs(folder.path) : undefined,
-    adminPages: { [DOWN_PATH]: downPage(store, setup.onDown) },
+    adminPages: { [DOWN_PATH]: downPage(store, setup.onDown), '/metrics': metricsPage(metrics) },
+    failingChecks: () => metrics.health.failing(),
     tls: { ...credentials.api, ca: credentials.ca },
     tokenSecret,
     host,
@@ -100,8 +102,17 @@ export async function startServices(setup: Setup) {
         log,
       })
     : new SimulatedRuntime({ store, address });
-  const plane = await startControlPlane({ store, runtime, clock, log, portRanges, isOnlyWriter: true, signal });
-  const service = await startAllocatorService({ allocator, host, port: setup.allocatorPort, tls: allocatorTls, log });
+  const plane = await startControlPlane({
+    store,
+    runtime,
+    clock,
+    log,
+    portRanges,
+    isOnlyWriter: true,
+    metrics,
+    signal,
+  });
+  const service = await startAllocatorService({ ...door, host, port: setup.allocatorPort, tls: allocatorTls, log });
 
   const writeKubeconfig = ({ ca, admin }: Credentials) =>
     folder.write('kubeconfig', toKubeconfig({ url: apiUrl, ca, ...admin }));
@@ -116,19 +127,23 @@ export async function startServices(setup: Setup) {
   const leading = new AbortController();
   return {
     apiUrl,
+    metricsUrl,
     allocatorUrl: toLocalUrl(host, service.port),
     /** Allocation opens only when it is known which games still run: after a reboot, none do. */
     lead: (onOpen: () => void) =>
       plane.lead(leading.signal, () => {
         serving = plane.allocator;
+        metrics.health.set('serving', () => true);
         onOpen();
       }),
     /** Answers the requests under way, and leaves the games running. */
     async stop(): Promise<void> {
+      metrics.health.set('serving', () => false);
       await Promise.all([service.drain(DRAIN_MS), api.close()]);
       leading.abort();
       await plane.flush();
       running.abort();
+      operations.close();
     },
   };
 }

@@ -30,15 +30,18 @@ interface UpOptions {
   readonly listen: string;
   readonly apiPort: number;
   readonly allocatorPort: number;
+  readonly metricsPort?: number;
   readonly tlsName?: readonly string[];
   readonly logLevel: string;
 }
 
 async function checkFlags(options: UpOptions, portRanges: PortRanges): Promise<void> {
-  const { runtime, address, gameUser, apiPort, allocatorPort } = options;
+  const { runtime, address, gameUser, apiPort, allocatorPort, metricsPort } = options;
   const refusal = (problem: string) => new Failure('badInput', problem);
   checkPortRanges(portRanges);
   if (apiPort !== 0 && apiPort === allocatorPort) throw refusal('--api-port and --allocator-port must differ');
+  if (metricsPort && [apiPort, allocatorPort].includes(metricsPort))
+    throw refusal('--metrics-port needs a port of its own');
   if (isWildcard(address)) throw refusal(`players cannot connect to --address ${address}; did you mean --listen?`);
   if (gameUser && runtime !== 'process') throw refusal('--game-user needs --runtime process');
   if (runtime === 'process') checkPlatform();
@@ -70,7 +73,7 @@ function checkNamespaces(manifests: readonly Manifest[], store: Store | undefine
 
 /** Locks the folder and settles the ports. Whatever it refuses, it refuses before it changes anything. */
 async function claim(folder: DataFolder, options: UpOptions, manifests: readonly Manifest[], log: Log) {
-  const { runtime, listen, apiPort, allocatorPort } = options;
+  const { runtime, listen, apiPort, allocatorPort, metricsPort } = options;
   await folder.checkUsable();
   const last = await folder.readSettings();
   if (last && last.runtime !== runtime) {
@@ -81,11 +84,12 @@ async function claim(folder: DataFolder, options: UpOptions, manifests: readonly
   const existing = folder.hasDatabase() ? await folder.openStore(clock, log) : undefined;
   try {
     await checkNamespaces(manifests, existing);
-    const unless = (taken: number, port?: number) => (port === taken ? undefined : port);
+    const unless = (taken: number, port?: number) => (port === taken || port === metricsPort ? undefined : port);
     const ports = {
       apiPort: await choosePort('--api-port', listen, apiPort, unless(allocatorPort, last?.apiPort)),
       allocatorPort: await choosePort('--allocator-port', listen, allocatorPort, unless(apiPort, last?.allocatorPort)),
     };
+    if (metricsPort) await choosePort('--metrics-port', listen, metricsPort);
     if (!existing) await folder.create();
     await folder.makePrivate();
     return { ports, store: existing ?? (await folder.openStore(clock, log)) };
@@ -137,6 +141,7 @@ export async function up(options: UpOptions): Promise<void> {
         `Regatta is ready. It runs ${runtime === 'process' ? 'games as processes' : 'simulated games'} at ${address}.`,
         `  API:          ${services.apiUrl}`,
         `  Allocator:    ${services.allocatorUrl}`,
+        ...(services.metricsUrl ? [`  Metrics:      ${services.metricsUrl}`] : []),
         `  Data folder:  ${folder.path}`,
       ];
       await Promise.race([stopping, services.lead(() => print(lines.join('\n')))]);
