@@ -86,6 +86,24 @@ test('what happened while Regatta was away is learnt at the next start', async (
   await expect.poll(() => isRunning(orphan)).toBe(false);
 });
 
+test('no server whose game died meanwhile is allocated at the next start', async () => {
+  const servers = await startWith('one', 'two');
+  const pids = (await Promise.all(servers.map(pidsOf))).flat();
+  await regatta.kill();
+  for (const pid of pids) process.kill(pid, 'SIGKILL');
+  await expect.poll(() => Promise.all(pids.map(isRunning))).not.toContain(true);
+
+  // A matchmaker that has been retrying all along.
+  const firstAnswer = async () => {
+    for (;;) {
+      const { status = 503 } = await regatta.allocate({}).catch(() => ({}));
+      if (status !== 503) return status;
+    }
+  };
+  const [status] = await Promise.all([firstAnswer(), regatta.start()]);
+  expect(status).toBe(429);
+});
+
 test('kill -9 while games are starting: each starts once, and none is left behind', async () => {
   await startWith();
   const starts = regatta.file('', 'starts');

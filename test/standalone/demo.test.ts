@@ -49,7 +49,7 @@ test('the commands that `npm start` prints work as printed, and Ctrl-C leaves th
 });
 
 test('every file in examples/, and the manifest in docs/processes.md, runs as written (F9)', async () => {
-  // A new example needs a step below. autoscaler.test.ts runs autoscaler.yaml.
+  // A new example needs a step below.
   const known = ['allocation.yaml', 'autoscaler.yaml', 'fleet.yaml', 'game.mjs', 'gameserver.yaml', 'player.mjs'];
   expect(readdirSync(join(ROOT, 'examples'))).toEqual(known);
   const regatta = await startRegatta({
@@ -75,4 +75,7 @@ test('every file in examples/, and the manifest in docs/processes.md, runs as wr
   await untilState(regatta, name, 'gone');
   await untilReady(regatta, 'echo', 3);
   expect(await logsOf(regatta, name)).toContain('said "EXIT"');
+
+  expect(await regatta.run(['apply', '-f', 'examples/autoscaler.yaml'])).toMatchObject({ code: 0 });
+  await untilReady(regatta, 'echo', 2);
 });
