@@ -1,5 +1,9 @@
 // Bundles each program into dist/. Every output sits directly in that folder, so programs find one another by name.
-import { chmod, readdir, rm } from 'node:fs/promises';
+import { execFile } from 'node:child_process';
+import { chmod, copyFile, readdir, rm } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { build } from 'esbuild';
 
 const common = { bundle: true, platform: 'node', target: 'node20', outdir: 'dist', logLevel: 'warning' };
@@ -8,6 +12,14 @@ const sources = (await readdir('src/main', { recursive: true })).map(
   (path) => `src/main/${path.replaceAll('\\', '/')}`,
 );
 const programsIn = (folder) => sources.filter((path) => path.startsWith(`src/main/${folder}/`));
+
+/** These two files hold all of the client's public types. */
+async function declareClient() {
+  const tsc = join(createRequire(import.meta.url).resolve('typescript/package.json'), '../bin/tsc');
+  const flags = '--ignoreConfig --declaration --emitDeclarationOnly --noCheck --rootDir src --outDir build/types';
+  await promisify(execFile)(process.execPath, [tsc, ...flags.split(' '), 'src/client/client.ts']);
+  for (const name of ['client', 'messages']) await copyFile(`build/types/client/${name}.d.ts`, `dist/${name}.d.ts`);
+}
 
 await rm('dist', { recursive: true, force: true });
 await Promise.all([
@@ -23,6 +35,7 @@ await Promise.all([
       js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
     },
   }),
+  build({ ...common, entryPoints: ['src/client/client.ts'], format: 'esm' }).then(declareClient),
   // One sidecar runs for each game server, so each is a single small file that skips the module loader.
   build({
     ...common,
