@@ -25,7 +25,9 @@ const newCrew = (): Crew => ({ census: new Census(), streak: new FailureStreak()
 
 function ownerOf({ metadata }: KubeObject, kind: string, label: string) {
   const owner = controllerOf(metadata);
-  return owner?.kind === kind ? { ...owner, isMember: metadata.labels?.[label] === owner.name } : undefined;
+  return owner?.kind === kind
+    ? { name: owner.name, uid: owner.uid, isMember: metadata.labels?.[label] === owner.name }
+    : undefined;
 }
 
 export const fleetKeyOf = (set: GameServerSet): string | undefined => {

@@ -2,7 +2,15 @@
 import { RegattaError } from '../../domain/errors.ts';
 import { type Kind, NAMESPACES, NODES, resourceNameOf } from '../../domain/kinds.ts';
 import { isSameJson } from '../../domain/objects/equal.ts';
-import { type Draft, isDeleting, type KubeObject, toTimestamp, withMetadata } from '../../domain/objects/meta.ts';
+import {
+  type Draft,
+  type DraftMeta,
+  isDeleting,
+  type KubeObject,
+  type Mutable,
+  toTimestamp,
+  withMetadata,
+} from '../../domain/objects/meta.ts';
 import type { DeleteOptions } from '../../ports/store.ts';
 
 export const FOREGROUND_FINALIZER = 'foregroundDeletion';
@@ -51,22 +59,19 @@ function checkPreconditions(kind: Kind, { metadata }: KubeObject, expected: Dele
   }
 }
 
+const SET_BY_STORE = ['deletionTimestamp', 'deletionGracePeriodSeconds', 'managedFields', 'resourceVersion'] as const;
+
 export function toCreated<T extends KubeObject>(
   kind: Kind<T>,
   draft: Draft<T>,
   identity: { readonly name: string; readonly uid: string },
   nowMs: number,
 ): T {
-  const { namespace, deletionTimestamp, deletionGracePeriodSeconds, managedFields, resourceVersion, ...kept } =
-    draft.metadata;
-  const metadata = {
-    ...identity,
-    ...(kind.namespaced && { namespace }),
-    ...kept,
-    ...identity,
-    ...(kind.group && { generation: 1 }),
-    creationTimestamp: toTimestamp(nowMs),
-  };
+  const metadata: Mutable<DraftMeta> = Object.assign({ name: identity.name }, draft.metadata, identity);
+  metadata.creationTimestamp = toTimestamp(nowMs);
+  if (kind.group) metadata.generation = 1;
+  if (!kind.namespaced) delete metadata.namespace;
+  for (const field of SET_BY_STORE) if (field in metadata) delete metadata[field];
   dropEmptyCollections(metadata);
   const created = { ...draft, apiVersion: kind.apiVersion, kind: kind.kind, metadata } as unknown as T;
   if (kind === NAMESPACES) return { ...created, status: { phase: 'Active' } };

@@ -7,7 +7,7 @@ import {
   withoutValues,
   withValues,
 } from '../gameserver/tallies.ts';
-import { entryOf } from '../objects/meta.ts';
+import { entryOf, merged } from '../objects/meta.ts';
 import { LAST_ALLOCATED_ANNOTATION, RECEIPTS_ANNOTATION } from '../objects/well-known.ts';
 import type { AllocatedServer, AllocationRequest, CounterAction, ListAction } from './request.ts';
 
@@ -67,12 +67,12 @@ export function applyAllocation(server: GameServer, request: AllocationRequest, 
     }
   }
 
-  const annotations: Record<string, string> = { ...server.metadata.annotations, ...request.metadata?.annotations };
+  const annotations = merged<Record<string, string>>(server.metadata.annotations, request.metadata?.annotations);
   annotations[LAST_ALLOCATED_ANNOTATION] = stamp.lastAllocated;
   if (stamp.receipts) annotations[RECEIPTS_ANNOTATION] = stamp.receipts;
   else if (RECEIPTS_ANNOTATION in annotations) delete annotations[RECEIPTS_ANNOTATION];
   const metadata = { ...server.metadata, annotations };
-  if (request.metadata?.labels) metadata.labels = { ...metadata.labels, ...request.metadata.labels };
+  if (request.metadata?.labels) metadata.labels = merged(metadata.labels, request.metadata.labels);
   return { server: { ...server, metadata, status } satisfies GameServer, skips };
 }
 

@@ -5,7 +5,7 @@ import { ALLOCATIONS } from '../kinds.ts';
 import { invalid, required, toInvalidError, tooLong } from '../objects/causes.ts';
 import { conform } from '../objects/conform.ts';
 import { parseDurationMs } from '../objects/duration.ts';
-import type { DraftMeta, StringMap } from '../objects/meta.ts';
+import type { DraftMeta, Mutable, StringMap } from '../objects/meta.ts';
 import { checkText, dnsLabelFault } from '../objects/names.ts';
 import { envelopeOf } from '../objects/pod-schema.ts';
 import { valueAt } from '../objects/selector.ts';
@@ -30,7 +30,6 @@ export interface GameServerAllocation {
 }
 
 type Options = Pick<AllocationRequest, 'idempotencyKey' | 'waitMs'>;
-type Mutable<T> = { -readonly [K in keyof T]: T[K] };
 
 /** Sets one option, unless its text is wrong or says otherwise than an earlier place did. */
 function setOption(options: Mutable<Options>, name: string, text: string, field: string): FieldCause | undefined {

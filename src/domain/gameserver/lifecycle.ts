@@ -123,8 +123,8 @@ function planPlaced(server: GameServer, workload: Workload, { node, isFresh, sur
     const address = node && bestAddressOf(node);
     if (!node || !address) return WAIT;
     const addresses = withPodIps(addressesOf(node), workload.podIps);
-    const place = { address, addresses, nodeName: workload.nodeName, ports: statusPortsOf(server.spec) };
-    const placed = withStatus(server, { state, ...place });
+    const ports = statusPortsOf(server.spec);
+    const placed = withStatus(server, { state, address, addresses, nodeName: workload.nodeName, ports });
     return hasMoved ? write(placed, `Address changed to ${address}`, 'migration-controller') : write(placed, news);
   }
 

@@ -1,4 +1,5 @@
 import { RegattaError } from '../errors.ts';
+import { merged } from '../objects/meta.ts';
 import { isDrawn } from './defaults.ts';
 import type { GameServerSpec, GameServerStatus, Port } from './schema.ts';
 
@@ -36,7 +37,10 @@ export function withPorts(spec: GameServerSpec, draw: (port: Port) => number): G
     let port = given;
     if (isDrawn(port)) {
       const hostPort = draw(port);
-      port = { ...port, hostPort, containerPort: port.portPolicy === 'Passthrough' ? hostPort : port.containerPort };
+      port = merged(port, {
+        hostPort,
+        containerPort: port.portPolicy === 'Passthrough' ? hostPort : port.containerPort,
+      });
     }
     if (port.protocol !== 'TCPUDP') return port;
     udpHalves.push({ ...port, name: `${port.name ?? ''}-udp`, protocol: 'UDP' });

@@ -1,4 +1,4 @@
-import { entryOf, isDeleting, withMarks } from '../objects/meta.ts';
+import { entryOf, isDeleting, merged, withMarks } from '../objects/meta.ts';
 import { DEV_ADDRESS_ANNOTATION, FAILURE_ANNOTATION } from '../objects/well-known.ts';
 import type { GameServer, GameServerStatus } from './schema.ts';
 
@@ -34,7 +34,7 @@ export const devAddressOf = (server: Pick<GameServer, 'metadata'>): string | und
 
 export const withStatus = (server: GameServer, changes: Partial<GameServerStatus>): GameServer => ({
   ...server,
-  status: { ...server.status, ...changes },
+  status: merged(server.status, changes),
 });
 
 export const withFailure = (server: GameServer, state: 'Unhealthy' | 'Error', why: string): GameServer =>

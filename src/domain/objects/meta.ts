@@ -1,6 +1,8 @@
 /** Objects are shared between caches and decisions, so nothing may change one in place. */
 export type Immutable<T> = T extends object ? { readonly [K in keyof T]: Immutable<T[K]> } : T;
 
+export type Mutable<T> = { -readonly [K in keyof T]: T[K] };
+
 export type StringMap = Readonly<Record<string, string>>;
 
 export interface OwnerReference {
@@ -84,15 +86,23 @@ export const mapValues = <From, To>(
   convert: (value: From) => To,
 ) => (map ? Object.fromEntries(Object.entries(map).map(([key, value]) => [key, convert(value)])) : undefined);
 
+/**
+ * As `{ ...base, ...changes }`, for objects that are kept by the thousand. Where a spread adds a field, V8 gives each
+ * result a hidden class of its own, which doubles a server's memory and slows all that reads it. Not for a map that
+ * may have the key `__proto__`; no label or annotation can.
+ */
+export const merged = <T extends object>(base: T | undefined, changes: Partial<T> | undefined): T =>
+  Object.assign({}, base, changes) as T;
+
 export const withMetadata = <T extends { readonly metadata: DraftMeta }>(object: T, changes: DraftMeta): T => ({
   ...object,
-  metadata: { ...object.metadata, ...changes },
+  metadata: merged(object.metadata, changes),
 });
 
 /** Adds labels and annotations to those that the object has. */
 export function withMarks<T extends KubeObject>(object: T, marks: Pick<DraftMeta, 'labels' | 'annotations'>): T {
   const metadata = { ...object.metadata };
-  if (marks.labels) metadata.labels = { ...metadata.labels, ...marks.labels };
-  if (marks.annotations) metadata.annotations = { ...metadata.annotations, ...marks.annotations };
+  if (marks.labels) metadata.labels = merged(metadata.labels, marks.labels);
+  if (marks.annotations) metadata.annotations = merged(metadata.annotations, marks.annotations);
   return { ...object, metadata };
 }
