@@ -22,6 +22,7 @@ const ref = (name) => ({ namespace: 'default', name });
 export async function startPlane({
   portRanges = { default: { min: 7000, max: 8000 } },
   adaptRuntime = (_) => {},
+  metricsOf = (_clock) => undefined,
 } = {}) {
   const clock = new FakeClock();
   const store = await memoryStore({ clock });
@@ -35,6 +36,7 @@ export async function startPlane({
     clock,
     store,
     plane: undefined,
+    metrics: undefined,
     settled,
     /** What the control plane has written, such as `Fleet/status`. */
     writes: [],
@@ -46,8 +48,10 @@ export async function startPlane({
       const { signal } = stopping;
       const runtime = new SimulatedRuntime({ store, clock, address: '127.0.0.1' });
       adaptRuntime(runtime);
+      harness.metrics = metricsOf(clock);
       harness.plane = await startControlPlane({
-        store,
+        store: harness.metrics?.store(store) ?? store,
+        metrics: harness.metrics,
         runtime,
         clock,
         log: testLog,

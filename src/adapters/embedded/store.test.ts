@@ -77,8 +77,10 @@ describe('durability', () => {
     disk.write = () => Promise.reject(new RegattaError('ServiceUnavailable', 'disk full'));
     await expect(store.create(FLEETS, aFleet())).rejects.toThrow('disk full');
     expect((await store.list(FLEETS)).items).toEqual([]);
+    expect(store.isWritable).toBe(false);
     disk.write = async () => {};
     expect((await store.create(FLEETS, aFleet())).metadata.name).toBe('harbor');
+    expect(store.isWritable).toBe(true);
   });
 
   test('a write is unseen until it is durable, and a stalled disk refuses further ones', async () => {
@@ -90,9 +92,11 @@ describe('durability', () => {
     await clock.advance(6000);
     expect((await store.list(FLEETS)).items).toEqual([]);
     await expect(store.create(FLEETS, aFleet({ name: 'b' }))).rejects.toMatchObject({ reason: 'ServiceUnavailable' });
+    expect(store.isWritable).toBe(false);
     finish();
     expect((await store.list(FLEETS)).items).toEqual([]);
     expect(await store.get(FLEETS, (await slow).metadata)).toEqual(await slow);
+    expect(store.isWritable).toBe(true);
   });
 
   test('concurrent writes share a commit, and a watch from before the kept history has expired', async () => {
