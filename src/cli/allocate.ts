@@ -31,7 +31,7 @@ interface Source {
   explain(error: unknown): unknown;
 }
 
-function fromFlags(fleet: string | undefined, selector: string | undefined, namespace: string): Source {
+export function fromFlags(fleet: string | undefined, selector: string | undefined, namespace: string): Source {
   const selectors = [
     { ...(fleet && { matchLabels: { [FLEET_LABEL]: fleet } }), ...(selector && parseLabelSelector(selector)) },
   ];

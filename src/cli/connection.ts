@@ -15,6 +15,8 @@ export interface Connection {
   readonly client: KubeClient;
   readonly store: Store;
   readonly namespace: string;
+  /** Asks the kubeconfig for its token again: a cloud's credential plugin gives one that lasts minutes. */
+  renewToken?(): Promise<void>;
 }
 
 interface Choice {
@@ -55,10 +57,18 @@ export async function withConnection(
   use: (connection: Connection) => Promise<void>,
 ): Promise<void> {
   const choice = choose(options);
-  const { namespace, ...endpoint } = await load(choice);
+  const { namespace, ...loaded }: KubeClientOptions & { namespace: string } = await load(choice);
+  let { token } = loaded;
+  const endpoint = { ...loaded, token: token && (() => token?.() ?? '') };
+  const renewToken = async () => {
+    const renewed = await loadKubeconfig(choice);
+    // The current context may have changed, and one cluster must not be sent another's token.
+    if (renewed.url === endpoint.url) token = renewed.token ?? token;
+  };
   const client = new KubeClient(endpoint);
   try {
-    await use({ endpoint, client, store: new KubernetesStore(client), namespace: options.namespace ?? namespace });
+    const store = new KubernetesStore(client);
+    await use({ endpoint, client, store, namespace: options.namespace ?? namespace, renewToken });
   } catch (error) {
     const isOutOfReach = hasReason(error, 'ServiceUnavailable') && error.cause !== undefined;
     if (!isOutOfReach || !choice.dataDir) throw error;

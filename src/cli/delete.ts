@@ -36,7 +36,7 @@ async function serversOf(store: Store, { kind, object }: Doomed): Promise<readon
 }
 
 /** The delete is guarded by the version that was checked, so a server that was allocated since is spared. */
-async function deleteIdleServer(store: Store, server: GameServer): Promise<void> {
+export async function deleteIdleServer(store: Store, server: GameServer): Promise<void> {
   checkNoMatchEnds([server]);
   const { uid, resourceVersion } = server.metadata;
   try {

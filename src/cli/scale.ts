@@ -1,6 +1,8 @@
+import type { KubeClient } from '../adapters/kubernetes/client.ts';
 import { objectPath } from '../adapters/kubernetes/paths.ts';
 import { ignoring } from '../domain/errors.ts';
 import { AUTOSCALERS, FLEETS } from '../domain/kinds.ts';
+import type { ObjectRef } from '../domain/objects/meta.ts';
 import { withConnection } from './connection.ts';
 import type { ConnectionOptions } from './options.ts';
 import { fullNameOf, parseName } from './targets.ts';
@@ -10,15 +12,19 @@ interface ScaleOptions extends ConnectionOptions {
   readonly replicas: number;
 }
 
+export async function scaleFleet(client: KubeClient, fleet: ObjectRef, replicas: number): Promise<void> {
+  await client.request({
+    method: 'PATCH',
+    path: objectPath(FLEETS, fleet, 'scale'),
+    contentType: 'application/merge-patch+json',
+    body: { spec: { replicas } },
+  });
+}
+
 export async function scale(words: readonly string[], options: ScaleOptions): Promise<void> {
   const name = parseName(words, FLEETS);
   await withConnection(options, async ({ client, store, namespace }) => {
-    await client.request({
-      method: 'PATCH',
-      path: objectPath(FLEETS, { namespace, name }, 'scale'),
-      contentType: 'application/merge-patch+json',
-      body: { spec: { replicas: options.replicas } },
-    });
+    await scaleFleet(client, { namespace, name }, options.replicas);
     print(`${fullNameOf(FLEETS, name)} scaled to ${options.replicas}`);
     const autoscalers = await store.list(AUTOSCALERS, { namespace }).catch(ignoring('Forbidden'));
     const autoscaler = autoscalers?.items.find(({ spec }) => spec.fleetName === name);
