@@ -1,30 +1,48 @@
+import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { objectPath } from '../adapters/kubernetes/paths.ts';
-import { ignoring, messageOf } from '../domain/errors.ts';
-import { defineKind, GAME_SERVERS } from '../domain/kinds.ts';
-import { withConnection } from './connection.ts';
+import { openPodLog } from '../adapters/pods/logs.ts';
+import { hasReason, ignoring, messageOf } from '../domain/errors.ts';
+import { GAME_SERVERS, LOGS } from '../domain/kinds.ts';
+import { type Connection, withConnection } from './connection.ts';
 import { Failure } from './failure.ts';
 import type { ConnectionOptions } from './options.ts';
 import { parseName } from './targets.ts';
 import { endWithReader } from './terminal.ts';
 
-interface LogsOptions extends ConnectionOptions {
+interface Extent {
   readonly follow?: boolean;
   readonly tail?: number;
+  readonly signal?: AbortSignal;
 }
 
-const PODS = defineKind('', 'Pod');
+function lastLines(text: string, count = Number.POSITIVE_INFINITY): string {
+  const lines = text.split(/(?<=\n)/);
+  return lines.slice(Math.max(0, lines.length - count)).join('');
+}
 
-export async function logs(words: readonly string[], options: LogsOptions): Promise<void> {
-  const name = parseName(words, GAME_SERVERS);
-  await withConnection(options, async ({ client, store, namespace }) => {
-    // Output can outlive its server. While that exists, it says which of a Pod's containers is the game.
-    const server = await store.get(GAME_SERVERS, { namespace, name }).catch(ignoring('NotFound'));
-    const output = await client.stream({
-      path: objectPath(PODS, { namespace, name }, 'log'),
-      query: { container: server?.spec.container, follow: options.follow, tailLines: options.tail },
-      accept: '*/*',
+/** What a game wrote: from its process or Pod, or else the lines that were kept when it failed. */
+export async function openLog(connection: Connection, name: string, extent: Extent): Promise<Readable> {
+  const { client, store, namespace } = connection;
+  const { follow, tail, signal } = extent;
+  const ref = { namespace, name };
+  // Output can outlive its server. While that exists, it says which of a Pod's containers is the game.
+  const server = await store.get(GAME_SERVERS, ref).catch(ignoring('NotFound'));
+  try {
+    return await openPodLog(client, ref, { container: server?.spec.container, follow, tailLines: tail }, signal);
+  } catch (error) {
+    // BadRequest is what a kubelet says of a container that it has already removed.
+    if (!hasReason(error, 'NotFound', 'BadRequest')) throw error;
+    const kept = await store.get(LOGS, ref).catch((refusal) => {
+      throw hasReason(refusal, 'Forbidden') && !server ? refusal : error;
     });
+    return Readable.from(Buffer.from(lastLines(kept.spec.text, tail)), { objectMode: false });
+  }
+}
+
+export async function logs(words: readonly string[], options: ConnectionOptions & Extent): Promise<void> {
+  const name = parseName(words, GAME_SERVERS);
+  await withConnection(options, async (connection) => {
+    const output = await openLog(connection, name, options);
     endWithReader();
     await pipeline(output, process.stdout, { end: false }).catch((error) => {
       throw new Failure('unreachable', `the connection broke before the log ended (${messageOf(error)})`);

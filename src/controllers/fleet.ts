@@ -1,16 +1,11 @@
-import { type Build, inheritedFrom, NEW_BUILD, planRollout, toSetDraft } from '../domain/fleet/rollout.ts';
+import { activeSetOf, type Build, inheritedFrom, NEW_BUILD, planRollout, toSetDraft } from '../domain/fleet/rollout.ts';
 import type { Fleet, GameServerSet } from '../domain/fleet/schema.ts';
-import { isSameTemplate } from '../domain/fleet/template.ts';
 import { isSameJson } from '../domain/objects/equal.ts';
 import { isDeleting, keyOf } from '../domain/objects/meta.ts';
 import { WorkQueue } from '../reconcile/queue.ts';
 import type { Context } from './context.ts';
 
 export const FLEET_CONTROLLER = 'fleet-controller';
-
-/** Of a Fleet's sets, oldest first, the one that runs its current build. */
-export const activeSetOf = (fleet: Fleet, sets: readonly GameServerSet[]): GameServerSet | undefined =>
-  sets.find((set) => !isDeleting(set) && isSameTemplate(set.spec.template, fleet.spec.template));
 
 /** Keeps one GameServerSet for each build of a Fleet, and moves the servers from old builds to the current one. */
 export class FleetController {

@@ -11,6 +11,7 @@ import type { Runtime } from '../ports/runtime.ts';
 import { inBatches } from '../reconcile/batches.ts';
 import { WorkQueue } from '../reconcile/queue.ts';
 import type { Context } from './context.ts';
+import type { Evidence } from './evidence.ts';
 
 const FRESH_FOR_MS = 3000;
 const WAITING = { againInMs: 1000 };
@@ -21,12 +22,14 @@ export class GameServerController {
   readonly queue: WorkQueue;
   readonly #context: Context;
   readonly #runtime: Runtime;
+  readonly #evidence: Evidence;
   /** By server uid: when its workload was first seen. If one that was seen is no longer, it is gone for certain. */
   readonly #seenAtMs = new Map<string, number>();
   /** By server uid: what keeps it from starting. */
   readonly #setbacks = new Map<string, { why?: string; redraws: number }>();
 
-  constructor(context: Context, runtime: Runtime) {
+  constructor(context: Context, runtime: Runtime, evidence: Evidence) {
+    this.#evidence = evidence;
     this.#context = context;
     this.#runtime = runtime;
     this.queue = new WorkQueue({ ...context, name: 'gameservers', concurrency: 64 }, (key) => this.#reconcile(key));
@@ -123,6 +126,7 @@ export class GameServerController {
           : WAITING;
       }
       case 'stop':
+        await this.#evidence.whenRead(server);
         await this.#runtime.stop(step.workload);
         this.#announce(server, 'Stopping the game');
         return;

@@ -3,9 +3,9 @@ import { FailureStreak } from '../domain/fleet/failure-streak.ts';
 import type { Fleet, GameServerSet, Totals } from '../domain/fleet/schema.ts';
 import { compareText } from '../domain/gameserver/priorities.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { isBeforeReady, isFailed, isLeaving } from '../domain/gameserver/state.ts';
+import { isBeforeReady, isFailed, isLive, whyFailed } from '../domain/gameserver/state.ts';
 import { controllerOf, type KubeObject, keyOf } from '../domain/objects/meta.ts';
-import { FAILURE_ANNOTATION, FLEET_LABEL, SET_LABEL } from '../domain/objects/well-known.ts';
+import { FLEET_LABEL, SET_LABEL } from '../domain/objects/well-known.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Cache } from '../reconcile/cache.ts';
 
@@ -20,6 +20,8 @@ export interface Crew {
 
 /** The keys of a set that changed, or whose servers did, and of its Fleet. */
 type Listener = (setKey: string, fleetKey: string | undefined) => void;
+
+type FailureListener = (server: GameServer, why: string, crew: Crew) => void;
 
 const newCrew = (): Crew => ({ census: new Census(), streak: new FailureStreak(), dismissed: new Set(), owned: 0 });
 
@@ -42,6 +44,7 @@ export class Roster {
   readonly #crews = new Map<string, Crew>();
   readonly #setsByFleetUid = new Map<string, Set<GameServerSet>>();
   readonly #listeners: Listener[] = [];
+  readonly #failureListeners: FailureListener[] = [];
 
   constructor(servers: Cache<GameServer>, sets: Cache<GameServerSet>, clock: Clock, signal: AbortSignal) {
     this.#sets = sets;
@@ -52,6 +55,11 @@ export class Roster {
 
   onChange(listener: Listener): void {
     this.#listeners.push(listener);
+  }
+
+  /** Tells of each member that fails, or quits before it was ever Ready. */
+  onFailure(listener: FailureListener): void {
+    this.#failureListeners.push(listener);
   }
 
   crewOf({ metadata }: GameServerSet): Crew {
@@ -105,22 +113,21 @@ export class Roster {
     if (crew.owned > 0) this.#crews.set(owner.uid, crew);
     else if (this.#sets.getByKey(setKey)?.metadata.uid !== owner.uid) this.#crews.delete(owner.uid);
     if (owner.isMember) crew.census.count(server, sign);
-    if (owner.isMember && earlier) this.#noteStart(crew, earlier, server);
+    if (owner.isMember && earlier) this.#noteChange(crew, earlier, server);
     return setKey;
   }
 
-  #noteStart({ streak, dismissed }: Crew, before: GameServer, after: GameServer): void {
-    const { state } = after.status;
-    if (!isBeforeReady(before.status.state) || isLeaving(before) || isBeforeReady(state)) return;
-    if (isFailed(state)) {
-      streak.noteFailure(
-        after.metadata.annotations?.[FAILURE_ANNOTATION] ?? `It became ${state}`,
-        this.#clock.monotonicMs(),
-      );
-    } else if (state !== 'Shutdown') {
-      streak.noteReady();
-    } else if (!dismissed.has(after.metadata.uid)) {
-      streak.noteFailure('The game exited or shut down without calling Ready()', this.#clock.monotonicMs());
+  #noteChange(crew: Crew, before: GameServer, after: GameServer): void {
+    const [from, to] = [before.status.state, after.status.state];
+    if (from === to || !isLive(before)) return;
+    const wasStarting = isBeforeReady(from);
+    const hasQuit = wasStarting && to === 'Shutdown' && !crew.dismissed.has(after.metadata.uid);
+    if (isFailed(to) || hasQuit) {
+      const why = hasQuit ? 'The game exited or shut down without calling Ready()' : whyFailed(after);
+      if (wasStarting) crew.streak.noteFailure(why, this.#clock.monotonicMs());
+      for (const listener of this.#failureListeners) listener(after, why, crew);
+    } else if (wasStarting && !isBeforeReady(to) && to !== 'Shutdown') {
+      crew.streak.noteReady();
     }
   }
 

@@ -4,14 +4,16 @@ import type { Runtime } from '../ports/runtime.ts';
 import type { AutoscalingSetup } from './autoscaler/context.ts';
 import { AutoscalerController } from './autoscaler/controller.ts';
 import type { Context } from './context.ts';
+import { Evidence, type EvidenceSetup } from './evidence.ts';
 import { FleetController } from './fleet.ts';
 import { GameServerController } from './gameserver.ts';
+import { HistoryController } from './history.ts';
 import { HostPorts } from './host-ports.ts';
 import { Roster } from './roster.ts';
 import { SetController } from './set.ts';
 import { StatusController } from './status.ts';
 
-export interface ControllersSetup extends Omit<Context, 'roster' | 'hostPorts'>, AutoscalingSetup {
+export interface ControllersSetup extends Omit<Context, 'roster' | 'hostPorts'>, AutoscalingSetup, EvidenceSetup {
   readonly runtime: Runtime;
   readonly portRanges: PortRanges;
   readonly random: () => number;
@@ -20,12 +22,13 @@ export interface ControllersSetup extends Omit<Context, 'roster' | 'hostPorts'>,
 /** The controllers run until the signal aborts. `flush` then waits for their last writes. */
 export function startControllers({ runtime, portRanges, random, ...shared }: ControllersSetup) {
   const { servers, sets, clock, signal } = shared;
-  const context: Context & AutoscalingSetup = {
+  const context: Context & AutoscalingSetup & EvidenceSetup = {
     ...shared,
     roster: new Roster(servers, sets, clock, signal),
     hostPorts: new HostPorts(new PortLedger(portRanges, runtime.isOneMachine, random), servers, signal),
   };
-  const gameServers = new GameServerController(context, runtime);
+  const gameServers = new GameServerController(context, runtime, new Evidence(context));
+  void new HistoryController(context).start();
   const status = new StatusController(context);
   const queues = [
     gameServers.queue,

@@ -1,5 +1,7 @@
 import { ignoring } from '../domain/errors.ts';
+import { BUILD_FAILING, buildFailingOf, toBuildFailing } from '../domain/fleet/build-failing.ts';
 import { Census } from '../domain/fleet/census.ts';
+import { activeSetOf } from '../domain/fleet/rollout.ts';
 import type { Condition, Fleet } from '../domain/fleet/schema.ts';
 import { planOverflow } from '../domain/fleet/set-plan.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
@@ -9,10 +11,9 @@ import { FLEET_LABEL } from '../domain/objects/well-known.ts';
 import { inBatches } from '../reconcile/batches.ts';
 import { PacedQueue } from '../reconcile/paced-queue.ts';
 import type { Context } from './context.ts';
-import { activeSetOf, FLEET_CONTROLLER } from './fleet.ts';
+import { FLEET_CONTROLLER } from './fleet.ts';
 
 const STATUS = { subresource: 'status' } as const;
-const BUILD_FAILING = 'BuildFailing';
 
 /** Reports on sets and Fleets. No decision waits for these writes, so they are paced, and each carries every change. */
 export class StatusController {
@@ -97,7 +98,7 @@ export class StatusController {
     const { fleets, roster, events } = this.#context;
     const fleet = fleets.getByKey(key);
     if (!fleet || isDeleting(fleet)) return false;
-    const earlier = fleet.status?.conditions?.find(({ type }) => type === BUILD_FAILING);
+    const earlier = buildFailingOf(fleet);
     const failing = this.#failureOf(fleet, earlier);
     const status = {
       ...roster.totalsOf(fleet),
@@ -122,12 +123,6 @@ export class StatusController {
     const active = activeSetOf(fleet, roster.setsOf(fleet));
     const why = active && active.spec.replicas > 0 && roster.crewOf(active).streak.why;
     if (!why) return undefined;
-    return {
-      type: BUILD_FAILING,
-      status: 'True',
-      reason: 'FailedBeforeReady',
-      message: `Servers of GameServerSet ${active.metadata.name} fail before they are Ready: ${why}`,
-      lastTransitionTime: earlier?.lastTransitionTime ?? toTimestamp(clock.nowMs()),
-    };
+    return toBuildFailing(active, why, earlier?.lastTransitionTime ?? toTimestamp(clock.nowMs()));
   }
 }

@@ -5,6 +5,7 @@ import type { GameServer } from './gameserver/schema.ts';
 import type { AllocationPolicy } from './multicluster/schema.ts';
 import type { Event, Namespace, Node, Secret } from './objects/core.ts';
 import type { KubeObject } from './objects/meta.ts';
+import type { FleetRevision, GameServerFailure, GameServerLog } from './records/schema.ts';
 
 /** Where objects of type T live in a Kubernetes-style API. */
 export interface Kind<T extends KubeObject = KubeObject> {
@@ -52,6 +53,9 @@ export const POLICIES = defineKind<AllocationPolicy>('multicluster.agones.dev', 
 export const ALLOCATIONS = defineKind('allocation.agones.dev', 'GameServerAllocation', { shortNames: ['gsa'] });
 /** Regatta's own bookkeeping, for idempotency keys. */
 export const CLAIMS = defineKind<AllocationClaim>('regatta.dev', 'AllocationClaim');
+export const REVISIONS = defineKind<FleetRevision>('regatta.dev', 'FleetRevision');
+export const FAILURES = defineKind<GameServerFailure>('regatta.dev', 'GameServerFailure', { shortNames: ['gsf'] });
+export const LOGS = defineKind<GameServerLog>('regatta.dev', 'GameServerLog');
 
 export const NAMESPACES = defineKind<Namespace>('', 'Namespace', {
   shortNames: ['ns'],
@@ -63,10 +67,12 @@ export const SECRETS = defineKind<Secret>('', 'Secret');
 export const EVENTS = defineKind<Event>('', 'Event', { shortNames: ['ev'] });
 
 export const CUSTOM_KINDS: readonly Kind[] = [GAME_SERVERS, SETS, FLEETS, AUTOSCALERS, POLICIES];
+/** Those that the controller writes and users read. */
+const RECORD_KINDS: readonly Kind[] = [REVISIONS, FAILURES, LOGS];
 /** Those that need a CustomResourceDefinition. */
-export const DEFINED_KINDS: readonly Kind[] = [...CUSTOM_KINDS, CLAIMS];
-/** Those that users store. */
-export const STORED_KINDS: readonly Kind[] = [...CUSTOM_KINDS, NAMESPACES, NODES, SECRETS, EVENTS];
+export const DEFINED_KINDS: readonly Kind[] = [...CUSTOM_KINDS, ...RECORD_KINDS, CLAIMS];
+/** Those that are stored, and that users see. */
+export const STORED_KINDS: readonly Kind[] = [...CUSTOM_KINDS, ...RECORD_KINDS, NAMESPACES, NODES, SECRETS, EVENTS];
 
 /** As Kubernetes names a resource in messages: `fleets.agones.dev`, `secrets`. */
 export const resourceNameOf = ({ plural, group }: Kind): string => (group ? `${plural}.${group}` : plural);

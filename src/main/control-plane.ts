@@ -10,6 +10,7 @@ import type { Node } from '../domain/objects/core.ts';
 import type { Metrics } from '../metrics/metrics.ts';
 import type { Allocator } from '../ports/allocator.ts';
 import { type Clock, sleep } from '../ports/clock.ts';
+import type { LastOutput } from '../ports/game-logs.ts';
 import type { Log } from '../ports/log.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import type { Store } from '../ports/store.ts';
@@ -27,6 +28,8 @@ export interface ControlPlaneSetup {
   /** No other process can be running a control plane on this store. */
   readonly isOnlyWriter: boolean;
   readonly metrics?: Metrics;
+  /** Given where a game's output ends with its workload, so that the last lines of a failed one are stored. */
+  readonly lastOutput?: LastOutput;
   readonly random?: () => number;
 }
 
@@ -68,10 +71,10 @@ export async function startControlPlane(setup: ControlPlaneSetup): Promise<Contr
   await Promise.all(Object.values(caches).map((cache) => cache.start(signal)));
   for (const [name, cache] of Object.entries(caches)) metrics?.health.set(`cache-${name}`, () => cache.isFresh);
   const events = new EventRecorder({ ...source, signal });
-  const shared = { ...caches, events, clock, log, random };
+  const shared = { ...caches, events, store, lastOutput: setup.lastOutput, clock, log, random };
   const pool = new RemotePool({ clock, log, signal });
   const remotes = metrics?.remotes(pool) ?? pool;
-  const { allocator, demand, loads } = startAllocation({ ...shared, store, remotes, isOnlyWriter });
+  const { allocator, demand, loads } = startAllocation({ ...shared, remotes, isOnlyWriter });
   const advisers = createAdvisers({ workerFile: distFile('wasm-worker.js'), clock });
 
   let controllers: ReturnType<typeof startControllers> | undefined;

@@ -7,6 +7,7 @@ import { type Clock, sleep } from '../ports/clock.ts';
 import type { Events, Notice } from '../ports/events.ts';
 import type { Log } from '../ports/log.ts';
 import type { Store } from '../ports/store.ts';
+import { Allowance } from './allowance.ts';
 import { Fifo } from './fifo.ts';
 
 export interface RecorderSetup {
@@ -26,8 +27,7 @@ interface Unwritten {
   count: number;
 }
 
-const ROUTINE_PER_SECOND = 20;
-const ROUTINE_BURST = 500;
+const ROUTINE_RATE = { perSecond: 20, burst: 500 };
 const MAX_UNWRITTEN = 50_000;
 const MAX_REMEMBERED = 2048;
 const MAX_MESSAGE_LENGTH = 1024;
@@ -43,18 +43,17 @@ export class EventRecorder implements Events {
   readonly #important = new Fifo<Unwritten>();
   readonly #routine = new Fifo<Unwritten>();
   readonly #written = new Map<string, { readonly name: string; readonly count: number }>();
-  #routineAllowance = ROUTINE_BURST;
-  #allowanceAtMs: number;
+  readonly #routineAllowance: Allowance;
   #writing: Promise<void> | undefined;
 
   constructor(setup: RecorderSetup) {
     this.#setup = setup;
-    this.#allowanceAtMs = setup.clock.monotonicMs();
+    this.#routineAllowance = new Allowance(ROUTINE_RATE, setup.clock);
   }
 
   record({ apiVersion, kind, metadata }: KubeObject, notice: Notice): void {
     const isRoutine = notice.type === 'Normal' && kind === GAME_SERVERS.kind;
-    if (isRoutine && !this.#takeAllowance()) return;
+    if (isRoutine && (this.#routine.size >= ROUTINE_RATE.burst || !this.#routineAllowance.take())) return;
     const { namespace, name, uid } = metadata;
     const key = `${uid}\n${notice.type}\n${notice.reason}\n${notice.message}`;
     const nowMs = this.#setup.clock.nowMs();
@@ -76,16 +75,6 @@ export class EventRecorder implements Events {
   /** Resolves when nothing is left to write. */
   async flush(): Promise<void> {
     await this.#writing;
-  }
-
-  #takeAllowance(): boolean {
-    const nowMs = this.#setup.clock.monotonicMs();
-    const earned = ((nowMs - this.#allowanceAtMs) / 1000) * ROUTINE_PER_SECOND;
-    this.#routineAllowance = Math.min(ROUTINE_BURST, this.#routineAllowance + earned);
-    this.#allowanceAtMs = nowMs;
-    if (this.#routineAllowance < 1 || this.#routine.size >= ROUTINE_BURST) return false;
-    this.#routineAllowance--;
-    return true;
   }
 
   async #writeAll(): Promise<void> {

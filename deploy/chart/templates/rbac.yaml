@@ -35,6 +35,10 @@ rules:
   # The client certificates that those policies name.
   - { apiGroups: [''], resources: [secrets], verbs: [get] }
   - { apiGroups: [regatta.dev], resources: [allocationclaims], verbs: [get, list, create, update, delete] }
+  - { apiGroups: [regatta.dev], resources: [fleetrevisions, gameserverfailures], verbs: [list, watch, create, delete] }
+  # A failed game's last lines are copied before its Pod goes.
+  - { apiGroups: [''], resources: [pods/log], verbs: [get] }
+  - { apiGroups: [regatta.dev], resources: [gameserverlogs], verbs: [create] }
 ---
 {{ include "regatta.binding" (dict "root" . "name" "agones-controller-access" "role" "ClusterRole/agones-controller" "accounts" $controller "metadata" $clusterWide) }}
 ---

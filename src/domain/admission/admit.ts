@@ -19,6 +19,7 @@ import { conform, isFields } from '../objects/conform.ts';
 import type { Draft, KubeObject } from '../objects/meta.ts';
 import { envelopeOf, podTemplate } from '../objects/pod-schema.ts';
 import { valueAt } from '../objects/selector.ts';
+import { failureSpec, logSpec, revisionSpec } from '../records/schema.ts';
 import {
   checkSecret,
   eventFields,
@@ -76,6 +77,9 @@ const RULES = new Map([
   ),
   rule(kinds.POLICIES, { spec: policySpec }, { check: checkAllocationPolicy }),
   rule(kinds.CLAIMS, { spec: claimSpec }),
+  rule(kinds.REVISIONS, { spec: revisionSpec }),
+  rule(kinds.FAILURES, { spec: failureSpec }),
+  rule(kinds.LOGS, { spec: logSpec }),
   rule(kinds.SECRETS, secretFields, {
     withDefaults: withSecretDefaults,
     check: (secret, { previous }) => checkSecret(secret, previous),

@@ -1,6 +1,6 @@
 // How each of our kinds is described to Kubernetes and its clients.
 import * as z from 'zod';
-import { FLEETS, GAME_SERVERS, type Kind, resourceNameOf, SETS } from '../kinds.ts';
+import { FAILURES, FLEETS, GAME_SERVERS, type Kind, resourceNameOf, SETS } from '../kinds.ts';
 import { schemaOf } from './admit.ts';
 
 export interface OpenApiSchema {
@@ -64,11 +64,24 @@ const GROUP_COLUMNS: readonly PrinterColumn[] = [
   AGE,
 ];
 
+const FAILURE_COLUMNS: readonly PrinterColumn[] = [
+  { name: 'State', type: 'string', jsonPath: '.spec.state' },
+  { name: 'Node', type: 'string', jsonPath: '.spec.nodeName' },
+  AGE,
+  { name: 'Reason', type: 'string', jsonPath: '.spec.reason' },
+];
+
+const COLUMNS = new Map<Kind, readonly PrinterColumn[]>([
+  [GAME_SERVERS, SERVER_COLUMNS],
+  [FLEETS, GROUP_COLUMNS],
+  [SETS, GROUP_COLUMNS],
+  [FAILURES, FAILURE_COLUMNS],
+]);
+
 const isGroup = (kind: Kind): boolean => kind === FLEETS || kind === SETS;
 
 /** The columns after Name. */
-export const printerColumnsOf = (kind: Kind): readonly PrinterColumn[] =>
-  kind === GAME_SERVERS ? SERVER_COLUMNS : isGroup(kind) ? GROUP_COLUMNS : [AGE];
+export const printerColumnsOf = (kind: Kind): readonly PrinterColumn[] => COLUMNS.get(kind) ?? [AGE];
 
 export interface ScalePaths {
   readonly specReplicasPath: string;

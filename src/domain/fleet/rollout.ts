@@ -1,7 +1,8 @@
 import { scaleIntOrPercent } from '../objects/int-or-percent.ts';
-import { type Draft, toControllerReference } from '../objects/meta.ts';
+import { type Draft, isDeleting, toControllerReference } from '../objects/meta.ts';
 import { FLEET_LABEL, SURGE_ANNOTATION } from '../objects/well-known.ts';
 import type { Fleet, GameServerSet } from './schema.ts';
+import { isSameTemplate } from './template.ts';
 
 /** One set of a Fleet, in numbers. */
 export interface Build {
@@ -25,6 +26,13 @@ export interface RolloutPlan {
 export const NEW_BUILD: Build = { wanted: 0, replicas: 0, ready: 0, held: 0, isFailing: false };
 
 const DEFAULT_STEP = '25%';
+
+/** Of a Fleet's sets, oldest first, the one that runs its current build. */
+export const activeSetOf = (fleet: Fleet, sets: readonly GameServerSet[]): GameServerSet | undefined =>
+  sets.find((set) => !isDeleting(set) && isSameTemplate(set.spec.template, fleet.spec.template));
+
+/** The size of the current build once it is rolled out: old matches count towards the Fleet's. */
+export const atRestOf = (replicas: number, oldHeld: number): number => Math.max(0, replicas - oldHeld);
 
 const sum = <T>(items: readonly T[], read: (item: T, index: number) => number): number =>
   items.reduce((total, item, index) => total + read(item, index), 0);
@@ -52,7 +60,10 @@ function planOldSets(fleet: Fleet, active: Build, old: readonly Build[]): number
 /** How many servers each set should have. `old` is newest first. */
 export function planRollout(fleet: Fleet, active: Build, old: readonly Build[]): RolloutPlan {
   const { replicas, strategy } = fleet.spec;
-  const atRest = Math.max(0, replicas - sum(old, ({ held }) => held));
+  const atRest = atRestOf(
+    replicas,
+    sum(old, ({ held }) => held),
+  );
   if (old.length === 0 || strategy?.type === 'Recreate') return { active: atRest, old: old.map(() => 0) };
 
   const oldWanted = planOldSets(fleet, active, old);

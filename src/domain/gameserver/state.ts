@@ -29,6 +29,9 @@ export const isLeaving = (server: GameServer): boolean => server.status.state ==
 
 export const isLive = (server: GameServer): boolean => !isLeaving(server) && !isFailed(server.status.state);
 
+export const whyFailed = ({ metadata, status }: GameServer): string =>
+  entryOf(metadata.annotations, FAILURE_ANNOTATION) ?? `It became ${status.state}`;
+
 export const devAddressOf = (server: Pick<GameServer, 'metadata'>): string | undefined =>
   entryOf(server.metadata.annotations, DEV_ADDRESS_ANNOTATION) || undefined;
 

@@ -8,6 +8,7 @@ export const DEV_ADDRESS_ANNOTATION = 'agones.dev/dev-address';
 export const LAST_ALLOCATED_ANNOTATION = 'agones.dev/last-allocated';
 export const ERRORED_AT_ANNOTATION = 'agones.dev/errored-at';
 export const SAFE_TO_EVICT_ANNOTATION = 'cluster-autoscaler.kubernetes.io/safe-to-evict';
+export const CHANGE_CAUSE_ANNOTATION = 'kubernetes.io/change-cause';
 export const SURGE_ANNOTATION = 'regatta.dev/surge-when-allocated';
 export const SCALE_TO_ZERO_ANNOTATION = 'regatta.dev/scale-to-zero-after';
 export const IDEMPOTENCY_KEY_ANNOTATION = 'regatta.dev/idempotency-key';

@@ -2,6 +2,7 @@ import { KubeClient } from '../../adapters/kubernetes/client.ts';
 import { acquireLeadership } from '../../adapters/kubernetes/election.ts';
 import { inClusterOptions } from '../../adapters/kubernetes/in-cluster.ts';
 import { KubernetesStore } from '../../adapters/kubernetes/store.ts';
+import { lastOutputOfPods } from '../../adapters/pods/logs.ts';
 import { PodRuntime, type PodRuntimeSetup } from '../../adapters/pods/runtime.ts';
 import type { PortRanges } from '../../domain/gameserver/ports.ts';
 import { AllocationEndpoint } from '../../doors/leader/endpoint.ts';
@@ -23,7 +24,8 @@ export async function runController(context: RoleContext<Settings>): Promise<voi
   const { settings, clock, log, stopping } = context;
   const { namespace, portRanges, sidecar, sdkServiceAccount } = settings;
   const operations = await serveOperations(context);
-  const store = operations.metrics.store(new KubernetesStore(new KubeClient(inClusterOptions())));
+  const client = new KubeClient(inClusterOptions());
+  const store = operations.metrics.store(new KubernetesStore(client));
   const runtime = new PodRuntime({ store, clock, log, sidecar, sdkServiceAccount });
 
   const starting = startControlPlane({
@@ -33,6 +35,7 @@ export async function runController(context: RoleContext<Settings>): Promise<voi
     log,
     portRanges,
     isOnlyWriter: false,
+    lastOutput: lastOutputOfPods(client),
     metrics: operations.metrics,
     signal: UNTIL_EXIT,
   });

@@ -1,0 +1,104 @@
+import { ignoring } from '../domain/errors.ts';
+import type { GameServer } from '../domain/gameserver/schema.ts';
+import { whyFailed } from '../domain/gameserver/state.ts';
+import { FAILURES, LOGS } from '../domain/kinds.ts';
+import { planFailureExpiry, toFailureDraft, toLogDraft } from '../domain/records/evidence.ts';
+import type { GameServerFailure } from '../domain/records/schema.ts';
+import type { LastOutput } from '../ports/game-logs.ts';
+import type { Store } from '../ports/store.ts';
+import { Allowance } from '../reconcile/allowance.ts';
+import { Cache } from '../reconcile/cache.ts';
+import { WorkQueue } from '../reconcile/queue.ts';
+import type { Context } from './context.ts';
+import type { Crew } from './roster.ts';
+
+export interface EvidenceSetup {
+  readonly store: Store;
+  /** Given where a game's output ends with its workload. */
+  readonly lastOutput?: LastOutput;
+}
+
+const RATE_FOR_A_SET = { perSecond: 0.1, burst: 10 };
+const RATE_IN_ALL = { perSecond: 2, burst: 30 };
+const LONGEST_READ_MS = 2000;
+const EXPIRE_EVERY_MS = 60_000;
+const EVERYTHING = 'all';
+
+/**
+ * Keeps why the servers of sets failed, and what they last wrote, after they are replaced. Failures that come by the
+ * thousand are alike, so beyond a rate they are left to their Warning Events.
+ */
+export class Evidence {
+  readonly #context: Context & EvidenceSetup;
+  readonly #failures: Cache<GameServerFailure>;
+  readonly #expiry: WorkQueue;
+  readonly #allowance: Allowance;
+  readonly #allowances = new WeakMap<Crew, Allowance>();
+  /** By server uid. */
+  readonly #reading = new Map<string, Promise<unknown>>();
+
+  constructor(context: Context & EvidenceSetup) {
+    const { sets, roster, clock, signal } = context;
+    this.#context = context;
+    this.#allowance = new Allowance(RATE_IN_ALL, clock);
+    this.#expiry = new WorkQueue({ ...context, name: 'failure-expiry', concurrency: 1 }, () => this.#expire());
+    this.#failures = new Cache(FAILURES, context);
+    this.#failures.onChange((before) => before ?? this.#expiry.add(EVERYTHING));
+    void this.#failures.start(signal);
+    roster.onFailure((server, why, crew) => this.#note(server, why, crew));
+    // These failed while nobody led.
+    for (const set of sets.values()) {
+      const crew = roster.crewOf(set);
+      for (const server of crew.census.failed) this.#note(server, whyFailed(server), crew);
+    }
+  }
+
+  /** Resolves once the server's workload may go. Its replacement does not wait for this. */
+  async whenRead({ metadata }: GameServer): Promise<void> {
+    await this.#reading.get(metadata.uid);
+  }
+
+  #note(server: GameServer, why: string, crew: Crew): void {
+    const { clock, log } = this.#context;
+    const own = this.#allowances.get(crew) ?? new Allowance(RATE_FOR_A_SET, clock);
+    this.#allowances.set(crew, own);
+    if (!own.take() || !this.#allowance.take()) return;
+    this.#keep(server, why).catch((err: unknown) =>
+      log.warn({ err, server: server.metadata.name }, 'Cannot keep the record of a failed server'),
+    );
+  }
+
+  async #keep(server: GameServer, why: string): Promise<void> {
+    const { store, clock, signal } = this.#context;
+    const [text, failure] = await Promise.all([
+      this.#read(server),
+      this.#failures.create(toFailureDraft(server, why, clock.nowMs())).catch(ignoring('AlreadyExists')),
+    ]);
+    if (text && failure && !signal.aborted) await store.create(LOGS, toLogDraft(failure, text));
+  }
+
+  #read(server: GameServer): Promise<string | undefined> | undefined {
+    const { lastOutput, clock, log } = this.#context;
+    // A server in Error was never started.
+    if (!lastOutput || server.status.state === 'Error') return undefined;
+    const { uid, name } = server.metadata;
+    const patience = new AbortController();
+    const cancel = clock.after(LONGEST_READ_MS, () => patience.abort());
+    const reading = lastOutput(server, patience.signal)
+      .catch((err: unknown) => void log.info({ err, server: name }, 'Cannot read what a failed game last wrote'))
+      .finally(() => {
+        cancel();
+        this.#reading.delete(uid);
+      });
+    this.#reading.set(uid, reading);
+    return reading;
+  }
+
+  async #expire() {
+    const { clock, signal } = this.#context;
+    for (const failure of planFailureExpiry(this.#failures.values(), clock.nowMs())) {
+      if (!signal.aborted) await this.#failures.delete(failure);
+    }
+    return this.#failures.size > 0 ? { againInMs: EXPIRE_EVERY_MS } : undefined;
+  }
+}

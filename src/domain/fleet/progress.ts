@@ -1,0 +1,34 @@
+import { buildFailingOf, isAboutSet } from './build-failing.ts';
+import { activeSetOf, atRestOf } from './rollout.ts';
+import type { Fleet, GameServerSet } from './schema.ts';
+
+/** How far a Fleet is from running only its current build, going by what its sets last reported. */
+export interface Progress {
+  /** Servers of the current build that are Ready, Reserved or Allocated, up to `wanted`. */
+  readonly up: number;
+  readonly wanted: number;
+  /** Servers of older builds that have yet to be replaced. */
+  readonly oldIdle: number;
+  /** Servers of older builds that are Allocated or Reserved. They go when their matches end, so nobody waits. */
+  readonly oldHeld: number;
+  readonly isDone: boolean;
+  /** Why the current build does not start. */
+  readonly failure?: string;
+}
+
+const heldBy = ({ status }: GameServerSet): number =>
+  (status?.allocatedReplicas ?? 0) + (status?.reservedReplicas ?? 0);
+
+/** `sets` are the Fleet's own, and `replicas` is the size that it should reach. */
+export function progressOf(fleet: Fleet, sets: readonly GameServerSet[], replicas: number): Progress {
+  const active = activeSetOf(fleet, sets);
+  const old = sets.filter((set) => set !== active);
+  const oldHeld = old.reduce((sum, set) => sum + heldBy(set), 0);
+  const oldIdle = old.reduce((sum, { spec, status }) => sum + Math.max(spec.replicas, status?.replicas ?? 0), -oldHeld);
+  const wanted = atRestOf(replicas, oldHeld);
+  const up = active ? Math.min(wanted, heldBy(active) + (active.status?.readyReplicas ?? 0)) : 0;
+  const failing = buildFailingOf(fleet);
+  const failure = active && failing && isAboutSet(failing, active) ? failing.message : undefined;
+  const isDone = active !== undefined && !failure && oldIdle === 0 && up === wanted;
+  return { up, wanted, oldIdle, oldHeld, isDone, failure };
+}

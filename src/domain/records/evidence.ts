@@ -1,0 +1,57 @@
+import type { GameServer } from '../gameserver/schema.ts';
+import { FAILURES, LOGS } from '../kinds.ts';
+import { controllerOf, type Draft, entryOf, keyOf, toControllerReference } from '../objects/meta.ts';
+import { FLEET_LABEL, SET_LABEL } from '../objects/well-known.ts';
+import type { GameServerFailure, GameServerLog } from './schema.ts';
+
+const KEEP_MS = 24 * 3_600_000;
+const MAX_FOR_A_FLEET = 20;
+const MAX_IN_ALL = 1000;
+const MAX_REASON_LENGTH = 1024;
+
+export function toFailureDraft(server: GameServer, why: string, nowMs: number): Draft<GameServerFailure> {
+  const { name, namespace, labels } = server.metadata;
+  const { state, nodeName } = server.status;
+  return {
+    apiVersion: FAILURES.apiVersion,
+    kind: FAILURES.kind,
+    // It has no owner: whoever deletes a broken Fleet may still want to know what was wrong.
+    metadata: {
+      name,
+      namespace,
+      labels: {
+        [FLEET_LABEL]: entryOf(labels, FLEET_LABEL) ?? '',
+        [SET_LABEL]: controllerOf(server.metadata)?.name ?? '',
+      },
+    },
+    spec: { state, reason: why.slice(0, MAX_REASON_LENGTH), nodeName, failedAtMs: Math.round(nowMs) },
+  };
+}
+
+export function toLogDraft(failure: GameServerFailure, text: string): Draft<GameServerLog> {
+  const { name, namespace, labels } = failure.metadata;
+  const ownerReferences = [{ ...toControllerReference(failure), blockOwnerDeletion: false }];
+  return {
+    apiVersion: LOGS.apiVersion,
+    kind: LOGS.kind,
+    metadata: { name, namespace, labels, ownerReferences },
+    spec: { text },
+  };
+}
+
+export const newestFirst = (failures: Iterable<GameServerFailure>): GameServerFailure[] =>
+  [...failures].sort((a, b) => b.spec.failedAtMs - a.spec.failedAtMs);
+
+/** Those that are too old or too many. A Fleet that keeps failing pushes out its own records, not another's. */
+export function planFailureExpiry(failures: Iterable<GameServerFailure>, nowMs: number): GameServerFailure[] {
+  const keptByFleet = new Map<string, number>();
+  let keptInAll = 0;
+  return newestFirst(failures).filter(({ metadata: { namespace, labels }, spec }) => {
+    const fleet = keyOf({ namespace, name: entryOf(labels, FLEET_LABEL) || (entryOf(labels, SET_LABEL) ?? '') });
+    const kept = keptByFleet.get(fleet) ?? 0;
+    if (nowMs - spec.failedAtMs >= KEEP_MS || kept >= MAX_FOR_A_FLEET || keptInAll >= MAX_IN_ALL) return true;
+    keptByFleet.set(fleet, kept + 1);
+    keptInAll++;
+    return false;
+  });
+}

@@ -1,0 +1,52 @@
+import type { Fleet } from '../fleet/schema.ts';
+import { isSameTemplate } from '../fleet/template.ts';
+import { REVISIONS } from '../kinds.ts';
+import { type Draft, entryOf, toControllerReference } from '../objects/meta.ts';
+import { CHANGE_CAUSE_ANNOTATION, FLEET_LABEL } from '../objects/well-known.ts';
+import type { FleetRevision } from './schema.ts';
+
+const MAX_REVISIONS = 10;
+
+export const oldestFirst = (revisions: Iterable<FleetRevision>): FleetRevision[] =>
+  [...revisions].sort((a, b) => a.spec.revision - b.spec.revision);
+
+export const isCurrent = (revision: FleetRevision, fleet: Fleet): boolean =>
+  isSameTemplate(revision.spec.template, fleet.spec.template);
+
+export const changeCauseOf = (fleet: Fleet): string | undefined =>
+  entryOf(fleet.metadata.annotations, CHANGE_CAUSE_ANNOTATION);
+
+function toRevisionDraft(fleet: Fleet, revision: number): Draft<FleetRevision> {
+  const { name, namespace, uid } = fleet.metadata;
+  return {
+    apiVersion: REVISIONS.apiVersion,
+    kind: REVISIONS.kind,
+    metadata: {
+      // A repeated create cannot record it twice, and an earlier Fleet of this name is not in the way.
+      name: `${name}-${uid.slice(0, 5)}-${revision}`,
+      namespace,
+      labels: { [FLEET_LABEL]: name },
+      ownerReferences: [toControllerReference(fleet)],
+    },
+    spec: { revision, changeCause: changeCauseOf(fleet), template: fleet.spec.template },
+  };
+}
+
+export interface HistoryPlan {
+  readonly add?: Draft<FleetRevision>;
+  /** To be deleted once `add` is stored. */
+  readonly remove: readonly FleetRevision[];
+}
+
+/** The Fleet's build is the newest revision. One that comes back takes a new number and gives up its old one. */
+export function planHistory(fleet: Fleet, revisions: Iterable<FleetRevision>): HistoryPlan {
+  const all = oldestFirst(revisions);
+  const newest = all.at(-1);
+  const isRecorded = newest !== undefined && isCurrent(newest, fleet);
+  const kept = new Set(all.filter((revision) => !isCurrent(revision, fleet)).slice(1 - MAX_REVISIONS));
+  if (isRecorded) kept.add(newest);
+  return {
+    add: isRecorded ? undefined : toRevisionDraft(fleet, (newest?.spec.revision ?? 0) + 1),
+    remove: all.filter((revision) => !kept.has(revision)),
+  };
+}
