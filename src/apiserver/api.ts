@@ -47,10 +47,10 @@ export class Api {
   readonly #watches: Watches;
   readonly #openRequests = new Map<string, number>();
 
-  constructor(options: ApiOptions) {
+  constructor(options: ApiOptions, isAdmitted: (keyId: string) => boolean) {
     const { store, admit, tokenSecret, clock, log } = options;
     this.#options = options;
-    this.#authenticate = createAuthenticator(tokenSecret, clock);
+    this.#authenticate = createAuthenticator(tokenSecret, clock, isAdmitted);
     this.#objects = new Objects(store, admit, clock);
     this.#lists = new Lists(store, clock);
     this.#watches = new Watches(store, clock, log);

@@ -4,6 +4,7 @@ import type { TLSSocket } from 'node:tls';
 import { RegattaError } from '../domain/errors.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import type { Clock } from '../ports/clock.ts';
+import { keyIdOf, REVOKED } from '../wire/tls.ts';
 
 /** The organisations (O=) of client certificates. */
 export const ADMINS = 'regatta:admins';
@@ -39,11 +40,12 @@ function sidecarOf(secret: TokenSecret, token: string): Sidecar {
 
 interface Holder {
   readonly user: User;
+  readonly keyId: string;
   readonly expiresAtMs: number;
 }
 
 function holderOf(socket: TLSSocket): Holder {
-  const { subject, valid_to } = socket.getPeerCertificate();
+  const { subject, valid_to, raw } = socket.getPeerCertificate();
   const remedy = 'use the kubeconfig in the data folder';
   if (!valid_to) throw new RegattaError('Unauthorized', `no client certificate or token was given; ${remedy}`);
   if (!socket.authorized) {
@@ -54,11 +56,15 @@ function holderOf(socket: TLSSocket): Holder {
   }
   const groups = [subject?.O].flat();
   const is = groups.includes(ADMINS) ? 'admin' : groups.includes(ALLOCATORS) ? 'allocator' : 'stranger';
-  return { user: { is, name: String(subject?.CN ?? '') }, expiresAtMs: Date.parse(valid_to) };
+  return { user: { is, name: String(subject?.CN ?? '') }, keyId: keyIdOf(raw), expiresAtMs: Date.parse(valid_to) };
 }
 
 /** Gives a function that says who sent a request, or throws `Unauthorized`. */
-export function createAuthenticator(secret: TokenSecret, clock: Clock): (request: IncomingMessage) => User {
+export function createAuthenticator(
+  secret: TokenSecret,
+  clock: Clock,
+  isAdmitted: (keyId: string) => boolean,
+): (request: IncomingMessage) => User {
   // Reading a certificate costs more than serving most requests.
   const holders = new WeakMap<TLSSocket, Holder>();
   return (request) => {
@@ -70,6 +76,7 @@ export function createAuthenticator(secret: TokenSecret, clock: Clock): (request
     // A connection can outlive the certificate that opened it.
     if (clock.nowMs() > holder.expiresAtMs)
       throw new RegattaError('Unauthorized', 'the client certificate has expired');
+    if (!isAdmitted(holder.keyId)) throw new RegattaError('Unauthorized', `the client certificate ${REVOKED}`);
     return holder.user;
   };
 }

@@ -3,6 +3,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { keyIdOf } from '../wire/tls.ts';
 import { Api, type ApiOptions } from './api.ts';
 
 /** PEM. `ca` vouches for clients. */
@@ -10,6 +11,8 @@ export interface ApiTls {
   readonly cert: string;
   readonly key: string;
   readonly ca: string;
+  /** If given, a client's certificate must also have one of these keys. */
+  readonly clientKeys?: ReadonlySet<string>;
 }
 
 export interface ApiServerOptions extends ApiOptions {
@@ -21,7 +24,7 @@ export interface ApiServerOptions extends ApiOptions {
 
 export interface ApiServer {
   readonly port: number;
-  /** Takes renewed certificates. A new CA ends every connection, as each was let in by the old one. */
+  /** Takes renewed certificates. A new CA ends every connection, and a key that is left out ends those that it opened. */
   setTls(tls: ApiTls): void;
   /** Stops listening, gives writes in flight a moment to be answered, and ends every connection. */
   close(): Promise<void>;
@@ -38,7 +41,9 @@ const CLOSING_MS = 2000;
 /** Serves the Kubernetes-style API of a standalone Regatta. */
 export async function startApiServer(options: ApiServerOptions): Promise<ApiServer> {
   const { tls, host, port, clock, log } = options;
-  const api = new Api(options);
+  let { ca, clientKeys } = tls;
+  const isAdmitted = (keyId: string) => clientKeys?.has(keyId) ?? true;
+  const api = new Api(options, isAdmitted);
   const server = createServer({
     ...tls,
     requestCert: true,
@@ -62,6 +67,19 @@ export async function startApiServer(options: ApiServerOptions): Promise<ApiServ
   });
   const cutAll = () => {
     for (const socket of sockets) socket.destroy();
+  };
+
+  const keyIds = new Map<Duplex, string>();
+  server.on('secureConnection', (socket) => {
+    const { raw } = socket.getPeerCertificate();
+    if (socket.authorized && raw)
+      keyIds.set(
+        socket.once('close', () => keyIds.delete(socket)),
+        keyIdOf(raw),
+      );
+  });
+  const cutRevoked = () => {
+    for (const [socket, keyId] of keyIds) if (!isAdmitted(keyId)) socket.destroy();
   };
 
   const writes = new Set<ServerResponse>();
@@ -88,13 +106,14 @@ export async function startApiServer(options: ApiServerOptions): Promise<ApiServ
   await once(server.listen(port, host), 'listening');
   server.on('error', (err) => log.error({ err }, 'The API could not accept a connection'));
 
-  let { ca } = tls;
   return {
     port: (server.address() as AddressInfo).port,
     setTls(renewed) {
       server.setSecureContext(renewed);
       if (renewed.ca !== ca) cutAll();
-      ca = renewed.ca;
+      ({ ca, clientKeys } = renewed);
+      // Not at once, so that an admin who revokes their own credential still gets the answer.
+      clock.soon(cutRevoked);
     },
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));

@@ -1,5 +1,6 @@
 import { constants, X509Certificate } from 'node:crypto';
 import { createServer, type SecureContextOptions, type TLSSocket } from 'node:tls';
+import { systemClock } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
 import { type Acceptor, HANDSHAKE_TIMEOUT_MS, SOCKET_OPTIONS } from './listener.ts';
 
@@ -9,12 +10,20 @@ export interface TlsFiles {
   readonly key: string;
   /** One certificate each: a CA's, or a client's own. Absent lets any client in; empty lets none. */
   readonly clientCas?: readonly string[];
+  /** If given, a client must also hold one of these keys, each as `keyIdOf` names it. */
+  readonly clientKeys?: ReadonlySet<string>;
 }
 
 export interface TlsSource {
   current(): TlsFiles;
   onChange(listener: (files: TlsFiles) => void): void;
 }
+
+/** A renewed certificate keeps its key, so the key stands for a credential and every copy of it. */
+export const keyIdOf = (certificate: string | Buffer): string =>
+  new X509Certificate(certificate).publicKey.export({ type: 'spki', format: 'der' }).toString('base64');
+
+export const REVOKED = 'has been revoked, or was not issued by "regatta credentials"';
 
 const CLIENT_USAGES = ['1.3.6.1.5.5.7.3.2', '2.5.29.37.0'];
 /** OpenSSL's mark for "trusted to vouch for clients", as `openssl x509 -addtrust clientAuth` appends it. */
@@ -55,6 +64,9 @@ function whyRefused(socket: TLSSocket, trusted: readonly X509Certificate[]): str
   return chainsTo(socket, trusted) ? undefined : 'its certificate is no longer trusted';
 }
 
+const whyRevoked = (socket: TLSSocket, { clientKeys }: TlsFiles): string | undefined =>
+  clientKeys?.has(keyIdOf(socket.getPeerCertificate().raw)) === false ? `its certificate ${REVOKED}` : undefined;
+
 const toCertificates = ({ clientCas }: TlsFiles) => clientCas?.map((pem) => new X509Certificate(pem));
 
 export const toContext = (files: TlsFiles): SecureContextOptions => ({
@@ -65,6 +77,15 @@ export const toContext = (files: TlsFiles): SecureContextOptions => ({
   secureOptions: files.clientCas && constants.SSL_OP_NO_TICKET,
 });
 
+/** A gRPC channel can stay open for longer than the certificate that opened it lasts. */
+function closeAtExpiry(socket: TLSSocket): void {
+  const leftMs = Date.parse(socket.getPeerCertificate().valid_to) - Date.now();
+  socket.once(
+    'close',
+    systemClock.after(leftMs, () => socket.destroy()),
+  );
+}
+
 /** TLS that follows its source. A client that is refused, now or after a change, is cut off before it is read. */
 export const acceptTls =
   (source: TlsSource, log: Log): Acceptor =>
@@ -74,7 +95,7 @@ export const acceptTls =
     let quietUntilMs = 0;
 
     function staysIn(socket: TLSSocket): boolean {
-      const reason = trusted && whyRefused(socket, trusted);
+      const reason = trusted && (whyRefused(socket, trusted) ?? whyRevoked(socket, source.current()));
       if (!reason) return true;
       // Anyone can connect, so not everyone gets a line.
       if (performance.now() >= quietUntilMs) {
@@ -97,6 +118,7 @@ export const acceptTls =
     server.on('tlsClientError', (_error, socket) => socket.destroy());
     server.on('secureConnection', (socket) => {
       if (!staysIn(socket)) return;
+      if (trusted) closeAtExpiry(socket);
       clients.add(socket.once('close', () => clients.delete(socket)));
       serve(socket, socket.alpnProtocol === 'h2');
     });

@@ -256,7 +256,8 @@ const authority = () => ({
 test('no, a wrong or an expired certificate gets nothing', async () => {
   await startFleet('guarded', 1);
   const subject = { commonName: 'matchmaker', organization: 'regatta:allocators' };
-  const issued = (nowMs: number) => issueCertificate(authority(), subject, { nowMs, lifetimeMs: 3_600_000 });
+  const issued = (nowMs: number) =>
+    issueCertificate(authority(), subject, { nowMs, lifetimeMs: 3_600_000 }, `${regatta.tls.key}`);
   for (const identity of [{}, await aCertificate({ name: 'matchmaker' }), await issued(Date.now() - 7_200_000)]) {
     const tls = { ...identity, ca: regatta.tls.ca };
     await expect(postHttp1(regatta.allocatorPort, tls, from('guarded'))).rejects.toThrow();

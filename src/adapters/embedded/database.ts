@@ -1,9 +1,7 @@
 // The SQLite file. It runs in a worker, so that waiting for the disk never holds up the event loop.
 import Database from 'libsql';
 import { messageOf, RegattaError } from '../../domain/errors.ts';
-import type { Row } from './journal.ts';
-
-export const FORMAT_VERSION = 1;
+import { FORMAT_VERSION, type Row } from './journal.ts';
 
 /** "RGTA", in the header field that SQLite keeps for telling one program's files from another's. */
 const APPLICATION_ID = 0x52475441;

@@ -19,10 +19,16 @@ import type { Journal } from './journal.ts';
 import { alreadyExists, isReleased, notFound, refusal, toCreated, toDeleting, toUpdated } from './semantics.ts';
 import { Table } from './table.ts';
 
+/** Every object, as of one version. */
+export interface Contents {
+  readonly version: number;
+  readonly objects: readonly KubeObject[];
+}
+
 export interface EmbeddedSetup {
   readonly journal: Journal;
   /** What the journal held when it was opened. */
-  readonly contents: { readonly version: number; readonly objects: Iterable<KubeObject> };
+  readonly contents: Contents;
   readonly kinds: readonly Kind[];
   readonly clock: Clock;
   readonly log: Log;
@@ -62,6 +68,12 @@ export class EmbeddedStore implements Store {
   /** The durable object, without a promise or an error. */
   peek<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): T | undefined {
     return this.#tableOf(kind).objects.get(keyIn(kind, ref));
+  }
+
+  /** Objects never change, so this copies only references, and later writes leave it as it is. */
+  snapshot(): Contents {
+    const objects = [...this.#tables.values()].flatMap((table) => [...table.objects.values()]);
+    return { version: this.#durableVersion, objects };
   }
 
   async get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T> {

@@ -24,8 +24,8 @@ export interface Validity {
 }
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
-/** A peer whose clock is behind ours still accepts a new certificate. */
-const BACKDATE_MS = 3_600_000;
+/** A new certificate is still accepted by a peer whose clock is behind ours, and after ours is set back. */
+const BACKDATE_MS = 30 * 24 * 3_600_000;
 
 const newKey = (): string =>
   generateKeyPairSync('ec', { namedCurve: ALGORITHM.namedCurve })

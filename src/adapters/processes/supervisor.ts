@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { keyOf, type ObjectRef } from '../../domain/objects/meta.ts';
 import { type Clock, sleep } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
+import { ifMissing } from './errno.ts';
 import { fileNameOf, PRIVATE_FOLDER, recordFile, recordsFolder } from './folder.ts';
 import { killLeftovers } from './leftovers.ts';
 import { livingAmong, processTable, signalProcess } from './process-table.ts';
@@ -201,6 +202,18 @@ export class Supervisor {
     // Pids are reused. Without the start time and the boot, this could kill a stranger.
     if (await this.#isSidecarLiving(run)) signalProcess(run.record.sidecar.pid, signal);
   }
+}
+
+/** Changes nothing, and signals nothing. */
+export async function countRunningGames(dataDir: string): Promise<number> {
+  const folder = recordsFolder(dataDir);
+  const boot = await processTable.boot();
+  const sidecars = [];
+  for (const file of (await readdir(folder).catch(ifMissing)) ?? []) {
+    const record = file.endsWith('.json') ? await readRecord(join(folder, file)) : undefined;
+    if (record?.boot === boot && !record.outcome) sidecars.push(record.sidecar);
+  }
+  return (await livingAmong(sidecars)).size;
 }
 
 /** Ends every game of a data folder, gracefully, and says how many were running. Nothing else may be using the folder. */

@@ -59,4 +59,49 @@ const down = () =>
     ['down', 'down --data-dir /var/lib/regatta --force'],
   );
 
-export const standaloneCommands = (): Command[] => [up(), down()];
+function credentials(): Command {
+  const load = () => import('./credential-commands.ts');
+  const command = new Command('credentials').description('say who may reach the "regatta up" on this machine');
+  const add = (usage: string, description: string) =>
+    command.command(usage).description(description).addOption(dataDirOption()).exitOverride();
+  add('issue <name>', 'make a credential, and print the folder that holds its files')
+    .addOption(
+      new Option('--role <role>', 'an allocator can only allocate; an admin can run commands on this machine')
+        .choices(['allocator', 'admin'])
+        .default('allocator'),
+    )
+    .action(async (name, options) => (await load()).issue(name, options));
+  add('list', 'show every credential that is let in').action(async (options) => (await load()).list(options));
+  add('revoke <name>', 'shut out every copy of a credential, and close its connections').action(async (name, options) =>
+    (await load()).revoke(name, options),
+  );
+  return withExamples(command, [
+    'credentials issue lobby-eu',
+    'credentials issue deploy --role admin',
+    'credentials list',
+    'credentials revoke lobby-eu',
+  ]);
+}
+
+const backup = () =>
+  withExamples(
+    new Command('backup')
+      .description('save every resource and credential of "regatta up", running or not, in a new file')
+      .argument('<file>', 'the file to make', nonEmpty)
+      .addOption(dataDirOption())
+      .action(async (file, options) => (await import('./backup.ts')).backup(file, options)),
+    ['backup monday.backup'],
+  );
+
+const restore = () =>
+  withExamples(
+    new Command('restore')
+      .description('put a backup into a data folder, old or new, and end the games that run from it')
+      .argument('<file>', 'a file that "regatta backup" made', nonEmpty)
+      .addOption(dataDirOption())
+      .option('--force', 'go ahead even if that may end a match')
+      .action(async (file, options) => (await import('./restore.ts')).restore(file, options)),
+    ['restore monday.backup', 'restore monday.backup --data-dir /var/lib/regatta --force'],
+  );
+
+export const standaloneCommands = (): Command[] => [up(), down(), credentials(), backup(), restore()];

@@ -6,8 +6,10 @@ import { expect, onTestFinished, test } from 'vitest';
 import { FakeClock } from '../../../test/support/clock.ts';
 import { testLog as log } from '../../../test/support/log.ts';
 import { issueAuthority, issueCertificate } from '../../adapters/pki/issue.ts';
-import { ensureCredentials, keepRenewing } from './credentials.ts';
+import { keyIdOf } from '../../wire/tls.ts';
+import { ensureCredentials } from './credentials.ts';
 import { DataFolder } from './data-folder.ts';
+import { CHECK_EVERY_MS, Keyring } from './keyring.ts';
 
 const HOUR_MS = 3_600_000;
 const YEAR_MS = 365 * 24 * HOUR_MS;
@@ -29,6 +31,7 @@ test.each([
   { rule: 'keeps all that is fresh', afterMs: 0.9 * YEAR_MS, reissued: [] },
   { rule: 'renews halfway', afterMs: 1.1 * YEAR_MS, reissued: ['server', 'api', 'client', 'admin'] },
   { rule: 'renews the CA halfway too', afterMs: 11 * YEAR_MS, reissued: CERTIFICATES },
+  { rule: 'keeps all when the clock is set back by weeks', afterMs: -500 * HOUR_MS, reissued: [] },
   { rule: 'replaces what a wrong clock dated in the future', afterMs: -YEAR_MS, reissued: CERTIFICATES },
   { rule: "follows a server's new name", names: [...NAMES, 'a.example'], reissued: ['server', 'api'] },
   { rule: 'drops a name that is no longer given', names: ['::1'], reissued: ['server', 'api'] },
@@ -63,17 +66,42 @@ test('a damaged key is refused and left as it is', async () => {
   expect(await folder.read('tls/ca.key')).toBe('half a key');
 });
 
-test('certificates are renewed while running', async () => {
-  const { folder, clock, first } = await setUp();
+test.each([1.5, -5])('after the clock moves by %f years, all is renewed but what was revoked', async (years) => {
+  const { folder, clock } = await setUp();
+  const keyring = await Keyring.open(folder, NAMES, clock);
+  await keyring.issue('kept', 'admin');
+  await keyring.issue('lost', 'allocator');
+  const lost = keyIdOf(await folder.read('tls/issued/lost/client.crt'));
+  const others = [...keyring.apiTls.clientKeys].filter((keyId) => keyId !== lost);
+
   const running = new AbortController();
-  let renewed = first;
-  const use = async (credentials) => {
-    renewed = credentials;
-    running.abort();
-  };
-  const renewing = keepRenewing({ folder, names: NAMES, clock, log }, first, use, running.signal);
-  clock.epochMs += 1.5 * YEAR_MS;
-  await clock.advance(HOUR_MS);
-  await renewing;
-  expect(Date.parse(new X509Certificate(renewed.api.cert).validTo)).toBe(clock.nowMs() + 2 * YEAR_MS);
+  onTestFinished(() => running.abort());
+  void keyring.keepRenewing(log, running.signal);
+  clock.epochMs += years * YEAR_MS;
+  await clock.advance(CHECK_EVERY_MS);
+  await keyring.revoke('lost');
+  for (const cert of [keyring.apiTls.cert, await folder.read('tls/issued/kept/client.crt')]) {
+    expect(Date.parse(new X509Certificate(cert).validTo)).toBe(clock.nowMs() + 2 * YEAR_MS);
+  }
+  await keyring.renew();
+  expect([...keyring.apiTls.clientKeys]).toEqual(others);
+});
+
+test('a name that is issued again gets a new key, even if its revocation was cut short', async () => {
+  const { folder, clock } = await setUp();
+  await (await Keyring.open(folder, NAMES, clock)).issue('lobby', 'allocator');
+  const old = keyIdOf(await folder.read('tls/issued/lobby/client.crt'));
+  rmSync(folder.pathOf('tls/issued/lobby/client.crt'));
+  const keyring = await Keyring.open(folder, NAMES, clock);
+  await keyring.issue('lobby', 'allocator');
+  expect(keyring.apiTls.clientKeys).not.toContain(old);
+});
+
+test('a revocation holds even if no new key can be made', async () => {
+  const { folder, clock } = await setUp();
+  const keyring = await Keyring.open(folder, NAMES, clock);
+  const old = keyIdOf(await folder.read('tls/client.crt'));
+  await folder.write('tls/ca.key', 'half a key');
+  await expect(keyring.revoke('matchmaker')).rejects.toThrow(/damaged/);
+  expect(keyring.apiTls.clientKeys).not.toContain(old);
 });

@@ -3,22 +3,49 @@ import { isIP } from 'node:net';
 import type { Identity, Subject } from '../../adapters/pki/issue.ts';
 import { ADMINS, ALLOCATORS } from '../../apiserver/credentials.ts';
 import { Failure } from '../../cli/failure.ts';
-import { isSameJson } from '../../domain/objects/equal.ts';
-import { type Clock, sleep } from '../../ports/clock.ts';
-import type { Log } from '../../ports/log.ts';
 import type { DataFolder } from './data-folder.ts';
 
 const YEAR_MS = 365 * 24 * 3_600_000;
 /** Each is renewed halfway, so a copy taken at any time lasts at least half as long. */
 const AUTHORITY_LIFETIME_MS = 20 * YEAR_MS;
 const LIFETIME_MS = 2 * YEAR_MS;
-const CHECK_EVERY_MS = 3_600_000;
 const AUTHORITY_NAME = 'Regatta CA';
+
+const GROUPS = { admin: ADMINS, allocator: ALLOCATORS };
+export type Role = keyof typeof GROUPS;
+
+/** Someone who is let in, and where their files are. */
+export interface Holder {
+  readonly name: string;
+  readonly role: Role;
+  /** Their certificate and key are `tls/STEM.crt` and `tls/STEM.key`. */
+  readonly stem: string;
+  readonly kubeconfig?: string;
+}
+
+export type Client = Holder & Identity;
+
+export const BUILT_IN: readonly Holder[] = [
+  { name: 'admin', role: 'admin', stem: 'admin', kubeconfig: 'kubeconfig' },
+  { name: 'matchmaker', role: 'allocator', stem: 'client' },
+];
+
+export const isBuiltIn = (name: string): boolean => BUILT_IN.some((holder) => holder.name === name);
+
+export const issuedFolderOf = (name: string): string => `tls/issued/${name}`;
+
+export const toIssued = (name: string, role: Role): Holder => ({
+  name,
+  role,
+  stem: `issued/${name}/client`,
+  kubeconfig: `${issuedFolderOf(name)}/kubeconfig`,
+});
 
 export interface Credentials {
   readonly ca: string;
   readonly api: Identity;
-  readonly admin: Identity;
+  /** All that may come in. */
+  readonly clients: readonly Client[];
 }
 
 // Most starts issue nothing, and the library is slow to load.
@@ -31,6 +58,29 @@ async function readParsed<T>(folder: DataFolder, name: string, parse: (pem: stri
   } catch {
     throw new Failure('failed', `${folder.pathOf(name)} is damaged. Restore it, or delete it to have a new one made`);
   }
+}
+
+/** A certificate is written last and removed first, so it alone says that a credential exists. */
+export async function readIssued(folder: DataFolder): Promise<Holder[]> {
+  const holders: Holder[] = [];
+  for (const name of await folder.foldersIn('tls/issued')) {
+    const cert = await readParsed(folder, `${issuedFolderOf(name)}/client.crt`, (pem) => new X509Certificate(pem));
+    if (cert) holders.push(toIssued(name, cert.parsed.toLegacyObject().subject.O === ADMINS ? 'admin' : 'allocator'));
+  }
+  return holders;
+}
+
+/** Every key and certificate, by its path in the data folder. */
+export async function readCredentialFiles(folder: DataFolder): Promise<Record<string, string>> {
+  const holders = [...BUILT_IN, ...(await readIssued(folder))];
+  const files: Record<string, string> = {};
+  for (const stem of ['ca', 'server', 'api', ...holders.map((holder) => holder.stem)]) {
+    for (const path of [`tls/${stem}.key`, `tls/${stem}.crt`]) {
+      const text = await folder.read(path);
+      if (text) files[path] = text;
+    }
+  }
+  return files;
 }
 
 interface Need {
@@ -55,8 +105,8 @@ async function ensureIdentity(folder: DataFolder, name: string, need: Need): Pro
   return identity;
 }
 
-const isFresh = ({ validFrom, validTo }: X509Certificate, nowMs: number): boolean =>
-  nowMs >= Date.parse(validFrom) && nowMs < (Date.parse(validFrom) + Date.parse(validTo)) / 2;
+const isFresh = ({ validFrom, validTo }: X509Certificate, nowMs: number, lifetimeMs: number): boolean =>
+  nowMs >= Date.parse(validFrom) && Date.parse(validTo) - nowMs > lifetimeMs / 2;
 
 function hasExactly(certificate: X509Certificate, names: readonly string[]): boolean {
   const listed = certificate.subjectAltName?.split(', ') ?? [];
@@ -67,50 +117,36 @@ function hasExactly(certificate: X509Certificate, names: readonly string[]): boo
 /** Issues each certificate that is missing, past half its life, or no longer has the server's names. */
 export async function ensureCredentials(
   folder: DataFolder,
-  names: readonly string[],
+  names: readonly string[] | undefined,
   nowMs: number,
+  added: readonly Holder[] = [],
 ): Promise<Credentials> {
   const authority = await ensureIdentity(folder, 'ca', {
-    isGood: (certificate) => isFresh(certificate, nowMs),
+    isGood: (certificate) => isFresh(certificate, nowMs, AUTHORITY_LIFETIME_MS),
     issue: async (key) =>
       (await issuer()).issueAuthority(AUTHORITY_NAME, { nowMs, lifetimeMs: AUTHORITY_LIFETIME_MS }, key),
   });
   const { publicKey } = new X509Certificate(authority.cert);
   const needOf = (subject: Subject): Need => ({
     isGood: (certificate) =>
-      certificate.verify(publicKey) && isFresh(certificate, nowMs) && hasExactly(certificate, subject.names ?? []),
+      certificate.verify(publicKey) &&
+      isFresh(certificate, nowMs, LIFETIME_MS) &&
+      hasExactly(certificate, subject.names ?? []),
     issue: async (key) =>
       (await issuer()).issueCertificate(authority, subject, { nowMs, lifetimeMs: LIFETIME_MS }, key),
   });
+  const serverNeedOf = (commonName: string): Need =>
+    names ? needOf({ commonName, names }) : { ...needOf({ commonName, names: ['localhost'] }), isGood: () => true };
   // The allocator's is apart from the API's, so that users can put their own in its place without cutting off sidecars.
   await ensureIdentity(folder, 'server', {
-    ...needOf({ commonName: 'Regatta allocator', names }),
+    ...serverNeedOf('Regatta allocator'),
     isForeign: (certificate) => certificate.issuer !== `CN=${AUTHORITY_NAME}`,
   });
-  await ensureIdentity(folder, 'client', needOf({ commonName: 'matchmaker', organization: ALLOCATORS }));
-  return {
-    ca: authority.cert,
-    api: await ensureIdentity(folder, 'api', needOf({ commonName: 'Regatta API', names })),
-    admin: await ensureIdentity(folder, 'admin', needOf({ commonName: 'admin', organization: ADMINS })),
-  };
-}
-
-/** Checks the certificates every hour until the signal aborts, and hands over the credentials when they have changed. */
-export async function keepRenewing(
-  { folder, names, clock, log }: { folder: DataFolder; names: readonly string[]; clock: Clock; log: Log },
-  initial: Credentials,
-  use: (renewed: Credentials) => Promise<void>,
-  signal: AbortSignal,
-): Promise<void> {
-  for (let inUse = initial; ; ) {
-    await sleep(clock, CHECK_EVERY_MS, signal);
-    if (signal.aborted) return;
-    try {
-      const credentials = await ensureCredentials(folder, names, clock.nowMs());
-      if (!isSameJson(credentials, inUse)) await use(credentials);
-      inUse = credentials;
-    } catch (err) {
-      log.error({ err }, 'Cannot renew the certificates');
-    }
+  const api = await ensureIdentity(folder, 'api', serverNeedOf('Regatta API'));
+  const clients: Client[] = [];
+  for (const holder of [...BUILT_IN, ...(await readIssued(folder)), ...added]) {
+    const need = needOf({ commonName: holder.name, organization: GROUPS[holder.role] });
+    clients.push({ ...holder, ...(await ensureIdentity(folder, holder.stem, need)) });
   }
+  return { ca: authority.cert, api, clients };
 }

@@ -1,15 +1,16 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync } from 'node:fs';
-import { chmod, mkdir, open, readdir, readFile, rename, stat, writeFile } from 'node:fs/promises';
+import { statSync } from 'node:fs';
+import { chmod, mkdir, open, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { openEmbeddedStore } from '../../adapters/embedded/open.ts';
+import { openSqliteJournal } from '../../adapters/embedded/sqlite-journal.ts';
 import { Failure } from '../../cli/failure.ts';
 import type { Access } from '../../cli/own-kubeconfig.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import { distFile } from '../dist.ts';
 
-const DATABASE = 'regatta.db';
+export const DATABASE = 'regatta.db';
 const SETTINGS = 'settings.json';
 
 /** What one start must remember for the next. */
@@ -24,6 +25,13 @@ const orAbsent = (error: NodeJS.ErrnoException): undefined => {
   if (error.code !== 'ENOENT') throw error;
 };
 
+/** Makes the folder's list of files outlast a power cut. */
+export async function syncFolder(path: string): Promise<void> {
+  if (process.platform === 'win32') return;
+  const folder = await open(path);
+  await folder.sync().finally(() => folder.close());
+}
+
 /** All that `regatta up` keeps. Only its owner can enter it, and whoever has its database open holds its lock. */
 export class DataFolder {
   readonly path: string;
@@ -36,12 +44,13 @@ export class DataFolder {
     return join(this.path, name);
   }
 
+  /** SQLite takes an empty file for a new database, in which every running game would be a stray. */
   hasDatabase(): boolean {
-    return existsSync(this.pathOf(DATABASE));
+    return Boolean(statSync(this.pathOf(DATABASE), { throwIfNoEntry: false })?.size);
   }
 
   /** Refuses a folder that it would be wrong to take over, and changes nothing. */
-  async checkUsable(): Promise<void> {
+  async checkUsable({ mayLackDatabase = false } = {}): Promise<void> {
     const refusal = (problem: string) => new Failure('failed', `the data folder ${this.path} ${problem}`);
     const stats = await stat(this.path).catch(orAbsent);
     if (!stats) return;
@@ -51,7 +60,10 @@ export class DataFolder {
     }
     if (this.hasDatabase()) return;
     const names = (await readdir(this.path)).filter((name) => name !== 'lost+found');
-    if (names.includes(SETTINGS)) throw refusal(`has no ${DATABASE}. Restore it from a backup, or use another folder`);
+    if (names.includes(SETTINGS)) {
+      if (mayLackDatabase) return;
+      throw refusal(`has no ${DATABASE}, or an empty one. Restore it from a backup, or use another folder`);
+    }
     const wouldClash = names.some((name) => ['kubeconfig', 'tls', 'games', 'logs'].includes(name));
     if (wouldClash || (names.length > 0 && stats.mode & 0o077)) {
       throw refusal('holds other files. Give --data-dir a folder of its own');
@@ -72,6 +84,18 @@ export class DataFolder {
     return openEmbeddedStore({ file: this.pathOf(DATABASE), workerFile: distFile('sqlite-worker.js'), clock, log });
   }
 
+  /** Takes the lock as `openStore` does, but changes nothing by itself. */
+  openJournal() {
+    return openSqliteJournal(this.pathOf(DATABASE), distFile('sqlite-worker.js'));
+  }
+
+  /** Refuses a folder in which `regatta up` has never run. */
+  async checkExists(): Promise<void> {
+    await this.checkUsable();
+    if (this.hasDatabase()) return;
+    throw new Failure('notFound', `${this.path} is not a data folder of "regatta up". Name one with --data-dir`);
+  }
+
   makePrivate(): Promise<void> {
     return chmod(this.path, 0o700);
   }
@@ -87,9 +111,18 @@ export class DataFolder {
     await mkdir(dirname(path), { recursive: true, mode: 0o700 });
     await writeFile(`${path}.new`, text, { mode: 0o600, flush: true });
     await rename(`${path}.new`, path);
-    if (process.platform === 'win32') return;
-    const parent = await open(dirname(path));
-    await parent.sync().finally(() => parent.close());
+    await syncFolder(dirname(path));
+  }
+
+  /** A file or a folder, for good. */
+  async remove(name: string): Promise<void> {
+    await rm(this.pathOf(name), { recursive: true, force: true });
+    await syncFolder(dirname(this.pathOf(name))).catch(orAbsent);
+  }
+
+  async foldersIn(name: string): Promise<string[]> {
+    const entries = (await readdir(this.pathOf(name), { withFileTypes: true }).catch(orAbsent)) ?? [];
+    return entries.flatMap((entry) => (entry.isDirectory() ? entry.name : [])).sort();
   }
 
   async readSettings(): Promise<Settings | undefined> {

@@ -1,6 +1,5 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
-import { KubeClient } from '../../adapters/kubernetes/client.ts';
 import { endAllGames } from '../../adapters/processes/supervisor.ts';
+import { sendJson } from '../../apiserver/reply.ts';
 import { Failure, toFailure } from '../../cli/failure.ts';
 import { checkNoMatchEnds } from '../../cli/matches.ts';
 import { dataDirOf } from '../../cli/options.ts';
@@ -11,8 +10,8 @@ import { GAME_SERVERS } from '../../domain/kinds.ts';
 import { systemClock as clock, sleep } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import type { Store } from '../../ports/store.ts';
-import { toStatus } from '../../wire/status.ts';
 import { createLog } from '../log.ts';
+import { type AdminPage, askRunning, checkPost } from './admin-page.ts';
 import { DataFolder } from './data-folder.ts';
 import type { GatedStore } from './gated-store.ts';
 
@@ -25,33 +24,25 @@ const ownServers = async (store: Store) => (await store.list(GAME_SERVERS)).item
 
 /** How a running `regatta up` answers `regatta down`: it refuses, or it lets no match begin and stops. */
 export const downPage =
-  (store: GatedStore, stop: () => void) =>
-  async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
-    const answer = (code: number, body: object) =>
-      response.writeHead(code, { 'content-type': 'application/json' }).end(JSON.stringify(body));
-    try {
-      if (request.method !== 'POST') throw new RegattaError('MethodNotAllowed', `${DOWN_PATH} takes only POST`);
-      const isForced = request.url === `${DOWN_PATH}?force=true`;
-      await store.sealIf(async () => checkNoMatchEnds(isForced ? [] : await ownServers(store)));
-      if (response.closed) stop();
-      else answer(200, {}).once('close', stop);
-    } catch (error) {
-      const status = toStatus(error instanceof Failure ? new RegattaError('Conflict', error.message) : error);
-      answer(status.code, status);
-    }
+  (store: GatedStore, stop: () => void): AdminPage =>
+  async (request, response) => {
+    checkPost(request);
+    const isForced = request.url === `${DOWN_PATH}?force=true`;
+    await store
+      .sealIf(async () => checkNoMatchEnds(isForced ? [] : await ownServers(store)))
+      .catch((error: unknown) => {
+        throw error instanceof Failure ? new RegattaError('Conflict', error.message) : error;
+      });
+    if (response.closed) stop();
+    else sendJson(response.once('close', stop), 200, {});
   };
 
-async function askToStop(folder: DataFolder, force: boolean): Promise<void> {
-  const client = new KubeClient(await folder.adminAccess());
-  try {
-    await client.request({ method: 'POST', path: DOWN_PATH, query: { force: force || undefined } });
-  } catch (error) {
-    if (hasReason(error, 'Conflict')) throw new Failure('matchWouldEnd', error.message);
-    throw error;
-  } finally {
-    client.close();
-  }
-}
+const askToStop = (folder: DataFolder, force: boolean) =>
+  askRunning(folder, (client) =>
+    client.request({ method: 'POST', path: DOWN_PATH, query: { force: force || undefined } }),
+  ).catch((error: unknown) => {
+    throw hasReason(error, 'Conflict') ? new Failure('matchWouldEnd', error.message) : error;
+  });
 
 /** Takes the folder's lock, from a running `regatta up` if need be. That may be starting, so it is asked until it hears. */
 async function takeOver(folder: DataFolder, force: boolean, log: Log) {
@@ -76,10 +67,7 @@ async function takeOver(folder: DataFolder, force: boolean, log: Log) {
 export async function down(options: { readonly dataDir?: string; readonly force?: boolean }): Promise<void> {
   const { force = false } = options;
   const folder = new DataFolder(dataDirOf(options));
-  await folder.checkUsable();
-  if (!folder.hasDatabase()) {
-    throw new Failure('notFound', `${folder.path} is not a data folder of "regatta up". Name one with --data-dir`);
-  }
+  await folder.checkExists();
   const log = createLog('regatta', 'warn');
   const { store, wasRunning } = await takeOver(folder, force, log);
   try {

@@ -1,3 +1,4 @@
+import type { EmbeddedStore } from '../../adapters/embedded/store.ts';
 import { watchTls } from '../../adapters/pki/watch.ts';
 import { ProcessLogs } from '../../adapters/processes/logs.ts';
 import { ProcessRuntime } from '../../adapters/processes/runtime.ts';
@@ -5,7 +6,6 @@ import { SimulatedRuntime } from '../../adapters/simulated/runtime.ts';
 import { issueSidecarToken } from '../../apiserver/credentials.ts';
 import { startApiServer } from '../../apiserver/server.ts';
 import type { RuntimeName } from '../../cli/options.ts';
-import { toKubeconfig } from '../../cli/own-kubeconfig.ts';
 import { extraChecksOf } from '../../cli/validate.ts';
 import { admit } from '../../domain/admission/admit.ts';
 import { RegattaError } from '../../domain/errors.ts';
@@ -15,20 +15,21 @@ import { startAllocatorService } from '../../doors/allocator-service/service.ts'
 import type { Allocator } from '../../ports/allocator.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
-import type { Store } from '../../ports/store.ts';
 import { startControlPlane } from '../control-plane.ts';
 import { distFile } from '../dist.ts';
 import { metricsPage } from '../operations.ts';
-import { type Credentials, ensureCredentials, keepRenewing } from './credentials.ts';
+import { BACKUP_PATH, backupPage } from './backup.ts';
+import { CREDENTIALS_PATH, credentialsPage } from './credential-commands.ts';
 import type { DataFolder } from './data-folder.ts';
 import { DOWN_PATH, downPage } from './down.ts';
 import { withGate } from './gated-store.ts';
+import { Keyring } from './keyring.ts';
 import { isWildcard, toLocalUrl } from './listening.ts';
 import { startOperations } from './operations.ts';
 
 export interface Setup {
   readonly folder: DataFolder;
-  readonly store: Store & { readonly isWritable: boolean };
+  readonly store: EmbeddedStore;
   readonly runtime: RuntimeName;
   readonly address: string;
   readonly portRanges: PortRanges;
@@ -61,10 +62,11 @@ export async function startServices(setup: Setup) {
   const operations = await startOperations(setup);
   const { metrics, metricsUrl } = operations;
   const store = withGate(metrics.store(setup.store));
-  const names = serverNamesOf(setup);
-  const credentials = await ensureCredentials(folder, names, clock.nowMs());
+  const keyring = await Keyring.open(folder, serverNamesOf(setup), clock);
   const [certFile, keyFile] = [folder.pathOf('tls/server.crt'), folder.pathOf('tls/server.key')];
-  const allocatorTls = watchTls({ certFile, keyFile, clientCaPath: folder.pathOf('tls/ca.crt'), log, signal });
+  const allocatorTls = keyring.guard(
+    watchTls({ certFile, keyFile, clientCaPath: folder.pathOf('tls/ca.crt'), log, signal }),
+  );
   const tokenSecret = await folder.tokenSecret();
   const extraChecks = extraChecksOf(setup);
   const isProcess = setup.runtime === 'process';
@@ -78,9 +80,14 @@ export async function startServices(setup: Setup) {
       admit(kind, object, { ...options, nowMs: clock.nowMs(), portRanges, extraChecks }),
     allocationApi: createAllocationApi({ ...door, clock, log }),
     gameLogs: isProcess ? new ProcessLogs(folder.path) : undefined,
-    adminPages: { [DOWN_PATH]: downPage(store, setup.onDown), '/metrics': metricsPage(metrics) },
+    adminPages: {
+      [BACKUP_PATH]: backupPage({ ...setup, keyring }),
+      [CREDENTIALS_PATH]: credentialsPage(keyring, log),
+      [DOWN_PATH]: downPage(store, setup.onDown),
+      '/metrics': metricsPage(metrics),
+    },
     failingChecks: () => metrics.health.failing(),
-    tls: { ...credentials.api, ca: credentials.ca },
+    tls: keyring.apiTls,
     tokenSecret,
     host,
     port: setup.apiPort,
@@ -95,7 +102,7 @@ export async function startServices(setup: Setup) {
         dataDir: folder.path,
         sidecarFile: distFile('process-sidecar.cjs'),
         address,
-        api: { url: apiUrl, ca: credentials.ca },
+        api: { url: apiUrl, ca: keyring.apiTls.ca },
         issueToken: (server) => issueSidecarToken(tokenSecret, server),
         gameUser,
         clock,
@@ -114,15 +121,10 @@ export async function startServices(setup: Setup) {
   });
   const service = await startAllocatorService({ ...door, host, port: setup.allocatorPort, tls: allocatorTls, log });
 
-  const writeKubeconfig = ({ ca, admin }: Credentials) =>
-    folder.write('kubeconfig', toKubeconfig({ url: apiUrl, ca, ...admin }));
   await folder.writeSettings({ runtime: setup.runtime, apiUrl, apiPort: api.port, allocatorPort: service.port });
-  await writeKubeconfig(credentials);
-  const useRenewed = (renewed: Credentials) => {
-    api.setTls({ ...renewed.api, ca: renewed.ca });
-    return writeKubeconfig(renewed);
-  };
-  void keepRenewing({ folder, names, clock, log }, credentials, useRenewed, signal);
+  keyring.onChange(() => api.setTls(keyring.apiTls));
+  await keyring.renew();
+  void keyring.keepRenewing(log, signal);
 
   const leading = new AbortController();
   return {

@@ -1,0 +1,96 @@
+import { existsSync } from 'node:fs';
+import { rename } from 'node:fs/promises';
+import { replaceContents } from '../../adapters/embedded/replace.ts';
+import { countRunningGames, endAllGames } from '../../adapters/processes/supervisor.ts';
+import { Failure } from '../../cli/failure.ts';
+import { checkNoMatchEnds } from '../../cli/matches.ts';
+import { dataDirOf } from '../../cli/options.ts';
+import { counted, print } from '../../cli/terminal.ts';
+import { hasReason } from '../../domain/errors.ts';
+import type { GameServer } from '../../domain/gameserver/schema.ts';
+import { devAddressOf } from '../../domain/gameserver/state.ts';
+import { GAME_SERVERS } from '../../domain/kinds.ts';
+import type { KubeObject } from '../../domain/objects/meta.ts';
+import { systemClock as clock } from '../../ports/clock.ts';
+import { createLog } from '../log.ts';
+import { toBackup } from './backup.ts';
+import { type Header, linesOf, readBackup, writeBackup } from './backup-file.ts';
+import { DATABASE, DataFolder } from './data-folder.ts';
+
+const isOwnServer = (object: KubeObject): object is GameServer =>
+  object.kind === GAME_SERVERS.kind && !devAddressOf(object as GameServer);
+
+/** Nothing if the database is missing, damaged or too new. */
+async function openIfReadable(folder: DataFolder) {
+  try {
+    return folder.hasDatabase() ? await folder.openJournal() : undefined;
+  } catch (error) {
+    if (hasReason(error, 'Invalid')) return undefined;
+    if (!hasReason(error, 'Conflict')) throw error;
+    throw new Failure('failed', `"regatta up" is running on ${folder.path}. Stop it first`);
+  }
+}
+
+/** The backup knows nothing of later matches: a game that ran on could be handed out again, or be taken for a stray. */
+async function endGames(folder: DataFolder, stored: readonly KubeObject[] | undefined, force: boolean): Promise<void> {
+  const running = await countRunningGames(folder.path);
+  if (running > 0 && !force) {
+    const problem = `this would end ${counted(running, 'running game')}, and the database cannot say which are in use`;
+    if (!stored) throw new Failure('matchWouldEnd', `${problem}. Wait for the matches to finish, then pass --force`);
+    checkNoMatchEnds(stored.filter(isOwnServer));
+  }
+  if (!existsSync(folder.pathOf('games'))) return;
+  const ended = await endAllGames({ dataDir: folder.path, clock, log: createLog('regatta', 'warn') });
+  if (ended > 0) print(`Ended ${counted(ended, 'game server')}.`);
+}
+
+async function openNewDatabase(folder: DataFolder, keptAs: string) {
+  if (folder.hasDatabase()) print(`The database that cannot be read is kept as ${folder.pathOf(`${keptAs}.db`)}.`);
+  // The log goes first, since SQLite would replay it into the new file.
+  for (const ending of ['-wal', '']) {
+    const path = folder.pathOf(DATABASE + ending);
+    if (existsSync(path)) await rename(path, folder.pathOf(`${keptAs}.db${ending}`));
+  }
+  await folder.create();
+  await folder.makePrivate();
+  return folder.openJournal();
+}
+
+/** A folder that has credentials keeps them, so that a restore never undoes a revocation. */
+async function restoreCredentials(folder: DataFolder, { files }: Header): Promise<void> {
+  const { 'tls/ca.key': caKey, ...others } = files;
+  if (!caKey || (await folder.read('tls/ca.key'))) return;
+  for (const [path, text] of Object.entries(others)) await folder.write(path, text);
+  // Last, so that a restore that is cut short can be run again.
+  await folder.write('tls/ca.key', caKey);
+  print('The credentials are those of the backup. Revoke again any that were revoked since.');
+}
+
+export async function restore(file: string, options: { readonly dataDir?: string; readonly force?: boolean }) {
+  const { header, objects } = await readBackup(file);
+  const folder = new DataFolder(dataDirOf(options));
+  await folder.checkUsable({ mayLackDatabase: true });
+  const settings = await folder.readSettings();
+  if (settings && settings.runtime !== header.settings.runtime) {
+    const problem = `${file} is of the ${header.settings.runtime} runtime, and ${folder.path} of the ${settings.runtime} one`;
+    throw new Failure('failed', `${problem}. Use another --data-dir`);
+  }
+
+  let database = await openIfReadable(folder);
+  try {
+    await endGames(folder, database?.contents.objects, options.force ?? false);
+    const keptAs = `before-restore-${clock.nowMs()}`;
+    if (database && settings) {
+      const kept = folder.pathOf(`${keptAs}.backup`);
+      await writeBackup(kept, linesOf(await toBackup(folder, database.contents, clock)));
+      print(`What the folder held is kept as ${kept}.`);
+    }
+    database ??= await openNewDatabase(folder, keptAs);
+    await replaceContents(database, { version: header.version, objects }, clock.nowMs());
+    await restoreCredentials(folder, header);
+    await folder.writeSettings(settings ?? header.settings);
+  } finally {
+    await database?.journal.close();
+  }
+  print(`Restored ${counted(objects.length, 'object')} as of ${header.createdAt}. Start "regatta up".`);
+}
