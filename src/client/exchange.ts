@@ -30,6 +30,8 @@ const UNPROCESSABLE = 422;
 const REJECTING_STATUSES = [400, 401, 403, 404, 405, 413, 501];
 /** A wrong name, or a certificate that cannot be trusted, does not mend itself. */
 const TLS_FAULT = /CERT|SIGNATURE|^ERR_(SSL|OSSL|TLS)_/;
+/** Under TLS 1.3 this comes after the request has left, but before it is read. */
+const CERTIFICATE_REFUSED = /ALERT_.*(CERTIFICATE|UNKNOWN_CA)/;
 
 // 64-bit numbers arrive as strings.
 const toServer = (body: Body): AllocatedServer => ({
@@ -62,6 +64,7 @@ function toAnswer({ statusCode = 0, headers }: IncomingMessage, content: string)
 /** Never rejects. */
 export async function exchange(body: string, { url, agent, timeoutMs, signal }: Call): Promise<Answer> {
   let isSent = false;
+  let isFirstUse = false;
   let timer: NodeJS.Timeout | undefined;
   try {
     return await new Promise<Answer>((resolve, reject) => {
@@ -69,7 +72,8 @@ export async function exchange(body: string, { url, agent, timeoutMs, signal }: 
       const call = request(url, { method: 'POST', agent, headers, signal });
       timer = setTimeout(() => call.destroy(new Error(`no answer within ${Math.round(timeoutMs)} ms`)), timeoutMs);
       call.on('socket', (socket) => {
-        isSent = !socket.connecting;
+        isFirstUse = socket.connecting;
+        isSent = !isFirstUse;
         if (isSent) return;
         socket.once('secureConnect', () => {
           isSent = true;
@@ -83,9 +87,12 @@ export async function exchange(body: string, { url, agent, timeoutMs, signal }: 
       call.on('error', reject).end(body);
     });
   } catch (error) {
-    const why = messageOf(error) || `${(error as NodeJS.ErrnoException).code}`;
-    if (isSent) return { is: 'Unknown', why };
-    return { is: TLS_FAULT.test((error as NodeJS.ErrnoException).code ?? '') ? 'Rejected' : 'NotTaken', why };
+    const { code = '' } = error as NodeJS.ErrnoException;
+    const why = messageOf(error) || code;
+    if (CERTIFICATE_REFUSED.test(code) || (!isSent && TLS_FAULT.test(code))) return { is: 'Rejected', why };
+    if (!isSent) return { is: 'NotTaken', why };
+    const hint = isFirstUse && code === 'ECONNRESET' ? ' on a new connection; is the client certificate trusted?' : '';
+    return { is: 'Unknown', why: why + hint };
   } finally {
     clearTimeout(timer);
   }

@@ -24,13 +24,7 @@ const FAIR_TIMEOUT_MS = 500;
 const MAX_MESSAGE_LENGTH = 500;
 
 /** With these, a remote may have given up on a write that then landed. */
-const DOUBTFUL: readonly number[] = [
-  Code.Cancelled,
-  Code.Unknown,
-  Code.DeadlineExceeded,
-  Code.Internal,
-  Code.Unavailable,
-];
+const DOUBTFUL: readonly number[] = [Code.Cancelled, Code.Unknown, Code.Internal, Code.Unavailable];
 
 /** One endpoint of another installation's allocator service, Regatta's or Agones's. */
 export class GrpcRemote implements Remote {

@@ -5,6 +5,7 @@ import { unescape as decodePercent } from 'node:querystring';
 import { connect as connectTls, type SecureContextOptions } from 'node:tls';
 import { messageOf } from '../../domain/errors.ts';
 import { FrameReader, frame } from './framing.ts';
+import { Code } from './status.ts';
 
 export type CallResult =
   | {
@@ -43,10 +44,13 @@ export function openSession(
     const session = connect(url, { createConnection: () => socket });
     const timer = setTimeout(() => socket.destroy(new Error(`no connection within ${timeoutMs} ms`)), timeoutMs);
     session.setTimeout(IDLE_MS, () => session.close());
-    session.on('error', reject);
+    const hungUp = new Error('it closed the connection; does it trust our client certificate?');
+    session.on('error', (error) =>
+      reject(socket.authorized && /^(ECONNRESET|EPIPE)$/.test(error.code) ? hungUp : error),
+    );
     session.once('close', () => {
       clearTimeout(timer);
-      reject(new Error('it closed the connection; does it trust our client certificate?'));
+      reject(hungUp);
     });
     session.once('remoteSettings', () => {
       clearTimeout(timer);
@@ -80,10 +84,8 @@ export function callUnary(
       stream.close(constants.NGHTTP2_CANCEL);
     };
     const onAbort = () => giveUp({ is: 'broken', why: 'the caller left' });
-    const timer = setTimeout(
-      () => giveUp({ is: 'timedOut', why: `no answer within ${Math.round(timeoutMs)} ms` }),
-      timeoutMs,
-    );
+    const late = `no answer within ${Math.round(timeoutMs)} ms`;
+    const timer = setTimeout(() => giveUp({ is: 'timedOut', why: late }), timeoutMs);
     signal.addEventListener('abort', onAbort);
     stream.on('response', (received) => Object.assign(headers, received));
     stream.on('trailers', (received) => Object.assign(headers, received));
@@ -103,7 +105,9 @@ export function callUnary(
       clearTimeout(timer);
       signal.removeEventListener('abort', onAbort);
       const code = headers['grpc-status'];
-      if (code)
+      // The server knows the deadline too, and may be the first to say that it has passed.
+      if (code === `${Code.DeadlineExceeded}`) resolve({ is: 'timedOut', why: late });
+      else if (code)
         resolve({
           is: 'answered',
           code: Number(code),
