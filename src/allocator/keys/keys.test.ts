@@ -1,0 +1,221 @@
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { testLog } from '../../../test/support/log.ts';
+import { aCaller, HARBOR, startPlane } from '../../../test/support/plane.ts';
+import { SimulatedRuntime } from '../../adapters/simulated/runtime.ts';
+import { nextReceiptsText, parseReceipts, toReceipt } from '../../domain/allocation/receipts.ts';
+import { RegattaError } from '../../domain/errors.ts';
+import { CLAIMS, FLEETS, GAME_SERVERS } from '../../domain/kinds.ts';
+import { applyStateRequest } from '../../domain/sdk/state-request.ts';
+import { startControlPlane } from '../../main/control-plane.ts';
+
+const MINUTE = 60_000;
+const KEY = { idempotencyKey: 'match-1' };
+const READY = { namespace: 'default', scheduling: 'Packed', selectors: [{ gameServerState: 'Ready' }] };
+const SEAT = {
+  selectors: ['Allocated', 'Ready'].map((gameServerState) => ({
+    gameServerState,
+    matchLabels: HARBOR,
+    counters: { seats: { minAvailable: 1 } },
+  })),
+  counters: { seats: { action: 'Increment', amount: 1 } },
+};
+const nameOf = (outcome) => outcome.server.gameServerName;
+
+async function aHarbor(replicas = 3) {
+  const harbor = await startPlane();
+  await harbor.addFleet({ replicas, server: { counters: { seats: { count: 0, capacity: 100 } } } });
+  return Object.assign(harbor, {
+    take: async (request) => nameOf(await harbor.settled(harbor.ask(request))),
+    taken: async () => (await harbor.servers('Allocated')).map(({ metadata }) => metadata.name),
+  });
+}
+
+describe('a repeated key', () => {
+  test('gets the same server at the same time, later, and after a restart', async () => {
+    const harbor = await aHarbor();
+    const names = (await harbor.allocate(50, KEY)).map(nameOf);
+    names.push(await harbor.take(KEY));
+    await harbor.restart();
+    names.push(await harbor.take({ ...KEY, waitMs: 5000 }));
+    expect([...new Set(names)]).toEqual(await harbor.taken());
+    expect(await harbor.taken()).toHaveLength(1);
+  });
+
+  test('takes one seat on a shared server, and the reply shows no receipts', async () => {
+    const harbor = await aHarbor();
+    const ask = () => Array.from({ length: 60 }, (_, n) => harbor.ask({ ...SEAT, idempotencyKey: `player-${n % 20}` }));
+    await harbor.settled(Promise.all(ask()));
+    await harbor.take(SEAT);
+    await harbor.restart();
+    const [{ server }] = await harbor.settled(Promise.all(ask()));
+    expect((await harbor.servers('Allocated')).map(({ status }) => status.counters.seats.count)).toEqual([21]);
+    expect(server.metadata.annotations).not.toHaveProperty(['regatta.dev/receipts']);
+  });
+
+  test('is refused for a different request, whether the first is under way or done', async () => {
+    const harbor = await aHarbor();
+    const other = { ...KEY, metadata: { labels: { map: 'reef' } } };
+    const first = harbor.ask(KEY);
+    await expect(harbor.ask(other)).rejects.toMatchObject({ reason: 'Invalid' });
+    await harbor.settled(first);
+    await expect(harbor.ask(other)).rejects.toThrow('already used for a different request');
+    expect(await harbor.taken()).toHaveLength(1);
+  });
+
+  test('means nothing in another namespace', async () => {
+    const harbor = await aHarbor();
+    await harbor.take(KEY);
+    expect((await harbor.settled(harbor.ask({ ...KEY, namespace: 'other' }))).is).toBe('UnAllocated');
+  });
+
+  test('is not used up by a refusal or a dry run', async () => {
+    const harbor = await aHarbor(0);
+    expect((await harbor.allocate(3, KEY)).map(({ is }) => is)).toEqual(Array(3).fill('UnAllocated'));
+    await harbor.change(FLEETS, { spec: { replicas: 1 } });
+    const [, real] = await harbor.settled(Promise.all([harbor.ask({ ...KEY, dryRun: true }), harbor.ask(KEY)]));
+    expect(await harbor.taken()).toEqual([nameOf(real)]);
+  });
+
+  test('lasts 10 minutes, and its next use is remembered whichever server is read last', async () => {
+    for (const [first, second] of [
+      ['a', 'b'],
+      ['b', 'a'],
+    ]) {
+      const harbor = await aHarbor(0);
+      await harbor.addServer({ name: first, labels: HARBOR });
+      await harbor.take(KEY);
+      await harbor.addServer({ name: second, labels: HARBOR });
+      await harbor.clock.advance(9.9 * MINUTE);
+      expect(await harbor.take(KEY)).toBe(first);
+      await harbor.clock.advance(0.1 * MINUTE);
+      expect(await harbor.take(KEY)).toBe(second);
+      await harbor.restart();
+      expect(await harbor.take(KEY)).toBe(second);
+    }
+  });
+
+  test.each([
+    { end: 'shuts down', change: (server) => applyStateRequest(server, { to: 'Shutdown' }, {}) },
+    { end: 'is Reserved', change: (server) => applyStateRequest(server, { to: 'Reserved' }, {}) },
+    {
+      end: 'is Ready and then allocates itself',
+      change: (server) =>
+        applyStateRequest(applyStateRequest(server, { to: 'Ready' }, {}), { to: 'Allocated', at: 'now' }, {}),
+    },
+  ])('is forgotten once its server $end', async ({ change }) => {
+    const harbor = await aHarbor();
+    const first = await harbor.take(KEY);
+    await harbor.settled(harbor.store.update(GAME_SERVERS, change(await harbor.get(GAME_SERVERS, first))));
+    expect(await harbor.take(KEY)).not.toBe(first);
+  });
+
+  test('is served when the first caller leaves, and a repeat that leaves is let go at once', async () => {
+    const harbor = await aHarbor(0);
+    const leavers = [new AbortController(), new AbortController()];
+    const waiting = { ...KEY, waitMs: MINUTE };
+    const [first, second] = leavers.map(({ signal }) => harbor.ask(waiting, aCaller(signal)).catch((error) => error));
+    const third = harbor.ask(waiting);
+    await harbor.clock.advance(1000);
+    leavers[1].abort();
+    expect((await second).reason).toBe('Cancelled');
+    leavers[0].abort();
+    expect((await first).reason).toBe('Cancelled');
+    await harbor.change(FLEETS, { spec: { replicas: 2 } });
+    expect(await harbor.taken()).toEqual([nameOf(await third)]);
+  });
+
+  test('waits no longer for having queued behind the first', async () => {
+    const harbor = await aHarbor(0);
+    const outcomes = await harbor.allocate(5, { ...KEY, waitMs: 5000 }, 5001);
+    expect(outcomes.map(({ is }) => is)).toEqual(Array(5).fill('UnAllocated'));
+  });
+});
+
+test('a server keeps at most 2,000 receipts, and drops the expired ones', () => {
+  const receipt = toReceipt({ ...READY, ...KEY }, 0);
+  const text = Array.from({ length: 2000 }, (_, id) => `${id}:f:${id < 1999 ? 600 : 700}`).join();
+  const server = { metadata: { annotations: { 'regatta.dev/receipts': text } }, status: { state: 'Allocated' } };
+  expect(() => nextReceiptsText(server, receipt, 599_000)).toThrow('2000 keyed requests');
+  expect(parseReceipts(nextReceiptsText(server, receipt, 600_000)).map(({ id }) => id)).toEqual(['1999', receipt.id]);
+});
+
+describe('two control planes on one store', () => {
+  async function twoPlanes() {
+    const harbor = await aHarbor(5);
+    const { store, clock } = harbor;
+    const stopping = new AbortController();
+    onTestFinished(() => stopping.abort());
+    const runtime = new SimulatedRuntime({ store, clock, address: '127.0.0.1' });
+    const setup = { store, clock, runtime, log: testLog, portRanges: {}, isOnlyWriter: false, signal: stopping.signal };
+    const asks = [0, 0.5].map(async (draw) => {
+      const { allocator } = await startControlPlane({ ...setup, random: () => draw });
+      // Each draws another server.
+      return (request = KEY) => allocator.allocate({ ...READY, scheduling: 'Distributed', ...request }, aCaller());
+    });
+    const [deposed, leader] = await harbor.settled(Promise.all(asks));
+    /** Stalls the next write of this kind, before or after it lands, until the result is called. */
+    const stall = (kind, when) => {
+      let resume;
+      const resumed = new Promise((resolve) => {
+        resume = resolve;
+      });
+      harbor.intercept = async (write, what) => {
+        if (what !== kind) return write();
+        harbor.intercept = (next) => next();
+        return when === 'before' ? resumed.then(write) : write().then((written) => resumed.then(() => written));
+      };
+      return resume;
+    };
+    return { harbor, deposed, leader, stall };
+  }
+
+  test.each([
+    ['GameServer', 'before'],
+    ['GameServer', 'after'],
+    ['AllocationClaim', 'before'],
+    ['AllocationClaim', 'after'],
+  ])("a deposed leader's %s write, stalled %s it lands, takes no second server", async (kind, when) => {
+    const { harbor, deposed, leader, stall } = await twoPlanes();
+    const resume = stall(kind, when);
+    const late = deposed();
+    await harbor.clock.advance(20_000);
+    const told = nameOf(await harbor.settled(leader()));
+    resume();
+    expect(nameOf(await harbor.settled(late))).toBe(told);
+    expect(await harbor.taken()).toEqual([told]);
+  });
+
+  test('racing for the same seats, each key takes one', async () => {
+    const { harbor, deposed, leader } = await twoPlanes();
+    const insist = (ask, request) =>
+      ask(request).then(
+        (outcome) => (outcome.is === 'Allocated' ? nameOf(outcome) : insist(ask, request)),
+        (error) => (error.reason === 'ServiceUnavailable' ? insist(ask, request) : Promise.reject(error)),
+      );
+    const both = (_, n) =>
+      Promise.all([deposed, leader].map((ask) => insist(ask, { ...SEAT, idempotencyKey: `${n}` })));
+    const pairs = await harbor.settled(Promise.all(Array.from({ length: 30 }, both)));
+    expect(pairs.filter(([one, other]) => one !== other)).toEqual([]);
+    const seats = (await harbor.servers('Allocated')).map(({ status }) => status.counters.seats.count);
+    expect(seats.reduce((sum, count) => sum + count)).toBe(30);
+  });
+
+  test('nothing is allocated while the claim cannot be stored', async () => {
+    const { harbor, leader } = await twoPlanes();
+    harbor.intercept = (write, what) =>
+      what === 'AllocationClaim' ? Promise.reject(new RegattaError('OutcomeUnknown', 'no answer')) : write();
+    expect((await harbor.settled(leader().catch((error) => error))).reason).toBe('ServiceUnavailable');
+    expect(await harbor.taken()).toEqual([]);
+  });
+
+  test('claims are swept once they have expired, and not before', async () => {
+    const { harbor, leader } = await twoPlanes();
+    const count = async () => (await harbor.store.list(CLAIMS)).items.length;
+    await harbor.settled(leader());
+    await harbor.clock.advance(9.9 * MINUTE);
+    await harbor.settled(leader({ idempotencyKey: 'later' }));
+    expect(await count()).toBe(2);
+    await harbor.clock.advance(2.1 * MINUTE);
+    expect(await count()).toBe(1);
+  });
+});
