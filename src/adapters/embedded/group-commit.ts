@@ -1,5 +1,6 @@
 import { RegattaError } from '../../domain/errors.ts';
 import type { Clock } from '../../ports/clock.ts';
+import type { Log } from '../../ports/log.ts';
 import type { Journal, Row } from './journal.ts';
 
 export interface Entry {
@@ -17,15 +18,17 @@ const FAILURE_MEMORY_MS = 30_000;
 export class GroupCommit {
   readonly #journal: Journal;
   readonly #clock: Clock;
+  readonly #log: Log;
   #waiting: Entry[] = [];
   #committing: Promise<void> | undefined;
   #commitStartedMs = 0;
   #failedMs = -Infinity;
   #isClosed = false;
 
-  constructor(journal: Journal, clock: Clock) {
+  constructor(journal: Journal, clock: Clock, log: Log) {
     this.#journal = journal;
     this.#clock = clock;
+    this.#log = log;
   }
 
   /** False while the disk is stalled, and for a while if the last commit failed. */
@@ -67,6 +70,7 @@ export class GroupCommit {
       this.#commitStartedMs = this.#clock.monotonicMs();
       const rows = batch.map(({ row }) => row);
       const error = await this.#journal.commit(rows, batch.at(-1)?.version ?? 0).catch((failure: unknown) => failure);
+      if (error && this.#failedMs === -Infinity) this.#log.warn({ err: error }, 'Cannot write to the disk');
       this.#failedMs = error ? this.#clock.monotonicMs() : -Infinity;
       for (const entry of batch) entry.settle(error);
     } while (this.#waiting.length > 0);

@@ -52,7 +52,7 @@ export class EmbeddedStore implements Store {
   #issuedVersion: number;
 
   constructor({ journal, contents, kinds, clock, log, random = Math.random }: EmbeddedSetup) {
-    this.#commits = new GroupCommit(journal, clock);
+    this.#commits = new GroupCommit(journal, clock, log);
     this.#clock = clock;
     this.#random = random;
     this.#onWatcherError = (err) => log.error({ err }, 'A watcher failed');
