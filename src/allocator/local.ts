@@ -50,11 +50,6 @@ export class LocalAllocator {
     this.#stampSerial = Math.floor(setup.random() * 1e6);
   }
 
-  /** Requests whose write has not ended. */
-  get underWay(): number {
-    return this.#underWay;
-  }
-
   /** The first pick is made before this returns. */
   async allocate(request: AllocationRequest, caller: Caller, ticket?: Ticket): Promise<AllocationOutcome> {
     if (this.#underWay >= MAX_UNDER_WAY) {

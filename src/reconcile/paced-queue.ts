@@ -29,10 +29,6 @@ export class PacedQueue {
     });
   }
 
-  get depth(): number {
-    return this.#queue.depth;
-  }
-
   add(key: string): void {
     if (this.#resting.has(key)) this.#resting.set(key, true);
     else this.#queue.addAfter(key, GATHER_MS);

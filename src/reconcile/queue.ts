@@ -47,10 +47,6 @@ export class WorkQueue {
     });
   }
 
-  get depth(): number {
-    return this.#wanted.size;
-  }
-
   add(key: string): void {
     if (this.#wanted.has(key)) return;
     this.#wanted.add(key);
