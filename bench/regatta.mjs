@@ -81,6 +81,7 @@ function toInstallation({ pid }, urls, dataDir, runtime) {
     shutDown: (name) => call('PATCH', `${SERVERS}/${name}`, { status: { state: 'Shutdown' } }),
     databaseMiB: () =>
       ['', '-wal'].reduce((sum, end) => sum + statSync(join(dataDir, `regatta.db${end}`)).size, 0) / 2 ** 20,
+    create: (path, object) => call('POST', path, object),
     /** Only Linux tells these two. */
     fileHandles: () => proc('status') && readdirSync(`/proc/${pid}/fd`).length,
     privateMiB: () => proc('status') && /RssAnon:\s+(\d+)/.exec(proc('status'))[1] / 1024,

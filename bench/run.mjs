@@ -5,11 +5,12 @@ import { closeSync, fdatasyncSync, mkdtempSync, openSync, readFileSync, rmSync, 
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
+import { measureExtras } from './extras.mjs';
 import { runLoad } from './load.mjs';
 import { SEATS_PER_SERVER, withRegatta } from './regatta.mjs';
 import { begin, fail, figure, report, wholeNumber } from './terminal.mjs';
 
-const RUNS = ['grpc', 'rest', 'seats', 'lone'];
+const RUNS = ['grpc', 'rest', 'seats', 'lone', 'extras'];
 const LONE_REQUESTS = 500;
 const LONE_PAUSE_MS = 20;
 
@@ -77,6 +78,16 @@ const run = {
     const load = { protocol: 'grpc', clients: 1, count: Math.min(count, LONE_REQUESTS), pauseMs: LONE_PAUSE_MS };
     report('A lone request', latencyOf(await measure(target, load)));
   },
+  async extras(_target, regatta) {
+    if (!regatta) return report('A key, forwarding and waiting', 'not measured: they need installations of their own');
+    const rows = await withRegatta(options.dir, (remote) =>
+      measureExtras(regatta, remote, Math.min(count, LONE_REQUESTS)),
+    );
+    for (const { what, medianMs, addedMs } of rows) {
+      const added = addedMs === undefined ? [] : [`adds ${figure(addedMs, 2)} ms`];
+      report(what, `median ${figure(medianMs, 2)} ms`, ...added);
+    }
+  },
 };
 
 /** No durable allocation can be quicker than this. */
@@ -117,7 +128,7 @@ if (options.url) {
   for (const [index, name] of options.only.entries()) {
     await withRegatta(options.dir, async (regatta) => {
       await (index === 0 ? measureScaling(regatta) : regatta.scaleTo(count));
-      await run[name](regatta.target);
+      await run[name](regatta.target, regatta);
     });
   }
 }
