@@ -49,8 +49,16 @@ test('the commands that `npm start` prints work as printed, and Ctrl-C leaves th
 });
 
 test('every file in examples/, and the manifest in docs/processes.md, runs as written (F9)', async () => {
-  // A new example needs a step below.
-  const known = ['allocation.yaml', 'autoscaler.yaml', 'fleet.yaml', 'game.mjs', 'gameserver.yaml', 'player.mjs'];
+  // A new example needs a step below. client.test.ts runs regions/.
+  const known = [
+    'allocation.yaml',
+    'autoscaler.yaml',
+    'fleet.yaml',
+    'game.mjs',
+    'gameserver.yaml',
+    'player.mjs',
+    'regions',
+  ];
   expect(readdirSync(join(ROOT, 'examples'))).toEqual(known);
   const regatta = await startRegatta({
     runtime: 'process',

@@ -1,0 +1,58 @@
+// `regatta/client` as the package exports it, and the examples of docs/matchmakers.md.
+import { execFile } from 'node:child_process';
+import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { expect, onTestFinished, test } from 'vitest';
+import { codeBlocksOf } from '../support/docs.ts';
+import { ROOT, startRegatta } from '../support/regatta.ts';
+
+const node = async (args, cwd = ROOT) => (await promisify(execFile)(process.execPath, args, { cwd })).stdout;
+
+test('the two regions of the guide fail over, retry through a crash, and wait (F9)', async () => {
+  const [command] = codeBlocksOf('matchmakers.md', 'sh');
+  const lines = (await node(command.trim().split(' ').slice(1))).match(/(?<=^ {2})m\d: .*/gm);
+  expect(lines.map((line) => line.replace(/: echo-\S+/, ''))).toEqual([
+    ...['m1 in eu', 'm2 in eu', 'm3 in eu', 'm4 in us', 'm1 in eu', 'm4 in us'],
+    ...['m5 in us', 'm6 in us', 'm7: no server', 'm7 in us'],
+  ]);
+  expect(lines.slice(4, 6)).toEqual([lines[0], lines[3]]);
+});
+
+test("the guide's matchmaker gets the same server each time it is run (F9)", async () => {
+  const regatta = await startRegatta({ files: ['examples/fleet.yaml'] });
+  onTestFinished(() => regatta.close());
+  const [code] = codeBlocksOf('matchmakers.md', 'js');
+  const args = [
+    '--input-type=module',
+    '-e',
+    code.replace('8443', regatta.allocatorPort).replaceAll('.regatta', regatta.dataDir),
+  ];
+  const first = await node(args);
+  expect(first).toMatch(/^play at 127\.0\.0\.1:\d+\n$/);
+  expect(await node(args)).toBe(first);
+});
+
+test('the client needs no other package, and its types catch mistakes', async () => {
+  const project = mkdtempSync(join(tmpdir(), 'regatta-client-'));
+  onTestFinished(() => rmSync(project, { recursive: true }));
+  for (const file of ['package.json', 'dist/client.js', 'dist/client.d.ts', 'dist/messages.d.ts']) {
+    cpSync(join(ROOT, file), join(project, 'node_modules/regatta', file));
+  }
+  writeFileSync(
+    join(project, 'main.mts'),
+    `import { AllocationError, AllocatorClient, type AllocatedServer } from 'regatta/client';
+    const client = new AllocatorClient({ url: 'https://localhost' });
+    export async function play(): Promise<AllocatedServer | string> {
+      // @ts-expect-error
+      const result = await client.allocate({ selectors: [] });
+      // @ts-expect-error
+      result.server;
+      return result.is === 'Allocated' ? result.server : result.why;
+    }
+    console.log(AllocationError.name);`,
+  );
+  await node([join(ROOT, 'node_modules/typescript/bin/tsc'), '--strict', '--module', 'nodenext', 'main.mts'], project);
+  expect(await node(['main.mjs'], project)).toBe('AllocationError\n');
+});
