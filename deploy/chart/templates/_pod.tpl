@@ -60,8 +60,8 @@ containers:
   - name: agones-{{ .role }}
     image: {{ include "regatta.image" (list .root .part) | quote }}
     imagePullPolicy: {{ $image.pullPolicy }}
-    # Node.js sizes its young heap and its thread pool for the whole machine unless told.
-    args: [--max-semi-space-size={{ .semiSpaceMiB }}, --v8-pool-size=1, /app/dist/kubernetes.js, {{ .role }}]
+    # Unless told, Node.js sizes its heap and thread pool for the whole machine, and keeps a second compiler at work.
+    args: [--max-semi-space-size={{ .semiSpaceMiB }}, --v8-pool-size=1, --heap-growing-percent=30, --no-maglev, /app/dist/kubernetes.js, {{ .role }}]
     env:
       - { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
       - name: REGATTA_SETTINGS

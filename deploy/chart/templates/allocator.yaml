@@ -30,7 +30,7 @@
   {{- end }}
 {{- end }}
 {{- include "regatta.deployment" (dict
-  "root" . "part" "allocator" "account" .Values.agones.serviceaccount.allocator.name "semiSpaceMiB" 2
+  "root" . "part" "allocator" "account" .Values.agones.serviceaccount.allocator.name "semiSpaceMiB" 1
   "httpPort" 8080 "ports" $ports "volumes" $volumes "settings" $settings
 ) }}
 ---

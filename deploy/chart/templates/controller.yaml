@@ -12,7 +12,7 @@
 {{- $sidecar := dict "image" (include "regatta.image" (list . "sdk")) "alwaysPull" $sdk.alwaysPull "resources" $resources }}
 {{- with $sdk.securityContext }}{{ $_ := set $sidecar "securityContext" . }}{{ end }}
 {{- include "regatta.deployment" (dict
-  "root" . "part" "controller" "account" $agones.serviceaccount.controller.name "semiSpaceMiB" 8
+  "root" . "part" "controller" "account" $agones.serviceaccount.controller.name "semiSpaceMiB" 4
   "httpPort" $values.http.port "ports" (list (dict "name" "link" "containerPort" $linkPort "protocol" "TCP"))
   "podAnnotations" (dict "cluster-autoscaler.kubernetes.io/safe-to-evict" (toString $values.safeToEvict))
   "volumes" (list (include "regatta.linkVolume" "controller" | fromYaml))

@@ -39,7 +39,7 @@
 {{- $certs := dict "secretName" $secretName }}
 {{- with $tls.customCertSecretPath }}{{ $_ := set $certs "items" . }}{{ end }}
 {{- include "regatta.deployment" (dict
-  "root" . "part" "extensions" "account" $agones.serviceaccount.extensions.name "semiSpaceMiB" 2
+  "root" . "part" "extensions" "account" $agones.serviceaccount.extensions.name "semiSpaceMiB" 1
   "httpPort" $values.http.port "ports" (list (dict "name" "webhooks" "containerPort" $values.webhooks.port "protocol" "TCP"))
   "volumes" (list (dict "name" "certs" "path" "/certs" "secret" $certs) (include "regatta.linkVolume" "door" | fromYaml))
   "settings" (dict "tlsPort" $values.webhooks.port "admission" (dict
