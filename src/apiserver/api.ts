@@ -9,7 +9,7 @@ import type { Log } from '../ports/log.ts';
 import type { Store } from '../ports/store.ts';
 import { toStatus } from '../wire/status.ts';
 import { authorize, authorizePage } from './access.ts';
-import { createAuthenticator, type Sidecar, type TokenSecret, type User } from './credentials.ts';
+import type { Sidecar, User } from './credentials.ts';
 import { serveDelete, serveDeleteCollection } from './deletes.ts';
 import { DISCOVERY } from './discovery.ts';
 import { Lists } from './lists.ts';
@@ -30,7 +30,6 @@ export interface ApiOptions {
   readonly adminPages?: Readonly<Record<string, (request: IncomingMessage, response: ServerResponse) => unknown>>;
   /** The names of the checks that fail, for `/readyz`. Anyone may read them. */
   readonly failingChecks?: () => readonly string[];
-  readonly tokenSecret: TokenSecret;
   readonly clock: Clock;
   readonly log: Log;
 }
@@ -47,10 +46,10 @@ export class Api {
   readonly #watches: Watches;
   readonly #openRequests = new Map<string, number>();
 
-  constructor(options: ApiOptions, isAdmitted: (keyId: string) => boolean) {
-    const { store, admit, tokenSecret, clock, log } = options;
+  constructor(options: ApiOptions, authenticate: (request: IncomingMessage) => User) {
+    const { store, admit, clock, log } = options;
     this.#options = options;
-    this.#authenticate = createAuthenticator(tokenSecret, clock, isAdmitted);
+    this.#authenticate = authenticate;
     this.#objects = new Objects(store, admit, clock);
     this.#lists = new Lists(store, clock);
     this.#watches = new Watches(store, clock, log);

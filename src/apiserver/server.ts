@@ -3,6 +3,8 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { Connections } from '../wire/connections.ts';
+import { createAuthenticator, type TokenSecret } from './credentials.ts';
 import { keyIdOf } from '../wire/tls.ts';
 import { Api, type ApiOptions } from './api.ts';
 
@@ -17,6 +19,7 @@ export interface ApiTls {
 
 export interface ApiServerOptions extends ApiOptions {
   readonly tls: ApiTls;
+  readonly tokenSecret: TokenSecret;
   readonly host: string;
   /** 0 takes any free port. */
   readonly port: number;
@@ -31,7 +34,7 @@ export interface ApiServer {
 }
 
 /** Each game's sidecar keeps two: one for its watch and one for its writes. */
-const MAX_CONNECTIONS = 10_000;
+export const MAX_CONNECTIONS = 10_000;
 const GREETING_MS = 10_000;
 const WHOLE_REQUEST_MS = 60_000;
 /** Longer than Go's clients keep an idle connection, so that a write never meets one that we are closing. */
@@ -41,9 +44,6 @@ const CLOSING_MS = 2000;
 /** Serves the Kubernetes-style API of a standalone Regatta. */
 export async function startApiServer(options: ApiServerOptions): Promise<ApiServer> {
   const { tls, host, port, clock, log } = options;
-  let { ca, clientKeys } = tls;
-  const isAdmitted = (keyId: string) => clientKeys?.has(keyId) ?? true;
-  const api = new Api(options, isAdmitted);
   const server = createServer({
     ...tls,
     requestCert: true,
@@ -58,16 +58,17 @@ export async function startApiServer(options: ApiServerOptions): Promise<ApiServ
     keepAliveInitialDelay: 30_000,
     noDelay: true,
   });
-  server.maxConnections = MAX_CONNECTIONS;
+  const connections = new Connections(server, MAX_CONNECTIONS);
+  const cutAll = () => connections.cutAll();
 
-  const sockets = new Set<Duplex>();
-  server.on('connection', (socket) => {
-    sockets.add(socket);
-    socket.once('close', () => sockets.delete(socket));
+  let { ca, clientKeys } = tls;
+  const isAdmitted = (keyId: string) => clientKeys?.has(keyId) ?? true;
+  const authenticate = createAuthenticator(options.tokenSecret, clock, isAdmitted);
+  const api = new Api(options, (request) => {
+    const user = authenticate(request);
+    connections.recognise(request.socket);
+    return user;
   });
-  const cutAll = () => {
-    for (const socket of sockets) socket.destroy();
-  };
 
   const keyIds = new Map<Duplex, string>();
   server.on('secureConnection', (socket) => {

@@ -9,6 +9,7 @@ import {
   type ServerHttp2Stream,
 } from 'node:http2';
 import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
+import { Connections } from './connections.ts';
 
 export type StreamHandler = (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) => void;
 
@@ -63,7 +64,6 @@ const refuseHttp1: RequestListener = (_request, response) =>
 
 export async function listen(options: ListenerOptions): Promise<Listener> {
   const { host, port, onStream, onRequest = refuseHttp1, acceptor = acceptClearText } = options;
-  const sockets = new Set<Socket>();
   const sessions = new Set<Http2Session>();
   let isDraining = false;
 
@@ -89,13 +89,11 @@ export async function listen(options: ListenerOptions): Promise<Listener> {
   );
 
   const server = acceptor((socket, isHttp2) => {
+    connections.recognise(socket);
     if (isDraining) socket.destroy();
     else (isHttp2 ? http2 : http1).emit('connection', socket);
   });
-  server.maxConnections = MAX_CONNECTIONS;
-  server.on('connection', (socket) => {
-    sockets.add(socket.on('error', ignore).once('close', () => sockets.delete(socket)));
-  });
+  const connections = new Connections(server, MAX_CONNECTIONS);
   await once(server.listen({ host: host || undefined, port }), 'listening');
   // Running out of file handles fails one accept, and must not end the process.
   server.on('error', ignore);
@@ -109,9 +107,7 @@ export async function listen(options: ListenerOptions): Promise<Listener> {
     server.close();
     http1.close();
   };
-  const cut = () => {
-    for (const socket of sockets) socket.destroy();
-  };
+  const cut = () => connections.cutAll();
   return {
     port: (server.address() as AddressInfo).port,
     async drain(graceMs) {

@@ -13,7 +13,8 @@ const SWEEP_EVERY_MS = 30_000;
 export function planExpiry(events: readonly Event[], nowMs: number, maxEvents = MAX_EVENTS): Event[] {
   const aged = events.map((event) => ({
     event,
-    ageMs: nowMs - Date.parse(event.lastTimestamp ?? event.metadata.creationTimestamp),
+    // One that a wrong clock dated ahead would otherwise stay until then, and crowd out the true ones.
+    ageMs: Math.abs(nowMs - Date.parse(event.lastTimestamp ?? event.metadata.creationTimestamp)),
     isWarning: Number(event.type === 'Warning'),
   }));
   const expired = aged.filter(({ ageMs }) => ageMs > LIFETIME_MS);

@@ -122,6 +122,7 @@ test('Events go after an hour; beyond the limit the oldest Normal ones go first'
     event('b', 50, 'Warning'),
     event('c', 9, 'Normal'),
     event('d', 1, 'Normal'),
+    event('from a clock that was ahead', -600, 'Warning'),
   ];
-  expect(planExpiry(events, 0, 2).map(({ name }) => name)).toEqual(['a', 'c']);
+  expect(planExpiry(events, 0, 2).map(({ name }) => name)).toEqual(['a', 'from a clock that was ahead', 'c']);
 });

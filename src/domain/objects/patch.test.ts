@@ -1,0 +1,80 @@
+import fc from 'fast-check';
+import jsonPatch from 'fast-json-patch';
+import { expect, test } from 'vitest';
+import { applyStrategicMerge } from '../../apiserver/strategic-merge.ts';
+import { RegattaError } from '../errors.ts';
+import { applyPatch } from './patch.ts';
+
+const RUNS = { seed: 7, numRuns: 3000 };
+const PLAIN = ['a', 'b', '0', '1', '-', '', 'a/b', '~'];
+const INHERITED = ['__proto__', 'constructor', 'prototype', 'toString', 'length'];
+const STRATEGIC = ['metadata', 'finalizers', 'ownerReferences', 'uid', '$patch', '$setElementOrder/ownerReferences', '$deleteFromPrimitiveList/finalizers'];
+
+/** Few keys, so that patches meet what is there. */
+const jsonWith = (keys: string[]) =>
+  fc.letrec((tie) => ({
+    value: fc.oneof(
+      { maxDepth: 4 },
+      fc.constantFrom(null, 0, 1, true, 'a', 'delete', 'replace'),
+      fc.array(tie('value'), { maxLength: 3 }),
+      tie('map'),
+    ),
+    map: fc.array(fc.tuple(fc.constantFrom(...keys), tie('value')), { maxLength: 4 }).map(Object.fromEntries),
+  }));
+
+const { value, map } = jsonWith([...PLAIN, ...INHERITED]);
+const pointer = fc
+  .array(fc.constantFrom(...PLAIN, ...INHERITED), { maxLength: 3 })
+  .map((keys) => keys.map((key) => `/${jsonPatch.escapePathComponent(key)}`).join(''));
+const op = fc.constantFrom('add', 'remove', 'replace', 'move', 'copy', 'test', '_get', ...INHERITED);
+const operation = fc.record({ op, path: pointer, from: pointer, value });
+
+/** No function, no cycle, and no prototype but the usual ones. */
+function expectJson(result: unknown): void {
+  expect(['object', 'string', 'number', 'boolean']).toContain(typeof result);
+  if (typeof result !== 'object' || result === null) return;
+  expect([Object.prototype, Array.prototype].includes(Object.getPrototypeOf(result))).toBe(true);
+  for (const child of Array.isArray(result) ? result : Object.values(result)) expectJson(child);
+}
+
+const builtIns = () => [Object, Object.prototype, Array.prototype, Object.prototype.toString].map(Object.getOwnPropertyDescriptors);
+
+test.each([
+  { sort: 'a merge patch', patches: value, apply: (object, body) => applyPatch(object, { type: 'merge', body }) },
+  {
+    sort: 'a JSON patch',
+    patches: fc.oneof(value, fc.array(operation, { maxLength: 2 })),
+    apply: (object, body) => applyPatch(object, { type: 'json', body }),
+  },
+  { sort: 'a strategic merge patch', patches: jsonWith([...STRATEGIC, '__proto__']).value, apply: applyStrategicMerge },
+])('$sort gives JSON or a refusal, and changes nothing else', ({ patches, apply }) => {
+  const pristine = builtIns();
+  const stored = fc.oneof(map, fc.constant({ metadata: { finalizers: ['a'], ownerReferences: [{ uid: 'a' }] } }));
+  const property = fc.property(stored, patches, (object, patch) => {
+    const before = JSON.stringify([object, patch]);
+    try {
+      expectJson(apply(object, patch));
+    } catch (error) {
+      if (!(error instanceof RegattaError)) throw error;
+    }
+    expect(JSON.stringify([object, patch])).toBe(before);
+  });
+  fc.assert(property, RUNS);
+  expect(builtIns()).toEqual(pristine);
+});
+
+test('a JSON patch keeps a key that it does not touch, whatever its name', () => {
+  const property = fc.property(map, (kept) => {
+    const patched = applyPatch({ kept }, { type: 'json', body: [{ op: 'add', path: '/more', value: kept }] });
+    expect(JSON.stringify(patched)).toBe(JSON.stringify({ kept, more: kept }));
+  });
+  fc.assert(property, RUNS);
+});
+
+test('the JSON patch between two objects turns one into the other', () => {
+  const plain = jsonWith(PLAIN).map;
+  const property = fc.property(plain, plain, (from, to) => {
+    expect(applyPatch(from, { type: 'json', body: jsonPatch.compare(from, to) })).toEqual(to);
+  });
+  fc.assert(property, RUNS);
+});
