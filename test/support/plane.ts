@@ -22,6 +22,7 @@ const ref = (name) => ({ namespace: 'default', name });
 export async function startPlane({
   portRanges = { default: { min: 7000, max: 8000 } },
   adaptRuntime = (_) => {},
+  lastOutput = undefined,
   metricsOf = (_clock) => undefined,
 } = {}) {
   const clock = new FakeClock();
@@ -57,6 +58,7 @@ export async function startPlane({
         log: testLog,
         portRanges,
         isOnlyWriter: true,
+        lastOutput,
         signal,
       });
       harness.plane.lead(signal);

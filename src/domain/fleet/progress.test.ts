@@ -1,0 +1,40 @@
+import { expect, test } from 'vitest';
+import { aFleet } from '../../../test/support/objects.ts';
+import { toBuildFailing } from './build-failing.ts';
+import { progressOf } from './progress.ts';
+
+const aSet = (build, wanted, { ready = 0, held = 0, starting = 0 }) => ({
+  metadata: { name: build },
+  spec: aFleet({ build, replicas: wanted }).spec,
+  status: { replicas: ready + held + starting, readyReplicas: ready, allocatedReplicas: held },
+});
+
+test.each([
+  { rule: 'not before the new set exists', sets: [aSet('old', 0, { held: 4 })], is: { isDone: false } },
+  { rule: 'not while servers start', sets: [aSet('new', 4, { ready: 3, starting: 1 })], is: { up: 3, isDone: false } },
+  {
+    rule: 'not while an old server can be allocated',
+    sets: [aSet('old', 0, { ready: 1 }), aSet('new', 4, { ready: 4 })],
+    is: { oldIdle: 1, isDone: false },
+  },
+  {
+    rule: 'old matches count towards the size and hold nothing up',
+    sets: [aSet('old', 0, { held: 1 }), aSet('new', 3, { ready: 2, held: 1 })],
+    is: { up: 3, wanted: 3, oldHeld: 1, isDone: true },
+  },
+  {
+    rule: 'a failing build is reported',
+    sets: [aSet('new', 4, {})],
+    failing: 'new',
+    is: { failure: expect.stringContaining('code 7'), isDone: false },
+  },
+  {
+    rule: 'the failure of the build that was just undone is not',
+    sets: [aSet('new', 4, { ready: 4 })],
+    failing: 'newer',
+    is: { failure: undefined, isDone: true },
+  },
+])('$rule', ({ sets, failing, is }) => {
+  const conditions = failing && [toBuildFailing(aSet(failing, 0, {}), 'code 7', '')];
+  expect(progressOf({ ...aFleet({ build: 'new' }), status: { conditions } }, sets, 4)).toMatchObject(is);
+});
