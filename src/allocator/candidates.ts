@@ -1,4 +1,4 @@
-import { explainRefusal, explainSelector } from '../domain/allocation/explain.ts';
+import { explainRefusal, explainSelector, NO_SERVERS } from '../domain/allocation/explain.ts';
 import { type Lack, lackOf, nearerLack } from '../domain/allocation/lack.ts';
 import { withActionKeys, wouldSkipAction } from '../domain/allocation/match.ts';
 import type { AllocationRequest } from '../domain/allocation/request.ts';
@@ -51,7 +51,7 @@ export class Candidates {
     const { namespace, selectors } = request;
     const index = this.#namespaces.get(namespace);
     let lack: Lack = 'NoMatch';
-    if (!index) return { why: explainRefusal(namespace, selectors.slice(0, 1), () => 'there are no servers'), lack };
+    if (!index) return { why: explainRefusal(namespace, selectors.slice(0, 1), () => NO_SERVERS), lack };
     const why = explainRefusal(namespace, selectors, (selector) => {
       const { counts } = index.viewOf(selector, request);
       lack = nearerLack(lack, lackOf(selector, counts));

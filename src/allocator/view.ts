@@ -1,11 +1,10 @@
 import type { StateCounts } from '../domain/allocation/explain.ts';
-import { isAvailable, isInScope } from '../domain/allocation/match.ts';
+import { countedStateOf, isAvailable, isInScope } from '../domain/allocation/match.ts';
 import type { AllocationRequest, ServerSelector } from '../domain/allocation/request.ts';
 import type { NodeLoad, NodeLoads } from '../domain/gameserver/node-loads.ts';
 import { type Compare, compareNames, comparePriorities } from '../domain/gameserver/priorities.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import type { State } from '../domain/gameserver/state.ts';
-import { isDeleting } from '../domain/objects/meta.ts';
 import { Heap } from './heap.ts';
 
 export type Ordering = Pick<AllocationRequest, 'scheduling' | 'priorities'>;
@@ -97,7 +96,7 @@ export class View {
 
   #count(server: GameServer, change: 1 | -1): boolean {
     if (!isInScope(server, this.#selector)) return false;
-    const state = isDeleting(server) ? 'Shutdown' : server.status.state;
+    const state = countedStateOf(server);
     this.#counts[state] = (this.#counts[state] ?? 0) + change;
     return true;
   }

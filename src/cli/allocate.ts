@@ -22,6 +22,7 @@ interface AllocateOptions extends ConnectionOptions {
   readonly wait?: string;
   readonly multiCluster?: boolean;
   readonly dryRun?: boolean;
+  readonly explain?: boolean;
   readonly output?: DataFormat;
 }
 
@@ -63,21 +64,30 @@ function withFlags(allocation: Draft<KubeObject>, { label, annotation, key, wait
 }
 
 export async function allocate(named: string | undefined, options: AllocateOptions): Promise<void> {
-  const { fleet = named, selector, filename, wait, dryRun, output } = options;
+  const { fleet = named, selector, filename, wait, explain, dryRun = explain, output } = options;
   if (named && fleet !== named) throw new Failure('badInput', `name one Fleet, not both ${named} and ${fleet}`);
   if (filename && (fleet || selector))
     throw new Failure('badInput', 'with -f the file selects, so give no Fleet or -l');
   if (wait && parseDurationMs(wait) === undefined)
     throw new Failure('badInput', '--wait takes a duration, such as 30s');
 
-  await withConnection(options, async ({ endpoint, namespace }) => {
-    const { allocation, explain } = filename
+  await withConnection(options, async (connection) => {
+    const { endpoint, namespace } = connection;
+    const source = filename
       ? await fromFile(filename, namespace, !!options.namespace)
       : fromFlags(fleet, selector, namespace);
-    const { reply, refusal } = await sendAllocation(endpoint, withFlags(allocation, options), dryRun).catch((error) => {
-      throw explain(error);
+    const allocation = withFlags(source.allocation, options);
+    const { reply, refusal } = await sendAllocation(endpoint, allocation, dryRun).catch((error) => {
+      throw source.explain(error);
     });
-    if (output) print(await toData(reply, output));
+    if (explain) {
+      const { surveySelectors, toSurveyLines } = await import('./explain.ts');
+      const selectors = await surveySelectors(connection, allocation);
+      if (output) print(await toData({ selectors, reply }, output));
+      else for (const line of toSurveyLines(selectors)) print(line);
+    } else if (output) {
+      print(await toData(reply, output));
+    }
     if (refusal) throw refusal;
     const outcome = dryRun ? 'would be allocated' : 'allocated';
     if (!output) print(plain(`${reply.status.gameServerName} ${outcome} at ${whereIs(reply.status)}`));

@@ -1,5 +1,6 @@
 // The commands that serve any installation, on one machine or on Kubernetes. Each loads its code only when it runs.
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { parseDurationMs } from '../domain/objects/duration.ts';
 import {
   connectionOptions,
   filesOption,
@@ -21,6 +22,14 @@ function toPair(text: string): [key: string, value: string] {
   if (at < 1) throw new InvalidArgumentError('It must be key=value.');
   return [text.slice(0, at), text.slice(at + 1)];
 }
+
+function toMilliseconds(text: string): number {
+  const ms = parseDurationMs(text);
+  if (ms === undefined || ms < 0) throw new InvalidArgumentError('It must be a duration, such as 90s or 5m.');
+  return ms;
+}
+
+const allNamespacesOption = () => new Option('-A, --all-namespaces', 'look in every namespace').conflicts('namespace');
 
 function connected(command: Command, examples: readonly string[]): Command {
   for (const option of connectionOptions()) command.addOption(option);
@@ -44,7 +53,7 @@ const get = () =>
       .argument('<resource...>', 'KIND[,KIND] [NAME...] or KIND/NAME...')
       .addOption(selectorOption())
       .option('--field-selector <fields>', 'a field selector, such as status.state=Ready', nonEmpty)
-      .addOption(new Option('-A, --all-namespaces', 'look in every namespace').conflicts('namespace'))
+      .addOption(allNamespacesOption())
       .option('-w, --watch', 'keep printing changes')
       .addOption(outputOption('json', 'yaml', 'name', 'wide'))
       .action(async (words, options) => (await import('./get.ts')).get(words, options)),
@@ -75,12 +84,14 @@ const allocate = () =>
       .option('--wait <duration>', 'how long to wait for a server if none is free, such as 30s', nonEmpty)
       .option('--multi-cluster', "look where the namespace's allocation policies say")
       .option('--dry-run', 'show a server that would do, and take none')
+      .option('--explain', 'as --dry-run, and show what each selector matches')
       .addOption(outputOption('json', 'yaml'))
       .action(async (fleet, options) => (await import('./allocate.ts')).allocate(fleet, options)),
     [
       'allocate harbor',
       'allocate -l mode=duel --label match=m42 --key m42 --wait 30s',
       'allocate -f seat.yaml -o json',
+      'allocate -f seat.yaml --explain',
     ],
   );
 
@@ -103,6 +114,56 @@ const scale = () =>
       .requiredOption('--replicas <count>', 'the number of servers, Allocated ones included', wholeNumber(MAX_INT32))
       .action(async (words, options) => (await import('./scale.ts')).scale(words, options)),
     ['scale harbor --replicas 10'],
+  );
+
+const rolloutCommand = (name: string, description: string) =>
+  new Command(name).description(description).argument('<fleet...>', 'NAME, fleet NAME or fleet/NAME').exitOverride();
+
+const rolloutStatus = () =>
+  connected(
+    rolloutCommand('status', "wait until a Fleet's servers run its current build; old matches do not hold it up")
+      .option('--timeout <duration>', 'give up after this long, such as 5m (default: never)', toMilliseconds)
+      .action(async (words, options) => (await import('./rollout-status.ts')).status(words, options)),
+    ['rollout status harbor --timeout 5m'],
+  );
+
+const rolloutHistory = () =>
+  connected(
+    rolloutCommand('history', 'list the builds that a Fleet has had')
+      .option('--revision <number>', 'show this one, with its template', wholeNumber(MAX_INT32))
+      .addOption(outputOption('json', 'yaml'))
+      .action(async (words, options) => (await import('./rollout-history.ts')).history(words, options)),
+    ['rollout history harbor', 'rollout history harbor --revision 3'],
+  );
+
+const rolloutUndo = () =>
+  connected(
+    rolloutCommand('undo', 'give a Fleet an earlier build; no match is ended')
+      .option('--to-revision <number>', 'which one (default: the one before)', wholeNumber(MAX_INT32))
+      .option('--dry-run', 'have the server check it, and change nothing')
+      .action(async (words, options) => (await import('./rollout-history.ts')).undo(words, options)),
+    ['rollout undo harbor', 'rollout undo harbor --to-revision 3'],
+  );
+
+const rollout = () =>
+  withExamples(
+    new Command('rollout')
+      .description("follow, list and undo changes of a Fleet's build")
+      .addCommand(rolloutStatus())
+      .addCommand(rolloutHistory())
+      .addCommand(rolloutUndo()),
+    ['rollout status harbor --timeout 5m', 'rollout history harbor', 'rollout undo harbor'],
+  );
+
+const doctor = () =>
+  connected(
+    new Command('doctor')
+      .description('look for the usual mistakes, and say how to fix them')
+      .addOption(allNamespacesOption())
+      .option('--strict', 'fail also for a warning, or a check that was skipped')
+      .addOption(outputOption('json', 'yaml'))
+      .action(async (options) => (await import('./doctor/doctor.ts')).doctor(options)),
+    ['doctor', 'doctor --context production -A --strict -o json'],
   );
 
 const remove = () =>
@@ -130,4 +191,4 @@ const validate = () =>
   );
 
 export const clientCommands = (): Command[] =>
-  [apply, get, describe, allocate, logs, scale, remove, validate].map((define) => define());
+  [apply, get, describe, allocate, logs, scale, rollout, remove, validate, doctor].map((define) => define());

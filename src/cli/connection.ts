@@ -15,6 +15,8 @@ export interface Connection {
   readonly client: KubeClient;
   readonly store: Store;
   readonly namespace: string;
+  /** Present if the installation was chosen by its data folder. */
+  readonly dataDir?: string;
   /** Asks the kubeconfig for its token again: a cloud's credential plugin gives one that lasts minutes. */
   renewToken?(): Promise<void>;
 }
@@ -68,7 +70,14 @@ export async function withConnection(
   const client = new KubeClient(endpoint);
   try {
     const store = new KubernetesStore(client);
-    await use({ endpoint, client, store, namespace: options.namespace ?? namespace, renewToken });
+    await use({
+      endpoint,
+      client,
+      store,
+      namespace: options.namespace ?? namespace,
+      dataDir: choice.dataDir,
+      renewToken,
+    });
   } catch (error) {
     const isOutOfReach = hasReason(error, 'ServiceUnavailable') && error.cause !== undefined;
     if (!isOutOfReach || !choice.dataDir) throw error;

@@ -2,10 +2,11 @@ import { hasReason, ignoring } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { ALLOCATIONS, FLEETS, GAME_SERVERS, type Kind, NAMESPACES, NODES, SETS } from '../domain/kinds.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
-import { FLEET_LABEL, SET_LABEL } from '../domain/objects/well-known.ts';
+import { SET_LABEL } from '../domain/objects/well-known.ts';
 import type { Query, Store } from '../ports/store.ts';
 import { type Connection, withConnection } from './connection.ts';
 import { Failure } from './failure.ts';
+import { inFleet } from './fleet-parts.ts';
 import { checkNoMatchEnds } from './matches.ts';
 import type { ConnectionOptions } from './options.ts';
 import { findObjects, fullNameOf, parseTargets } from './targets.ts';
@@ -27,7 +28,7 @@ async function serversOf(store: Store, { kind, object }: Doomed): Promise<readon
   if (kind === GAME_SERVERS) return [object as GameServer];
   const { namespace, name } = object.metadata;
   const query = new Map<Kind, Query>([
-    [FLEETS, { namespace, labels: { matchLabels: { [FLEET_LABEL]: name } } }],
+    [FLEETS, inFleet(object.metadata)],
     [SETS, { namespace, labels: { matchLabels: { [SET_LABEL]: name } } }],
     [NAMESPACES, { namespace: name }],
     [NODES, { fields: [{ field: 'status.nodeName', operator: '=', value: name }] }],

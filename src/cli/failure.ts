@@ -8,6 +8,8 @@ export const EXIT_CODES = {
   notFound: 4,
   matchWouldEnd: 5,
   unreachable: 6,
+  unwell: 7,
+  timedOut: 8,
 } as const;
 
 type Sort = keyof typeof EXIT_CODES;

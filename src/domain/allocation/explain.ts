@@ -4,9 +4,11 @@ import type { ServerSelector } from './request.ts';
 /** How many servers in a selector's scope are in each state. */
 export type StateCounts = Readonly<Partial<Record<State, number>>>;
 
+export const NO_SERVERS = 'there are no servers';
+
 const isOrAre = (count: number) => (count === 1 ? 'is' : 'are');
 
-function describeScope({ matchLabels = {}, matchExpressions = [], lists = {} }: ServerSelector): string[] {
+export function describeScope({ matchLabels = {}, matchExpressions = [], lists = {} }: ServerSelector): string[] {
   return [
     ...Object.entries(matchLabels).map(([key, value]) => `${key}=${value}`),
     ...matchExpressions.map(({ key, operator, values }) => `${key} ${operator}${values?.length ? ` (${values})` : ''}`),
@@ -29,7 +31,7 @@ export function explainSelector(selector: ServerSelector, counts: StateCounts): 
   const present = STATES.filter((state) => counts[state]);
   const total = present.reduce((sum, state) => sum + (counts[state] ?? 0), 0);
   const scope = describeScope(selector);
-  if (total === 0) return scope.length > 0 ? `no server matches ${scope.join(', ')}` : 'there are no servers';
+  if (total === 0) return scope.length > 0 ? `no server matches ${scope.join(', ')}` : NO_SERVERS;
 
   const servers = total === 1 ? '1 server' : `${total} servers`;
   const found =
@@ -52,6 +54,8 @@ export const NOTHING_MATCHES = 'there is no available GameServer to allocate';
 
 /** An allocator can be set to report this with any code. The words are the same, in Agones too. */
 export const saysNothingMatches = (message: string): boolean => message.startsWith(NOTHING_MATCHES);
+
+export const saysNoServers = (message: string): boolean => message.endsWith(NO_SERVERS);
 
 /** Kept short, since it travels in a header. */
 export function explainRefusal(

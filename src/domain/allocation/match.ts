@@ -1,4 +1,5 @@
 import type { GameServer } from '../gameserver/schema.ts';
+import type { State } from '../gameserver/state.ts';
 import { entryOf, isDeleting } from '../objects/meta.ts';
 import { matchesLabels } from '../objects/selector.ts';
 import type { AllocationRequest, Availability, ServerSelector } from './request.ts';
@@ -21,6 +22,9 @@ export function isInScope(
   }
   return true;
 }
+
+/** The state under which explanations count a server. */
+export const countedStateOf = (server: GameServer): State => (isDeleting(server) ? 'Shutdown' : server.status.state);
 
 /** Whether a server in scope can be taken now. */
 export function isAvailable(server: GameServer, selector: ServerSelector): boolean {

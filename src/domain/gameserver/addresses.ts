@@ -20,3 +20,5 @@ export function withPodIps(addresses: readonly Address[], podIps: readonly strin
   const unlisted = podIps.filter((ip) => !addresses.some(({ type, address }) => type === 'PodIP' && address === ip));
   return unlisted.length === 0 ? addresses : [...addresses, ...unlisted.map((address) => ({ type: 'PodIP', address }))];
 }
+
+export const isLoopback = (host: string): boolean => /^(127\.[\d.]+|::1|localhost)$/.test(host);

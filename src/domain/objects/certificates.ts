@@ -14,3 +14,24 @@ export const checkCaBundle = (base64: string | null | undefined, field: string):
   !base64 || holdsCertificate(Buffer.from(base64, 'base64').toString())
     ? []
     : [invalidUnquoted(field, 'must be a PEM certificate, encoded as base64')];
+
+const NOTICE_MS = 30 * 24 * 3_600_000;
+
+function readAll(pem: string): X509Certificate[] {
+  return (pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [])
+    .filter(holdsCertificate)
+    .map((each) => new X509Certificate(each));
+}
+
+/**
+ * The first of these certificates that has expired, or will within 30 days. A short-lived one is meant to be renewed
+ * late, so it counts only in the last quarter of its life. One that a bundle keeps beside its renewal does not count.
+ */
+export function expiryOf(pem: string, nowMs: number): { subject: string; atMs: number } | undefined {
+  const all = readAll(pem).map(({ subject, validFrom, validTo }) => {
+    const atMs = Date.parse(validTo);
+    return { subject, atMs, isDue: atMs - nowMs < Math.min(NOTICE_MS, (atMs - Date.parse(validFrom)) / 4) };
+  });
+  const renewed = new Set(all.filter(({ isDue }) => !isDue).map(({ subject }) => subject));
+  return all.find(({ subject }) => !renewed.has(subject));
+}

@@ -5,13 +5,12 @@ import type { Pod } from './pod.ts';
 /** Kubernetes says Forbidden while an admission plug-in or a new quota is still starting up. */
 const PASSING = /not yet ready to handle request|status unknown for quota/;
 
+export const remedyForNoAccount = (namespace: string | undefined, account: unknown): string =>
+  `Add "${namespace}" to the chart's gameservers.namespaces, or create the service account ` +
+  `"${account}" there and bind it to the ClusterRole agones-sdk`;
+
 function remedyFor(message: string, { metadata: { namespace }, spec }: Draft<Pod>): string {
-  if (/error looking up service account/.test(message)) {
-    return (
-      `Add "${namespace}" to the chart's gameservers.namespaces, or create the service account ` +
-      `"${spec.serviceAccountName}" there and bind it to the ClusterRole agones-sdk`
-    );
-  }
+  if (/error looking up service account/.test(message)) return remedyForNoAccount(namespace, spec.serviceAccountName);
   if (/exceeded quota/.test(message)) return `Raise the ResourceQuota of "${namespace}", or run fewer servers there`;
   if (/failed quota/.test(message)) {
     return "Set those resources on every container; the sidecar's are the chart's agones.image.sdk values";

@@ -1,7 +1,7 @@
 import type { Fleet } from '../fleet/schema.ts';
 import { isSameTemplate } from '../fleet/template.ts';
 import { REVISIONS } from '../kinds.ts';
-import { type Draft, entryOf, toControllerReference } from '../objects/meta.ts';
+import { type Draft, entryOf, toControllerReference, withMetadata } from '../objects/meta.ts';
 import { CHANGE_CAUSE_ANNOTATION, FLEET_LABEL } from '../objects/well-known.ts';
 import type { FleetRevision } from './schema.ts';
 
@@ -13,11 +13,15 @@ export const oldestFirst = (revisions: Iterable<FleetRevision>): FleetRevision[]
 export const isCurrent = (revision: FleetRevision, fleet: Fleet): boolean =>
   isSameTemplate(revision.spec.template, fleet.spec.template);
 
-export const changeCauseOf = (fleet: Fleet): string | undefined =>
-  entryOf(fleet.metadata.annotations, CHANGE_CAUSE_ANNOTATION);
+/** The Fleet with an earlier build, and the cause that was given for it. Its size and strategy stay. */
+export function atRevision(fleet: Fleet, { spec: { template, changeCause } }: FleetRevision): Fleet {
+  const { [CHANGE_CAUSE_ANNOTATION]: _, ...others } = fleet.metadata.annotations ?? {};
+  const annotations = changeCause === undefined ? others : { ...others, [CHANGE_CAUSE_ANNOTATION]: changeCause };
+  return withMetadata({ ...fleet, spec: { ...fleet.spec, template } }, { annotations });
+}
 
 function toRevisionDraft(fleet: Fleet, revision: number): Draft<FleetRevision> {
-  const { name, namespace, uid } = fleet.metadata;
+  const { name, namespace, uid, annotations } = fleet.metadata;
   return {
     apiVersion: REVISIONS.apiVersion,
     kind: REVISIONS.kind,
@@ -28,7 +32,7 @@ function toRevisionDraft(fleet: Fleet, revision: number): Draft<FleetRevision> {
       labels: { [FLEET_LABEL]: name },
       ownerReferences: [toControllerReference(fleet)],
     },
-    spec: { revision, changeCause: changeCauseOf(fleet), template: fleet.spec.template },
+    spec: { revision, changeCause: entryOf(annotations, CHANGE_CAUSE_ANNOTATION), template: fleet.spec.template },
   };
 }
 

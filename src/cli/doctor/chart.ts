@@ -1,0 +1,33 @@
+// What the Helm chart installed, as its Deployments tell it.
+import { defineKind } from '../../domain/kinds.ts';
+import type { PodTemplate } from '../../domain/objects/core.ts';
+import type { KubeObject } from '../../domain/objects/meta.ts';
+import { valueAt } from '../../domain/objects/selector.ts';
+import type { Patient } from './check.ts';
+
+interface Deployment extends KubeObject {
+  readonly spec: { readonly template: PodTemplate };
+}
+
+const DEPLOYMENTS = defineKind<Deployment>('apps', 'Deployment');
+
+function deploymentsOf(patient: Patient, part: 'controller' | 'extensions' | 'allocator') {
+  const label = `${part === 'allocator' ? 'multicluster.' : ''}agones.dev/role`;
+  return patient.list(DEPLOYMENTS, { namespace: undefined, labels: { matchLabels: { [label]: part } } });
+}
+
+export async function sdkAccountOf(patient: Patient): Promise<string | undefined> {
+  const [controller] = await deploymentsOf(patient, 'controller');
+  const settings = controller?.spec.template.spec.containers[0]?.env?.find(({ name }) => name === 'REGATTA_SETTINGS');
+  return JSON.parse(settings?.value ?? '{}').sdkServiceAccount;
+}
+
+export async function mountedSecretsOf(patient: Patient): Promise<{ namespace?: string; name: string }[]> {
+  const parts = (['controller', 'extensions', 'allocator'] as const).map((part) => deploymentsOf(patient, part));
+  return (await Promise.all(parts)).flat().flatMap(({ metadata: { namespace }, spec }) =>
+    (spec.template.spec.volumes ?? []).flatMap((volume) => {
+      const name = valueAt(volume, 'secret.secretName');
+      return typeof name === 'string' ? { namespace, name } : [];
+    }),
+  );
+}

@@ -1,0 +1,77 @@
+import { hasReason, ignoring } from '../../domain/errors.ts';
+import { EVENTS, type Kind } from '../../domain/kinds.ts';
+import type { Event } from '../../domain/objects/core.ts';
+import type { KubeObject } from '../../domain/objects/meta.ts';
+import type { Query } from '../../ports/store.ts';
+import type { Connection } from '../connection.ts';
+import { lastSeen } from '../events.ts';
+
+export interface Finding {
+  /** `skipped` means that it is not known whether anything is wrong. */
+  readonly level: 'problem' | 'warning' | 'skipped';
+  readonly message: string;
+  readonly fix: string;
+}
+
+export const problem = (message: string, fix: string): Finding => ({ level: 'problem', message, fix });
+export const warning = (message: string, fix: string): Finding => ({ level: 'warning', message, fix });
+
+export const nameOf = ({ kind, metadata: { namespace, name } }: KubeObject): string => `${kind} ${namespace}/${name}`;
+
+/** The installation under examination. Each listing is read once, however many checks ask for it. */
+export class Patient {
+  readonly connection: Connection;
+  /** Absent means every namespace. */
+  readonly namespace: string | undefined;
+  readonly #listings = new Map<string, Promise<readonly KubeObject[]>>();
+  #hasPods: Promise<boolean> | undefined;
+
+  constructor(connection: Connection, namespace: string | undefined) {
+    this.connection = connection;
+    this.namespace = namespace;
+  }
+
+  list<T extends KubeObject>(kind: Kind<T>, query: Query = {}): Promise<readonly T[]> {
+    const scoped = { namespace: kind.namespaced ? this.namespace : undefined, ...query };
+    const key = JSON.stringify([kind.kind, scoped]);
+    const listing = this.#listings.get(key) ?? this.connection.store.list(kind, scoped).then(({ items }) => items);
+    this.#listings.set(key, listing);
+    return listing as Promise<readonly T[]>;
+  }
+
+  /** Whether games run as Pods, under service accounts. Any user may ask. */
+  hasPods(): Promise<boolean> {
+    this.#hasPods ??= this.connection.client
+      .request<{ resources: readonly { name: string }[] }>({ path: '/api/v1' })
+      .then(({ resources }) => resources.some(({ name }) => name === 'serviceaccounts'));
+    return this.#hasPods;
+  }
+
+  /** Gives each object's Warnings, newest first. They only add detail, so it does without if it may not read them. */
+  async warnings(): Promise<(object: KubeObject) => readonly Event[]> {
+    const fields = [{ field: 'type', operator: '=', value: 'Warning' }] as const;
+    const events = (await this.list(EVENTS, { fields }).catch(ignoring('Forbidden'))) ?? [];
+    const byUid = new Map<string | undefined, Event[]>();
+    for (const event of events.toSorted((a, b) => lastSeen(b).localeCompare(lastSeen(a)))) {
+      const { uid } = event.involvedObject;
+      if (!byUid.get(uid)?.push(event)) byUid.set(uid, [event]);
+    }
+    return ({ metadata }) => byUid.get(metadata.uid) ?? [];
+  }
+}
+
+export type Check = (patient: Patient) => Promise<Finding[]>;
+
+/** Runs one part of a check, so that a right that the user lacks hides only that part. */
+export const ifAllowed = (what: string, part: () => Promise<Finding[]>): Promise<Finding[]> =>
+  part().catch((error) => {
+    if (!hasReason(error, 'Forbidden')) throw error;
+    const message = `your rights do not allow checking ${what}: ${error.message}`;
+    return [{ level: 'skipped', message, fix: 'Run it again as a user who has that right' }];
+  });
+
+export const inTurn = async <T>(items: Iterable<T>, examine: (item: T) => Promise<Finding[]>): Promise<Finding[]> => {
+  const findings: Finding[] = [];
+  for (const item of items) findings.push(...(await examine(item)));
+  return findings;
+};

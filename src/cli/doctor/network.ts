@@ -1,0 +1,57 @@
+import { bestAddressOf, isLoopback } from '../../domain/gameserver/addresses.ts';
+import { devAddressOf, isLive } from '../../domain/gameserver/state.ts';
+import { GAME_SERVERS, NODES } from '../../domain/kinds.ts';
+import { GAME_POD_LABELS, PODS } from '../../domain/pod/pod.ts';
+import { counted } from '../terminal.ts';
+import { type Check, type Finding, nameOf, type Patient, problem, warning } from './check.ts';
+
+/** Ports are drawn in an instant. This much is allowed for a server whose Warning has expired or cannot be read. */
+const STUCK_MS = 60_000;
+
+/** On one machine, a server waits until a port is free. */
+async function checkWaitingServers(patient: Patient): Promise<Finding[]> {
+  const warningsOf = await patient.warnings();
+  const waiting = (await patient.list(GAME_SERVERS)).filter(
+    (server) =>
+      server.status.state === 'PortAllocation' &&
+      isLive(server) &&
+      (warningsOf(server).length > 0 || Date.now() - Date.parse(server.metadata.creationTimestamp) > STUCK_MS),
+  );
+  const [first] = waiting;
+  if (!first) return [];
+  const why = warningsOf(first)[0]?.message ?? 'its port range is used up';
+  const message = `${counted(waiting.length, 'server')} cannot get a host port, such as ${nameOf(first)}: ${why}`;
+  return [problem(message, 'Restart "regatta up" with a wider --port-range; running games are kept')];
+}
+
+/** On Kubernetes, ports are shared between nodes, and it is the scheduler that finds none free. */
+async function checkPendingPods(patient: Patient): Promise<Finding[]> {
+  const fields = [{ field: 'status.phase', operator: '=', value: 'Pending' }] as const;
+  const blocked = (await patient.list(PODS, { labels: { matchLabels: GAME_POD_LABELS }, fields })).filter(
+    ({ status }) =>
+      status?.conditions?.some(({ type, message }) => type === 'PodScheduled' && message?.includes('free ports')),
+  );
+  const [first] = blocked;
+  if (!first) return [];
+  const message = `no node has the host ports free for ${counted(blocked.length, 'server')}, such as ${nameOf(first)}`;
+  const fix = "Widen the chart's gameservers.minPort and maxPort, or add nodes. A Static port fits once on each node";
+  return [problem(message, fix)];
+}
+
+export const checkPorts: Check = async (patient) =>
+  (await patient.hasPods()) ? checkPendingPods(patient) : checkWaitingServers(patient);
+
+export const checkAddresses: Check = async (patient) => {
+  const servers = (await patient.list(GAME_SERVERS)).filter((server) => isLive(server) && !devAddressOf(server));
+  let addresses = servers.flatMap(({ status }) => status.address || []);
+  if (addresses.length === 0) addresses = (await patient.list(NODES)).flatMap((node) => bestAddressOf(node) ?? []);
+  const loopback = addresses.find(isLoopback);
+  if (!loopback) return [];
+  const fix = (await patient.hasPods())
+    ? 'Give the node an ExternalIP or ExternalDNS address, as with the kubelet flag --node-ip'
+    : 'Restart "regatta up" with --address and the address that players can reach; running games are kept';
+  // It is right on a laptop, and cannot be for an installation that is reached over the network.
+  const isThisMachine = isLoopback(new URL(patient.connection.endpoint.url).hostname.replace(/^\[|\]$/g, ''));
+  const message = `players are given ${loopback}, which only the game's own machine can reach`;
+  return [(isThisMachine ? warning : problem)(message, fix)];
+};

@@ -1,0 +1,115 @@
+import { hasReason } from '../domain/errors.ts';
+import { type Progress, progressOf } from '../domain/fleet/progress.ts';
+import type { Fleet } from '../domain/fleet/schema.ts';
+import { isSameTemplate } from '../domain/fleet/template.ts';
+import { FLEETS, SETS } from '../domain/kinds.ts';
+import { isDeleting } from '../domain/objects/meta.ts';
+import { sleep, systemClock } from '../ports/clock.ts';
+import { type Connection, withConnection } from './connection.ts';
+import { Failure } from './failure.ts';
+import { ownedBy } from './fleet-parts.ts';
+import type { ConnectionOptions } from './options.ts';
+import { fullNameOf, parseName } from './targets.ts';
+import { counted, print, warn } from './terminal.ts';
+
+const POLL_MS = 500;
+const BAR_WIDTH = 20;
+
+const toText = ({ up, wanted, oldIdle, oldHeld }: Progress): string =>
+  [
+    `${up} of ${counted(wanted, 'server')} up to date`,
+    oldIdle && `${oldIdle} old to go`,
+    oldHeld && `${oldHeld} old in use`,
+  ]
+    .filter(Boolean)
+    .join(', ');
+
+function toBar({ up, wanted, oldIdle, isDone }: Progress): string {
+  const filled = isDone ? BAR_WIDTH : Math.floor((BAR_WIDTH * up) / Math.max(wanted, up + oldIdle, 1));
+  return `[${'#'.repeat(filled).padEnd(BAR_WIDTH, '-')}]`;
+}
+
+/** One line that is redrawn on a terminal; anywhere else, a line for each change. */
+class Display {
+  text = '';
+  #isLineOpen = false;
+
+  show(progress: Progress): void {
+    const text = toText(progress);
+    const { isTTY, columns } = process.stdout;
+    if (isTTY) {
+      // A line that wraps cannot be redrawn.
+      process.stdout.write(`\r${`${toBar(progress)} ${text}`.slice(0, (columns || 80) - 1)}\x1b[K`);
+      this.#isLineOpen = true;
+    } else if (text !== this.text) {
+      print(text);
+    }
+    this.text = text;
+  }
+
+  endLine(): void {
+    if (this.#isLineOpen) print('');
+    this.#isLineOpen = false;
+  }
+}
+
+/** Gives a function that reads the Fleet's progress. */
+function progressReader({ store, namespace }: Connection, name: string): () => Promise<Progress> {
+  let first: Fleet | undefined;
+  return async () => {
+    const fleet = await store.get(FLEETS, { namespace, name });
+    if (isDeleting(fleet)) throw new Failure('notFound', `the Fleet ${name} is being deleted`);
+    if (!first || !isSameTemplate(first.spec.template, fleet.spec.template)) first = fleet;
+    // An autoscaler may go on raising the size, and what it adds meanwhile is no part of the rollout.
+    const replicas = Math.min(first.spec.replicas, fleet.spec.replicas);
+    return progressOf(fleet, await ownedBy(store, SETS, fleet), replicas);
+  };
+}
+
+/** Once it has begun, it outlasts a restart of the server and the expiry of a token. */
+async function follow(connection: Connection, name: string, display: Display, signal: AbortSignal): Promise<void> {
+  const read = progressReader(connection, name);
+  let progress = await read();
+  let isConnected = true;
+  while (!signal.aborted) {
+    if (isConnected) display.show(progress);
+    if (progress.isDone) return;
+    if (progress.failure) {
+      const next = `"regatta describe fleet ${name}" names the servers, and "regatta rollout undo ${name}" goes back`;
+      throw new Failure('unwell', [progress.failure, next]);
+    }
+    await sleep(systemClock, POLL_MS, signal);
+    if (signal.aborted) return;
+    try {
+      progress = await read();
+      isConnected = true;
+    } catch (error) {
+      if (signal.aborted) return;
+      if (hasReason(error, 'Unauthorized') && isConnected) {
+        await connection.renewToken?.();
+      } else if (!hasReason(error, 'ServiceUnavailable')) {
+        throw error;
+      } else if (isConnected) {
+        display.endLine();
+        warn(`${error.message}; still trying`);
+      }
+      isConnected = false;
+    }
+  }
+}
+
+export async function status(words: readonly string[], options: ConnectionOptions & { timeout?: number }) {
+  const name = parseName(words, FLEETS);
+  await withConnection(options, async (connection) => {
+    const display = new Display();
+    const over = new AbortController();
+    const timedOut = sleep(systemClock, options.timeout || Number.POSITIVE_INFINITY, over.signal).then(() => {
+      throw new Failure('timedOut', `the rollout did not finish in time: ${display.text || 'the API did not answer'}`);
+    });
+    await Promise.race([follow(connection, name, display, over.signal), timedOut]).finally(() => {
+      over.abort();
+      display.endLine();
+    });
+    print(`${fullNameOf(FLEETS, name)} is rolled out`);
+  });
+}
