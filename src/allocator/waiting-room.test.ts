@@ -36,6 +36,21 @@ test('the first to come is served first, whatever its selector, and the rest are
   expect(answers.slice(2)).toEqual(['picky: UnAllocated', 'third: UnAllocated']);
 });
 
+test.each([
+  { by: 'a second label', selectors: [{ matchLabels: { ...HARBOR, map: 'reef' } }] },
+  { by: 'a later value', selectors: [{ matchExpressions: [{ key: 'map', operator: 'In', values: ['bay', 'reef'] }] }] },
+  { by: 'a key alone', selectors: [{ matchExpressions: [{ key: 'map', operator: 'Exists' }] }] },
+  { by: 'a list value', selectors: [{ lists: { maps: { containsValue: 'reef' } } }] },
+  { by: 'a later selector', selectors: [{ matchLabels: { map: 'bay' } }, { matchLabels: { map: 'reef' } }] },
+])('a waiter is found by $by', async ({ selectors }) => {
+  const { harbor, answers, join } = await anEmptyHarbor();
+  await join('other', { selectors: [{ gameServerState: 'Allocated', matchLabels: { ...HARBOR, map: 'cove' } }] });
+  await join('waiter', { selectors: selectors.map((selector) => ({ ...selector, gameServerState: 'Ready' })) });
+  const spec = { lists: { maps: { capacity: 1, values: ['reef'] } } };
+  await harbor.addServer({ labels: { ...HARBOR, map: 'reef' }, spec });
+  expect(answers).toEqual(['waiter: Allocated']);
+});
+
 test('a server goes to a waiter the moment it fits, ahead of a newcomer', async () => {
   const { harbor, answers, join } = await anEmptyHarbor();
   await harbor.addServer({ name: 'solo' });

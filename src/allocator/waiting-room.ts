@@ -1,4 +1,3 @@
-import { matchesRequest } from '../domain/allocation/match.ts';
 import type { AllocationOutcome, AllocationRequest } from '../domain/allocation/request.ts';
 import { hasReason } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
@@ -6,21 +5,9 @@ import type { Caller } from '../ports/allocator.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Demand } from '../ports/demand.ts';
 import type { Candidates } from './candidates.ts';
+import { type Waiter, WaitingLines } from './waiting-lines.ts';
 
 type Attempt = () => Promise<AllocationOutcome>;
-
-interface Waiter {
-  readonly arrival: number;
-  readonly serve: () => void;
-}
-
-/** The waiters that have the same selectors, in order of arrival. */
-interface Line {
-  readonly request: AllocationRequest;
-  readonly waiters: Set<Waiter>;
-  /** Those that have picked a server. They keep their place, in case that fails. */
-  readonly busy: Set<Waiter>;
-}
 
 export const MAX_WAITERS = 10_000;
 /** Time for the refusal to reach the caller before its deadline does. */
@@ -30,7 +17,7 @@ export const DEADLINE_MARGIN_MS = 100;
 export class WaitingRoom implements Demand {
   readonly #candidates: Candidates;
   readonly #clock: Clock;
-  readonly #lines = new Map<string, Map<string, Line>>();
+  readonly #lines = new Map<string, WaitingLines>();
   readonly #listeners = new Set<(request: AllocationRequest) => void>();
   #size = 0;
   #arrivals = 0;
@@ -110,18 +97,14 @@ export class WaitingRoom implements Demand {
   }
 
   #join(request: AllocationRequest, waiter: Waiter) {
-    const key = JSON.stringify(request.selectors);
-    const lines = this.#lines.get(request.namespace) ?? new Map<string, Line>();
-    const line = lines.get(key) ?? { request, waiters: new Set(), busy: new Set() };
-    this.#lines.set(request.namespace, lines.set(key, line));
-    line.waiters.add(waiter);
+    const lines = this.#lines.get(request.namespace) ?? new WaitingLines();
+    const line = lines.join(request, waiter);
+    this.#lines.set(request.namespace, lines);
     this.#size++;
     const leave = () => {
       this.#size--;
-      line.waiters.delete(waiter);
-      line.busy.delete(waiter);
-      if (line.waiters.size === 0) lines.delete(key);
-      if (lines.size === 0) this.#lines.delete(request.namespace);
+      lines.leave(line, waiter);
+      if (lines.isEmpty) this.#lines.delete(request.namespace);
       this.#tell(request);
     };
     return { busy: line.busy, leave };
@@ -138,15 +121,6 @@ export class WaitingRoom implements Demand {
 
   #firstFor(server: GameServer | undefined): Waiter | undefined {
     if (server?.status.state !== 'Ready' && server?.status.state !== 'Allocated') return undefined;
-    let first: Waiter | undefined;
-    for (const { request, waiters, busy } of this.#lines.get(server.metadata.namespace ?? '')?.values() ?? []) {
-      if (!matchesRequest(server, request)) continue;
-      for (const waiter of waiters) {
-        if (busy.has(waiter)) continue;
-        if (!first || waiter.arrival < first.arrival) first = waiter;
-        break;
-      }
-    }
-    return first;
+    return this.#lines.get(server.metadata.namespace ?? '')?.firstFor(server);
   }
 }

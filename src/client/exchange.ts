@@ -91,7 +91,7 @@ export async function exchange(body: string, { url, agent, timeoutMs, signal }: 
     const why = messageOf(error) || code;
     if (CERTIFICATE_REFUSED.test(code) || (!isSent && TLS_FAULT.test(code))) return { is: 'Rejected', why };
     if (!isSent) return { is: 'NotTaken', why };
-    const hint = isFirstUse && code === 'ECONNRESET' ? ' on a new connection; is the client certificate trusted?' : '';
+    const hint = isFirstUse && code === 'ECONNRESET' ? ' (is the client certificate trusted?)' : '';
     return { is: 'Unknown', why: why + hint };
   } finally {
     clearTimeout(timer);

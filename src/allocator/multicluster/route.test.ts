@@ -7,6 +7,7 @@ import { CLAIMS, GAME_SERVERS, POLICIES, SECRETS } from '../../domain/kinds.ts';
 import { sleep } from '../../ports/clock.ts';
 import { Cache } from '../../reconcile/cache.ts';
 import { startAllocation } from '../start.ts';
+import { MAX_WAITERS } from '../waiting-room.ts';
 
 const KEY = { idempotencyKey: 'match-1' };
 const EMPTY = { is: 'UnAllocated', why: 'empty' };
@@ -116,6 +117,13 @@ test("a wait ends in time for the last refusals to cross the world before the ca
   const caller = { ...aCaller(), remainingMs: () => endMs - clock.monotonicMs() };
   expect(await settled(ask({ waitMs: 15_000 }, caller), 4000)).toBe('UnAllocated');
   for (const { timeoutMs, waitMs } of [...near.calls, ...far.calls]) expect(timeoutMs - waitMs).toBeGreaterThan(300);
+});
+
+test('when too many wait across clusters, the next is answered at once', async () => {
+  const { far, ask, settled } = await aWorld();
+  far.answer = EMPTY;
+  for (let count = 0; count < MAX_WAITERS; count++) ask({ waitMs: 15_000 });
+  expect(await settled(ask({ waitMs: 15_000 }), 0)).toBe('UnAllocated');
 });
 
 test('when every cluster is marked dead, all are tried anyway', async () => {
