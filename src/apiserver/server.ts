@@ -4,9 +4,9 @@ import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { Connections } from '../wire/connections.ts';
-import { createAuthenticator, type TokenSecret } from './credentials.ts';
 import { keyIdOf } from '../wire/tls.ts';
 import { Api, type ApiOptions } from './api.ts';
+import { createAuthenticator, type TokenSecret } from './credentials.ts';
 
 /** PEM. `ca` vouches for clients. */
 export interface ApiTls {

@@ -77,7 +77,8 @@ test(`kill -9 under load, ${KILLS} times: every answered allocation is there, an
 
 // A limit on the size of files makes each write fail, as a full or read-only disk does, and takes no special rights.
 describe.skipIf(!hasTool('prlimit'))('a disk that takes no more', () => {
-  const limitFiles = (pid: number, bytes: number | string) => execFileSync('prlimit', [`--pid=${pid}`, `--fsize=${bytes}:`]);
+  const limitFiles = (pid: number, bytes: number | string) =>
+    execFileSync('prlimit', [`--pid=${pid}`, `--fsize=${bytes}:`]);
 
   test('refuses, also halfway through a commit, answers only what is stored, and recovers without a restart', async () => {
     const regatta = await prepare({ files: [aFleet({ replicas: 100 })] }).start();
@@ -110,12 +111,14 @@ describe.skipIf(!hasTool('prlimit'))('a disk that takes no more', () => {
     expect(await storedMatches(await regatta.start())).toEqual(answered);
   });
 
-  test("does not end Regatta when its log is there too, and the log goes on afterwards", async () => {
+  test('does not end Regatta when its log is there too, and the log goes on afterwards', async () => {
     const regatta = await prepare().start();
     await regatta.stop();
     const logFile = regatta.file('', 'log');
     const flags = ['--data-dir', regatta.dataDir, '--runtime', 'simulated', '--api-port', '0', '--allocator-port', '0'];
-    const up = spawn(process.execPath, [REGATTA, 'up', ...flags], { stdio: ['ignore', 'pipe', openSync(logFile, 'a')] });
+    const up = spawn(process.execPath, [REGATTA, 'up', ...flags], {
+      stdio: ['ignore', 'pipe', openSync(logFile, 'a')],
+    });
     onTestFinished(() => void up.kill('SIGKILL'));
     await once(up.stdout, 'data');
     await regatta.run(['credentials', 'issue', 'first']);

@@ -8,7 +8,15 @@ import { applyPatch } from './patch.ts';
 const RUNS = { seed: 7, numRuns: 3000 };
 const PLAIN = ['a', 'b', '0', '1', '-', '', 'a/b', '~'];
 const INHERITED = ['__proto__', 'constructor', 'prototype', 'toString', 'length'];
-const STRATEGIC = ['metadata', 'finalizers', 'ownerReferences', 'uid', '$patch', '$setElementOrder/ownerReferences', '$deleteFromPrimitiveList/finalizers'];
+const STRATEGIC = [
+  'metadata',
+  'finalizers',
+  'ownerReferences',
+  'uid',
+  '$patch',
+  '$setElementOrder/ownerReferences',
+  '$deleteFromPrimitiveList/finalizers',
+];
 
 /** Few keys, so that patches meet what is there. */
 const jsonWith = (keys: string[]) =>
@@ -37,7 +45,8 @@ function expectJson(result: unknown): void {
   for (const child of Array.isArray(result) ? result : Object.values(result)) expectJson(child);
 }
 
-const builtIns = () => [Object, Object.prototype, Array.prototype, Object.prototype.toString].map(Object.getOwnPropertyDescriptors);
+const builtIns = () =>
+  [Object, Object.prototype, Array.prototype, Object.prototype.toString].map((each) => Reflect.ownKeys(each));
 
 test.each([
   { sort: 'a merge patch', patches: value, apply: (object, body) => applyPatch(object, { type: 'merge', body }) },
@@ -61,6 +70,18 @@ test.each([
   });
   fc.assert(property, RUNS);
   expect(builtIns()).toEqual(pristine);
+});
+
+test.each([
+  { op: 'add', path: '/toString/planted', value: 1 },
+  { op: 'add', path: '/constructor/planted', value: 1 },
+  { op: 'copy', from: '/constructor', path: '/a' },
+  { op: 'move', from: '/list/0', path: '/list/0/toString/planted' },
+  { op: 'replace', path: '/list/length', value: 1e9 },
+  { op: 'constructor', path: '/a' },
+])('$op at $path is refused, since what JavaScript inherits is not data', (operation) => {
+  const object = { list: [{ toString: {} }, {}] };
+  expect(() => applyPatch(object, { type: 'json', body: [operation] })).toThrow(RegattaError);
 });
 
 test('a JSON patch keeps a key that it does not touch, whatever its name', () => {

@@ -3,7 +3,19 @@ import { expect, test } from 'vitest';
 import { parseQuantityNanos } from './quantity.ts';
 
 const RUNS = { seed: 7, numRuns: 3000 };
-const UNITS = { n: 1e-9, u: 1e-6, m: 1e-3, '': 1, k: 1e3, G: 1e9, E: 1e18, Ki: 2 ** 10, Ei: 2 ** 60, e3: 1e3, 'E-2': 1e-2 };
+const UNITS = {
+  n: 1e-9,
+  u: 1e-6,
+  m: 1e-3,
+  '': 1,
+  k: 1e3,
+  G: 1e9,
+  E: 1e18,
+  Ki: 2 ** 10,
+  Ei: 2 ** 60,
+  e3: 1e3,
+  'E-2': 1e-2,
+};
 
 test('a quantity is its number times its unit, rounded up to a billionth', () => {
   const digits = fc.stringMatching(/^\d{1,12}$/);
