@@ -1,6 +1,6 @@
-import { hasReason, messageOf } from '../../domain/errors.ts';
+import { messageOf } from '../../domain/errors.ts';
 import { POLICIES, SECRETS } from '../../domain/kinds.ts';
-import { endpointsOf } from '../../domain/multicluster/order.ts';
+import { readAddresses } from '../../domain/multicluster/addresses.ts';
 import type { AllocationPolicy } from '../../domain/multicluster/schema.ts';
 import { type LabelSelector, matchesLabels } from '../../domain/objects/selector.ts';
 import type { Clock } from '../../ports/clock.ts';
@@ -22,8 +22,6 @@ type Addresses = readonly RemoteAddress[] | string;
 const SECRET_LIFETIME_MS = 2000;
 /** Other regions matter most when this one's store is down, so after this long the last copy is used. */
 const SECRET_PATIENCE_MS = 250;
-
-const decode = (base64: string | null | undefined): string => Buffer.from(base64 ?? '', 'base64').toString();
 
 /** Finds a request's policies, and the remotes that they name. */
 export class Directory {
@@ -82,20 +80,9 @@ export class Directory {
     });
   }
 
-  async #read(policy: AllocationPolicy, earlier: Promise<Addresses> | undefined): Promise<Addresses> {
-    const { store } = this.#setup;
-    const { namespace } = policy.metadata;
-    const { secretName: name, serverCa } = policy.spec.connectionInfo ?? {};
-    if (!name) return 'it has endpoints but no connectionInfo.secretName for the client certificate';
-    try {
-      const { data = {} } = await store.get(SECRETS, { namespace, name });
-      const [cert, key] = [decode(data['tls.crt']), decode(data['tls.key'])];
-      if (!cert || !key) return `Secret "${namespace}/${name}" must hold both tls.crt and tls.key`;
-      const ca = [decode(serverCa), decode(data['ca.crt'])].filter(Boolean).join('\n');
-      return endpointsOf(policy).map((endpoint) => ({ endpoint, cert, key, ca }));
-    } catch (error) {
-      if (hasReason(error, 'NotFound')) return `Secret "${namespace}/${name}" does not exist`;
-      return earlier ?? `cannot read Secret "${namespace}/${name}": ${messageOf(error)}`;
-    }
+  #read(policy: AllocationPolicy, earlier: Promise<Addresses> | undefined): Promise<Addresses> {
+    return readAddresses(policy, (ref) => this.#setup.store.get(SECRETS, ref)).catch(
+      (error: unknown) => earlier ?? `cannot read its Secret: ${messageOf(error)}`,
+    );
   }
 }
