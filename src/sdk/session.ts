@@ -40,6 +40,7 @@ export interface SessionOptions {
   readonly clock: Clock;
   readonly log: Log;
   readonly signal: AbortSignal;
+  readonly random?: () => number;
 }
 
 /** A game's hold on its GameServer: takes changes at once, and writes each exactly once, one write at a time. */
@@ -218,7 +219,7 @@ export class Session {
   }
 
   async #recover(error: unknown): Promise<void> {
-    const { source, clock, log } = this.#options;
+    const { source, clock, log, random = Math.random } = this.#options;
     const isConflict = hasReason(error, 'Conflict');
     const failures = ++this.#failures;
     // An outage is worth a line as it begins, and ever fewer as it goes on.
@@ -231,6 +232,6 @@ export class Session {
       isConflict && !this.#pending.sent
         ? Math.min(failures - 1, FIRST_RETRY_MS)
         : backoffMs(failures, FIRST_RETRY_MS, LONGEST_RETRY_MS);
-    this.#retryAtMs = clock.monotonicMs() + pauseMs * (0.5 + Math.random() / 2);
+    this.#retryAtMs = clock.monotonicMs() + pauseMs * (0.5 + random() / 2);
   }
 }
