@@ -2,6 +2,7 @@ import { activeSetOf, type Build, inheritedFrom, NEW_BUILD, planRollout, toSetDr
 import type { Fleet, GameServerSet } from '../domain/fleet/schema.ts';
 import { isSameJson } from '../domain/objects/equal.ts';
 import { isDeleting, keyOf } from '../domain/objects/meta.ts';
+import { SET_LABEL } from '../domain/objects/well-known.ts';
 import { WorkQueue } from '../reconcile/queue.ts';
 import type { Context } from './context.ts';
 
@@ -43,10 +44,19 @@ export class FleetController {
       if (set.spec.replicas > 0 || roster.crewOf(set).owned > 0) {
         await this.#resize(fleet, set, plan.old[index] ?? 0);
       } else {
-        await sets.delete(set, { resourceVersion: set.metadata.resourceVersion });
-        this.#record(fleet, 'DeletingGameServerSet', `Deleted the empty GameServerSet ${set.metadata.name}`);
+        await this.#deleteIfEmpty(fleet, set);
       }
     }
+  }
+
+  async #deleteIfEmpty(fleet: Fleet, set: GameServerSet): Promise<void> {
+    const { servers, sets, roster, signal } = this.#context;
+    const { namespace, name, resourceVersion } = set.metadata;
+    // The cache may be behind, and a set takes its servers with it, matches and all.
+    await servers.refreshAll({ namespace, labels: { matchLabels: { [SET_LABEL]: name } } });
+    if (roster.crewOf(set).owned > 0 || signal.aborted) return;
+    await sets.delete(set, { resourceVersion });
+    this.#record(fleet, 'DeletingGameServerSet', `Deleted the empty GameServerSet ${name}`);
   }
 
   #buildOf(set: GameServerSet): Build {

@@ -108,6 +108,11 @@ export class Cache<T extends KubeObject> {
     return this.get(ref);
   }
 
+  /** Reads the objects that match from the store, ahead of the watch. Only the watch tells which are gone. */
+  async refreshAll(query: Query): Promise<void> {
+    for (const object of (await this.#setup.store.list(this.#kind, query)).items) this.#accept(object);
+  }
+
   async #mirror(signal: AbortSignal, onSynced: () => void): Promise<void> {
     const { store, clock, log } = this.#setup;
     let mustList = true;
