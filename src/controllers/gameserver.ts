@@ -3,7 +3,7 @@ import { addressesOf } from '../domain/gameserver/addresses.ts';
 import { isDrawn } from '../domain/gameserver/defaults.ts';
 import { CONTROLLER, planServer, type Situation, toError, type Write, write } from '../domain/gameserver/lifecycle.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { isBeforeReady, isFailed, isLive, withStatus } from '../domain/gameserver/state.ts';
+import { isBeforeReady, isFailed, isHeld, isLive, withStatus } from '../domain/gameserver/state.ts';
 import type { Workload } from '../domain/gameserver/workload.ts';
 import { isSameJson } from '../domain/objects/equal.ts';
 import { keyOf, type ObjectRef } from '../domain/objects/meta.ts';
@@ -104,27 +104,23 @@ export class GameServerController {
     if (server?.metadata.uid !== workload.serverUid) await this.#runtime.stop(workload);
   }
 
-  async #act(server: GameServer, situation: Situation): Promise<typeof WAITING | undefined> {
+  async #act(server: GameServer, situation: Situation, isFirstHand = false): Promise<typeof WAITING | undefined> {
     const step = planServer(server, situation);
     switch (step.do) {
       case 'nothing':
         return;
       case 'wait':
         return WAITING;
-      case 'write':
-        return this.#write(step);
+      case 'write': {
+        const endsMatch = isHeld(server.status.state) && !isHeld(step.server.status.state);
+        return endsMatch && !isFirstHand ? this.#actAtFirstHand(server, situation) : this.#write(step);
+      }
       case 'assignPorts':
         return this.#assignPorts(server);
       case 'start':
         return this.#start(server);
-      case 'lookUp': {
-        const found = await this.#runtime.lookUp(server.metadata);
-        const workload = found?.serverUid === server.metadata.uid ? found : 'gone';
-        // What was found may not have reached the runtime's watch, which will call when it does.
-        return workload === 'gone' || server.metadata.deletionTimestamp
-          ? this.#act(server, { ...situation, workload })
-          : WAITING;
-      }
+      case 'lookUp':
+        return this.#actAtFirstHand(server, situation);
       case 'stop':
         await this.#evidence.whenRead(server);
         await this.#runtime.stop(step.workload);
@@ -135,6 +131,17 @@ export class GameServerController {
         await this.#context.servers.delete(server, { resourceVersion: server.metadata.resourceVersion });
         this.#announce(server, 'Deletion started');
     }
+  }
+
+  /** For when the caches know too little, or when they may be behind and a wrong guess would end a match. */
+  async #actAtFirstHand(server: GameServer, situation: Situation): Promise<typeof WAITING | undefined> {
+    const workload = await this.#runtime.lookUp(server.metadata);
+    if (workload?.serverUid !== server.metadata.uid) return this.#act(server, { ...situation, workload: 'gone' }, true);
+    const { nodeName, phase } = workload;
+    const node = nodeName && phase.is === 'running' ? await this.#context.nodes.refresh({ name: nodeName }) : undefined;
+    await this.#act(server, { ...situation, workload, node }, true);
+    // The runtime's watch may never tell of it: it can be gone before a broken watch is mended.
+    return WAITING;
   }
 
   async #write({ server, news }: Write): Promise<undefined> {
