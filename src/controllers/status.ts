@@ -121,8 +121,11 @@ export class StatusController {
   #failureOf(fleet: Fleet, earlier: Condition | undefined): Condition | undefined {
     const { roster, clock } = this.#context;
     const active = activeSetOf(fleet, roster.setsOf(fleet));
-    const why = active && active.spec.replicas > 0 && roster.crewOf(active).streak.why;
-    if (!why) return undefined;
+    if (!active) return undefined;
+    const { census, streak } = roster.crewOf(active);
+    const { why } = streak;
+    // A set that has all its servers starts no more, so nothing would ever end its streak.
+    if (!why || census.ready + census.held >= active.spec.replicas) return undefined;
     return toBuildFailing(active, why, earlier?.lastTransitionTime ?? toTimestamp(clock.nowMs()));
   }
 }
