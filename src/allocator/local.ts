@@ -58,15 +58,19 @@ export class LocalAllocator {
     const { candidates, events, clock } = this.#setup;
     this.#underWay++;
     try {
-      for (let lostRaces = 0, waits = 0; lostRaces < MAX_LOST_RACES; ) {
+      for (let lostRaces = 0, waits = 0, haveWritesFailed = false; lostRaces < MAX_LOST_RACES; ) {
         checkPresent(caller);
         const picked = candidates.pick(request);
         if (!picked) {
           // A write under way may yet fail and give its server back.
-          const hiding = waits++ < MAX_WAITS_FOR_WRITES ? this.#writer.hiding(request) : undefined;
+          const hiding = this.#writer.hiding(request);
           if (!hiding) return this.#refuse(request);
-          await hiding;
-          continue;
+          if (waits++ < MAX_WAITS_FOR_WRITES) {
+            if ((await hiding).includes(false)) haveWritesFailed = true;
+            continue;
+          }
+          if (!haveWritesFailed) return this.#refuse(request);
+          throw new RegattaError('ServiceUnavailable', 'the writes to the servers that match are failing; try again');
         }
         const nowMs = clock.nowMs();
         const stamp = { lastAllocated: this.#stamp(nowMs), receipts: nextReceiptsText(picked, ticket?.receipt, nowMs) };

@@ -24,7 +24,7 @@ interface Flight {
   pending: GameServer;
   boarding: Passenger[];
   /** Called when the write under way has ended. */
-  watchers: (() => void)[];
+  watchers: ((hasLanded: boolean) => void)[];
 }
 
 const URGENT = { urgent: true };
@@ -66,11 +66,15 @@ export class Writer {
     });
   }
 
-  /** If a write that hides a match for this request is under way: resolves when it has ended, landed or not. */
-  hiding(request: AllocationRequest): Promise<unknown> | undefined {
-    const hiding = [...this.#flights.values()].filter(({ stored }) => matchesRequest(stored, request));
+  /** If writes under way hide a match for this request: resolves when they have ended, with whether each landed. */
+  hiding(request: AllocationRequest): Promise<boolean[]> | undefined {
+    const hiding = [...this.#flights.values()].filter(({ stored }) => {
+      // The game may have changed the server since, which dooms the write.
+      const newest = this.#servers.get(stored.metadata) ?? stored;
+      return matchesRequest(stored, request) || (newest !== stored && matchesRequest(newest, request));
+    });
     if (hiding.length === 0) return undefined;
-    return Promise.all(hiding.map(({ watchers }) => new Promise<void>((resolve) => watchers.push(resolve))));
+    return Promise.all(hiding.map(({ watchers }) => new Promise<boolean>((resolve) => watchers.push(resolve))));
   }
 
   async #fly(key: string, flight: Flight): Promise<void> {
@@ -96,7 +100,7 @@ export class Writer {
       for (const { resolve } of aboard) resolve(written !== undefined);
       // What was decided on top of a write that did not land is void.
       if (!written) for (const { resolve } of flight.boarding) resolve(false);
-      for (const wake of flight.watchers.splice(0)) wake();
+      for (const wake of flight.watchers.splice(0)) wake(written !== undefined);
       if (!goesOn) return;
       // Leaves a gap for the game's own guarded writes, and lets more requests board.
       await new Promise<void>((resolve) => this.#clock.soon(resolve));
