@@ -9,6 +9,7 @@ export default defineConfig({
         testTimeout: 30_000,
         expect: { poll: { timeout: 15_000, interval: 10 } },
       }),
+      project('simulation', ['test/simulation/**/*.test.ts'], { testTimeout: 120_000 }),
       project('standalone', ['test/standalone/**/*.test.ts'], {
         testTimeout: 90_000,
         hookTimeout: 90_000,

@@ -1,0 +1,82 @@
+import { LAST_ALLOCATED_ANNOTATION } from '../../src/domain/objects/well-known.ts';
+import { planReservation } from '../../src/domain/sdk/state-request.ts';
+import { planCounterUpdate, planValueRemoval } from '../../src/domain/sdk/tally-calls.ts';
+import { Session } from '../../src/sdk/session.ts';
+import { openStoredServer } from '../../src/sdk/source.ts';
+import { Link } from './link.ts';
+import { Actor } from './timeline.ts';
+import { refTo } from './world.ts';
+
+export const stampOf = (server) => server.metadata.annotations?.[LAST_ALLOCATED_ANNOTATION];
+
+/** A game and its sidecar, which is the real one but for its sockets. */
+export class Game {
+  /** The allocations that it knew of when it gave its server back, and so meant to end. */
+  released = new Set();
+  /** What it has added to the counter `score`. */
+  scored = 0;
+  /** It has asked to end, or been told to by someone other than Regatta. */
+  isDoomed = false;
+  session = undefined;
+  #world;
+
+  constructor(world, pod, node) {
+    this.#world = world;
+    this.pod = pod;
+    this.node = node;
+    this.name = pod.metadata.name;
+    this.actor = new Actor(this.name, world.clock);
+    this.link = new Link(world, this.actor);
+  }
+
+  get state() {
+    return this.session?.stored.status.state;
+  }
+
+  async start(onStarted) {
+    const { log, chance } = this.#world;
+    const shared = { clock: this.actor, log, signal: this.actor.signal };
+    const source = await openStoredServer(refTo(this.name), { ...shared, store: this.link });
+    const setting = { podIps: ['10.1.0.1'] };
+    const events = { record() {} };
+    this.session = new Session({ ...shared, source, setting, events, writeIntervalMs: 500, random: chance.random });
+    this.actor.after(chance.between(10, 400), onStarted);
+  }
+
+  ready() {
+    const { session } = this;
+    this.released.add(stampOf(session.stored));
+    for (const player of session.view.status.lists.players.values) {
+      session.submit(planValueRemoval(session.view, 'players', player));
+    }
+    this.#ask({ to: 'Ready' });
+  }
+
+  reserve(seconds) {
+    if (this.state === 'Ready') this.#ask(planReservation(seconds, this.actor.nowMs()));
+  }
+
+  allocate() {
+    const at = new Date(this.actor.nowMs()).toISOString();
+    this.released.add(at);
+    this.#ask({ to: 'Allocated', at });
+  }
+
+  end(request = { to: 'Shutdown' }) {
+    this.isDoomed = true;
+    this.#ask(request);
+  }
+
+  score() {
+    const { session } = this;
+    session.submit(planCounterUpdate(session.view, { name: 'score', countDiff: 1n }));
+    this.scored++;
+    const { count, capacity } = session.view.status.counters.rooms;
+    session.submit(planCounterUpdate(session.view, { name: 'rooms', countDiff: count < capacity ? 1n : -1n }));
+  }
+
+  #ask(state) {
+    this.#world.note(`${this.name} asks for ${state.to}`);
+    this.session.submit({ state });
+  }
+}

@@ -1,0 +1,112 @@
+import { ignoring } from '../../src/domain/errors.ts';
+import { NODES } from '../../src/domain/kinds.ts';
+import { isDeleting } from '../../src/domain/objects/meta.ts';
+import { PODS } from '../../src/domain/pod/pod.ts';
+import { Game } from './game.ts';
+
+export const hostPortOf = (pod) => pod.spec.containers[0].ports[0].hostPort;
+
+const STATUS = { subresource: 'status' };
+const gone = ignoring('NotFound', 'Conflict');
+
+/** The nodes, with their scheduler and kubelets. They run a Game for each Pod. */
+export class Hosts {
+  nodes = [];
+  /** By Pod name, from when it has a node until it is gone. */
+  games = new Map();
+  #world;
+  #serial = 0;
+
+  constructor(world) {
+    this.#world = world;
+    const { clock, chance } = world;
+    world.onChange(PODS, (before, after) => {
+      if (!before) clock.after(chance.between(1, chance.odds(world.faultOdds) ? 4000 : 50), () => this.#place(after));
+      else if (!after) this.games.delete(before.metadata.name);
+      else if (isDeleting(after) && !isDeleting(before)) clock.after(chance.between(1, 300), () => this.#remove(after));
+    });
+  }
+
+  running = () => [...this.games.values()].filter(({ actor }) => actor.isAlive);
+
+  /** The game that players would find at this server's address. */
+  gameOf({ metadata, status }) {
+    const game = this.games.get(metadata.name);
+    const isOurs = game?.pod.metadata.ownerReferences[0].uid === metadata.uid;
+    return isOurs && game.actor.isAlive && game.node.address === status.address ? game : undefined;
+  }
+
+  exit(game, exitCode) {
+    this.#world.note(`${game.name} exits with ${exitCode}`);
+    game.actor.kill();
+    const containerStatuses = [{ name: 'game', state: { terminated: { exitCode } } }];
+    const status = { phase: exitCode ? 'Failed' : 'Succeeded', containerStatuses };
+    this.#world.clock.after(this.#world.chance.between(1, 500), () => this.#patch(game.pod, { status }, STATUS));
+  }
+
+  evict(game) {
+    this.#world.note(`the Pod ${game.name} is deleted`);
+    game.isDoomed = true;
+    const { metadata } = game.pod;
+    this.#world.store.delete(PODS, metadata, { uid: metadata.uid }).catch(gone);
+  }
+
+  /** Its Pods look well until the cluster gives up on it. */
+  lose(node) {
+    const { store, clock, chance } = this.#world;
+    this.#world.note(`${node.name} is lost`);
+    this.nodes = this.nodes.filter((other) => other !== node);
+    const games = [...this.games.values()].filter((game) => game.node === node);
+    for (const { actor } of games) actor.kill();
+    clock.after(chance.between(100, 5000), () => {
+      store.delete(NODES, node).catch(gone);
+      for (const game of games) this.evict(game);
+    });
+  }
+
+  readdress(node) {
+    this.#world.note(`${node.name} gets a new address`);
+    node.address = `10.0.0.${++this.#serial}`;
+    const body = { status: { addresses: [{ type: 'ExternalIP', address: node.address }] } };
+    this.#world.store.patch(NODES, node, { type: 'merge', body }, STATUS).catch(gone);
+  }
+
+  #addNode() {
+    const node = { name: `node-${++this.#serial}`, address: `10.0.0.${this.#serial}` };
+    const status = { addresses: [{ type: 'ExternalIP', address: node.address }] };
+    void this.#world.store.create(NODES, { metadata: { name: node.name }, status });
+    this.nodes.push(node);
+    return node;
+  }
+
+  async #place(pod) {
+    const world = this.#world;
+    const stored = world.find(PODS, pod.metadata.name);
+    if (stored?.metadata.uid !== pod.metadata.uid || isDeleting(stored)) return;
+    const rivals = [...this.games.values()].filter((game) => hostPortOf(game.pod) === hostPortOf(pod));
+    const fitting = this.nodes.filter((node) => world.isMachine || !rivals.some((game) => game.node === node));
+    const node = world.chance.pick(fitting) ?? this.#addNode();
+    const game = new Game(world, pod, node);
+    this.games.set(game.name, game);
+    await this.#patch(pod, { spec: { nodeName: node.name } });
+    const status = { phase: 'Running', podIPs: [{ ip: '10.1.0.1' }] };
+    game.actor.after(world.chance.between(1, 100), () => this.#patch(pod, { status }, STATUS));
+    void game.start(() => {
+      const { image } = pod.spec.containers[0];
+      if (image.endsWith('crashes')) this.exit(game, 1);
+      else if (image.endsWith('quits')) game.end();
+      else game.ready();
+    });
+  }
+
+  #remove(pod) {
+    const game = this.games.get(pod.metadata.name);
+    if (game?.pod.metadata.uid === pod.metadata.uid) game.actor.kill();
+    void this.#patch(pod, { metadata: { finalizers: null } });
+  }
+
+  #patch({ metadata }, changes, options) {
+    const body = { ...changes, metadata: { ...changes.metadata, uid: metadata.uid } };
+    return this.#world.store.patch(PODS, metadata, { type: 'merge', body }, options).catch(gone);
+  }
+}

@@ -1,0 +1,147 @@
+import { RegattaError } from '../../src/domain/errors.ts';
+import { EVENTS, GAME_SERVERS } from '../../src/domain/kinds.ts';
+import { withMetadata } from '../../src/domain/objects/meta.ts';
+import { PODS } from '../../src/domain/pod/pod.ts';
+
+/** A Pod that is deleted stays until its node has ended the game. */
+const KUBELET_FINALIZER = 'simulation/kubelet';
+
+const READ_FAULTS = ['refused', 'slowReply'];
+/** The embedded store shares a process with the control plane, so nothing can be on its way between them. */
+const MACHINE_FAULTS = ['refused', 'lostRequest', 'lostReply', 'rival'];
+const NETWORK_FAULTS = [...MACHINE_FAULTS, 'lostReply', 'slowRequest', 'slowReply', 'landsLate', 'landsLate'];
+
+const unavailable = () => new RegattaError('ServiceUnavailable', 'the store cannot be reached');
+const unknown = () => new RegattaError('OutcomeUnknown', 'no answer came');
+const ignore = () => {};
+
+/** The store as one actor reaches it: late, and now and then not at all. */
+export class Link {
+  /** How far this actor has been told of GameServers, and since when it has known that it is not being told. */
+  toldVersion = 0;
+  brokenSinceMs = undefined;
+  /** Set by a scenario: gives the fault for a call, in place of chance. */
+  script = undefined;
+  #world;
+  #actor;
+  #isInProcess;
+  #downUntilMs = 0;
+  #stalledUntilMs = new Map();
+  #watches = new Set();
+
+  constructor(world, actor, isInProcess = false) {
+    this.#world = world;
+    this.#actor = actor;
+    this.#isInProcess = isInProcess;
+  }
+
+  get = (kind, ref) => this.#call('get', kind, ref, (store) => store.get(kind, ref));
+  update = (kind, sent, options) => this.#call('update', kind, sent.metadata, (s) => s.update(kind, sent, options));
+  patch = (kind, ref, patch, options) => this.#call('patch', kind, ref, (s) => s.patch(kind, ref, patch, options));
+  delete = (kind, ref, options) => this.#call('delete', kind, ref, (store) => store.delete(kind, ref, options));
+
+  create = (kind, draft, options) => {
+    const sent = kind === PODS ? withMetadata(draft, { finalizers: [KUBELET_FINALIZER] }) : draft;
+    return this.#call('create', kind, draft.metadata, (store) => store.create(kind, sent, options));
+  };
+
+  list = async (kind, query) => {
+    const listing = await this.#call('list', kind, {}, (store) => store.list(kind, query));
+    if (!query?.labels) this.#tell(kind, listing.resourceVersion);
+    return listing;
+  };
+
+  watch = (kind, query, onEvent) =>
+    new Promise((resolve, reject) => {
+      const { store, chance } = this.#world;
+      const upstream = new AbortController();
+      const backlog = [];
+      const end = (error) => {
+        if (!this.#watches.delete(end)) return;
+        upstream.abort('ended');
+        backlog.length = 0;
+        this.#actor.after(1, () => {
+          if (error && kind === GAME_SERVERS) this.brokenSinceMs ??= this.#actor.monotonicMs();
+          if (error) reject(error);
+          else resolve();
+        });
+      };
+      const deliver = (event) => {
+        this.#tell(kind, event.resourceVersion ?? event.object.metadata.resourceVersion);
+        onEvent(event);
+      };
+      const drain = () => {
+        const stalledMs = (this.#stalledUntilMs.get(kind) ?? 0) - this.#actor.monotonicMs();
+        if (stalledMs > 0) this.#actor.after(stalledMs, drain);
+        else for (const event of backlog.splice(0)) deliver(event);
+      };
+      const forward = (event) => {
+        if (!this.#actor.isAlive) end();
+        else if (this.#isInProcess) deliver(event);
+        else if (backlog.push(event) === 1) this.#actor.after(chance.between(0, this.#isUnlucky() ? 600 : 6), drain);
+      };
+      this.#watches.add(end);
+      if (this.#isDown() && !this.#isInProcess) end(unavailable());
+      else store.watch(kind, query, forward, upstream.signal).catch(end);
+    });
+
+  /** Holds back the news of one kind, with no sign that it does. */
+  stall(kind, durationMs) {
+    this.#stalledUntilMs.set(kind, this.#actor.monotonicMs() + durationMs);
+  }
+
+  /** Drops what the watches have yet to deliver, and ends them: with `Expired`, another reason, or cleanly. */
+  endWatches(reason) {
+    for (const end of [...this.#watches]) end(reason && new RegattaError(reason, 'the watch ended'));
+  }
+
+  cut(durationMs) {
+    this.#downUntilMs = this.#actor.monotonicMs() + durationMs;
+    if (!this.#isInProcess) this.endWatches('ServiceUnavailable');
+  }
+
+  #isDown = () => this.#actor.monotonicMs() < this.#downUntilMs;
+  #isUnlucky = () => this.#world.chance.odds(this.#world.faultOdds);
+
+  #tell(kind, version) {
+    if (kind !== GAME_SERVERS) return;
+    this.toldVersion = Math.max(this.toldVersion, Number(version));
+    this.brokenSinceMs = undefined;
+  }
+
+  #drawFault(isRead) {
+    if (this.#isDown()) return 'refused';
+    if (!this.#isUnlucky()) return undefined;
+    return this.#world.chance.pick(isRead ? READ_FAULTS : this.#isInProcess ? MACHINE_FAULTS : NETWORK_FAULTS);
+  }
+
+  #call(verb, kind, ref, perform) {
+    const world = this.#world;
+    const { store, clock, chance } = world;
+    const isRead = verb === 'get' || verb === 'list';
+    if (!isRead) world.lastWriteMs = clock.monotonicMs();
+    // Nothing reads Events, and storing them would double the cost of a run.
+    if (kind === EVENTS) return Promise.resolve({ metadata: ref });
+
+    const fault = this.script ? this.script(verb, kind, ref) : this.#drawFault(isRead);
+    if (fault) world.note(`${this.#actor.name}: ${verb} ${kind.kind} ${ref.name ?? ''}: ${fault}`);
+    const delayMs = (isSlow) => (isSlow ? chance.between(200, 4000) : chance.between(0, 3));
+    return new Promise((resolve, reject) => {
+      const reply = (settle, value) => this.#actor.after(delayMs(fault === 'slowReply'), () => settle(value));
+      if (fault === 'refused') return reply(reject, unavailable());
+      if (fault === 'lostRequest') return reply(reject, unknown());
+      if (fault === 'landsLate') reply(reject, unknown());
+      if (fault === 'rival' && ref.name) {
+        const body = { metadata: { annotations: { 'simulation/touched': `${world.trace.length}` } } };
+        store.patch(kind, ref, { type: 'merge', body }).catch(ignore);
+      }
+      const answer = (settle) => (value) => {
+        if (fault === 'lostReply') reply(reject, unknown());
+        else if (fault !== 'landsLate') reply(settle, value);
+      };
+      clock.after(delayMs(fault === 'slowRequest' || fault === 'landsLate'), () =>
+        perform(store).then(answer(resolve), answer(reject)),
+      );
+    });
+  }
+}

@@ -1,0 +1,111 @@
+import { admitAllocation } from '../../src/domain/allocation/spec.ts';
+import { FLEET_LABEL, IDEMPOTENCY_KEY_ANNOTATION, WAIT_ANNOTATION } from '../../src/domain/objects/well-known.ts';
+
+const MAX_REPEATS = 3;
+
+/** A seat is on a server that is Allocated already, or failing that on a Ready one. */
+function toManifest({ id, fleet, build, isSeat, isKeyed, waitMs, scheduling = 'Packed' }) {
+  const matchLabels = { [FLEET_LABEL]: fleet, ...(build && { build }) };
+  const seat = { matchLabels, gameServerState: 'Allocated', lists: { players: { minAvailable: 1 } } };
+  const increment = { action: 'Increment', amount: 1 };
+  const annotations = {
+    ...(isKeyed && { [IDEMPOTENCY_KEY_ANNOTATION]: id }),
+    ...(waitMs && { [WAIT_ANNOTATION]: `${waitMs}ms` }),
+  };
+  return {
+    apiVersion: 'allocation.agones.dev/v1',
+    kind: 'GameServerAllocation',
+    metadata: { annotations },
+    spec: {
+      selectors: [...(isSeat ? [seat] : []), { matchLabels }],
+      scheduling,
+      counters: { score: increment, rooms: increment },
+      // This is how the checker knows which requests a write carries.
+      lists: { players: { addValues: [id] } },
+    },
+  };
+}
+
+/** Sends allocations to whichever control plane answers, and shows each answer to the checker. */
+export class Matchmaker {
+  /** The calls that have no answer yet. */
+  open = new Set();
+  #world;
+  #planes;
+  #checker;
+  #admit;
+  #serial = 0;
+
+  constructor(world, planes, checker, wrap) {
+    this.#world = world;
+    this.#planes = planes;
+    this.#checker = checker;
+    this.#admit = wrap.admitAllocation?.(admitAllocation) ?? admitAllocation;
+  }
+
+  /** Resolves with the first answer, if one comes. */
+  ask(wish, plane = this.#choose(wish)) {
+    const order = { ...wish, id: `r${++this.#serial}` };
+    this.#checker.expect(order);
+    return this.#send(order, this.#admit(toManifest(order), 'default').request, plane, 0);
+  }
+
+  askWithTypo(wish) {
+    const manifest = toManifest({ ...wish, id: 'typo' });
+    manifest.spec.selectors = [{ matchLabel: { [FLEET_LABEL]: wish.fleet } }];
+    try {
+      this.#admit(manifest, 'default');
+    } catch (error) {
+      if (error.details?.causes?.some(({ field }) => field === 'spec.selectors[0].matchLabel')) return;
+    }
+    this.#world.fail(6, 'a misspelt selector was not refused with its path');
+  }
+
+  /** Doors prefer the leader. They send keys only to one that has led, though it may have been deposed since. */
+  #choose({ isKeyed }) {
+    const { chance } = this.#world;
+    const { leader } = this.#planes;
+    if (leader && chance.odds(0.6)) return leader;
+    return chance.pick(this.#planes.serving().filter(({ hasLed }) => hasLed || !isKeyed));
+  }
+
+  #send(order, request, plane, repeats) {
+    const world = this.#world;
+    const { clock, chance } = world;
+    if (order.isKeyed && repeats < MAX_REPEATS && chance.odds(0.6)) {
+      clock.after(chance.between(0, 2500), () => this.#send(order, request, this.#choose(order), repeats + 1));
+    }
+    if (!plane) return;
+    const call = { order, plane };
+    this.open.add(call);
+    return new Promise((resolve) =>
+      plane.actor.after(chance.between(0, 2), async () => {
+        world.note(`${plane.actor.name} is asked ${JSON.stringify(order)}`);
+        Object.assign(call, { startedMs: clock.monotonicMs(), toldVersion: plane.link.toldVersion });
+        const caller = this.#callerFor(plane.actor, chance.odds(world.faultOdds) ? chance.between(1, 1000) : 20_000);
+        const answer = await plane.allocator
+          .allocate(request, caller)
+          .catch((error) => ({ is: error.reason ?? 'InternalError', why: error.stack }));
+        caller.hangUp();
+        this.open.delete(call);
+        world.note(`${order.id} is answered ${answer.is} ${answer.server?.gameServerName ?? ''}`);
+        this.#checker.onAnswer(call, answer);
+        resolve(answer);
+      }),
+    );
+  }
+
+  #callerFor(clock, timeoutMs) {
+    const deadlineMs = clock.monotonicMs() + timeoutMs;
+    const remainingMs = () => Math.max(0, deadlineMs - clock.monotonicMs());
+    const leaving = new AbortController();
+    return {
+      remainingMs,
+      hasLeft: () => remainingMs() === 0,
+      get signal() {
+        return leaving.signal;
+      },
+      hangUp: clock.after(timeoutMs, () => leaving.abort('deadline')),
+    };
+  }
+}

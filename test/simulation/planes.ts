@@ -1,0 +1,118 @@
+import { PodRuntime } from '../../src/adapters/pods/runtime.ts';
+import { RegattaError } from '../../src/domain/errors.ts';
+import { PODS } from '../../src/domain/pod/pod.ts';
+import { startControlPlane } from '../../src/main/control-plane.ts';
+import { hostPortOf } from './hosts.ts';
+import { Link } from './link.ts';
+import { Actor } from './timeline.ts';
+
+/** Few ports, so that nodes share them and a machine can run out. */
+export const PORTS = { min: 7000, max: 7006 };
+export const portRanges = { default: PORTS };
+
+/** Keeps its processes as Pods, but behaves as the process runtime does. */
+class MachineRuntime extends PodRuntime {
+  isOneMachine = true;
+  survivesNewAddress = true;
+  #isTaken;
+
+  constructor(setup, isTaken) {
+    super(setup);
+    this.#isTaken = isTaken;
+  }
+
+  async ensure(server) {
+    if (server.spec.template.spec.containers[0].image.endsWith('missing')) {
+      throw new RegattaError('Invalid', 'the program does not exist');
+    }
+    if (this.#isTaken(server)) throw new RegattaError('Conflict', 'the port is taken');
+    await super.ensure(server);
+  }
+}
+
+/** The control planes, and who leads. A cluster has two, and for a while more, when one has yet to learn it is out. */
+export class Planes {
+  all = [];
+  leader = undefined;
+  /** A port that some other program on the machine holds. */
+  foreignPort = undefined;
+  #world;
+  #wrap;
+  #serial = 0;
+
+  constructor(world, wrap) {
+    this.#world = world;
+    this.#wrap = wrap;
+    void this.#start();
+    if (!world.isMachine) void this.#start();
+  }
+
+  serving = () => this.all.filter(({ allocator }) => allocator);
+
+  crash(plane) {
+    if (!plane.actor.isAlive) return;
+    const { clock, chance } = this.#world;
+    this.#world.note(`${plane.actor.name} ends`);
+    plane.actor.kill();
+    this.all = this.all.filter((other) => other !== plane);
+    if (this.leader === plane) this.leader = undefined;
+    clock.after(chance.between(10, 2000), () => this.#start());
+    clock.after(chance.between(10, 2000), () => this.#elect());
+  }
+
+  /** Another takes the lease, and the old leader works on for that long. */
+  depose(overlapMs) {
+    const old = this.leader;
+    if (!old) return;
+    this.#world.note(`${old.actor.name} loses the lease, unaware`);
+    this.leader = undefined;
+    this.#elect();
+    this.#world.clock.after(overlapMs, () => this.crash(old));
+  }
+
+  /** As in an upgrade. */
+  async stopCleanly(plane) {
+    this.#world.note(`${plane.actor.name} is told to stop`);
+    plane.leading.abort('stopping');
+    await plane.flush();
+    this.crash(plane);
+  }
+
+  async #start() {
+    const world = this.#world;
+    const { log, chance, isMachine } = world;
+    const actor = new Actor(`plane-${++this.#serial}`, world.clock);
+    const link = new Link(world, actor, isMachine);
+    const plane = { actor, link, leading: new AbortController() };
+    this.all.push(plane);
+    const { store: wrapStore, runtime: wrapRuntime, allocator: wrapAllocator } = this.#wrap;
+    const shared = { store: wrapStore?.(link) ?? link, clock: actor, log };
+    const podSetup = { ...shared, sidecar: { image: 'sidecar' }, sdkServiceAccount: 'sdk' };
+    const runtime = isMachine ? new MachineRuntime(podSetup, this.#isTaken) : new PodRuntime(podSetup);
+    const started = await startControlPlane({
+      ...shared,
+      runtime: wrapRuntime?.(runtime) ?? runtime,
+      portRanges,
+      signal: actor.signal,
+      isOnlyWriter: isMachine,
+      random: chance.random,
+    });
+    Object.assign(plane, started, { allocator: wrapAllocator?.(started.allocator) ?? started.allocator });
+    this.#elect();
+  }
+
+  #isTaken = ({ metadata, spec }) => {
+    const { hostPort } = spec.ports[0];
+    const holder = this.#world.all(PODS).find((pod) => hostPortOf(pod) === hostPort);
+    return holder ? holder.metadata.name !== metadata.name : hostPort === this.foreignPort;
+  };
+
+  #elect() {
+    const next = this.serving().find(({ hasLed, leading }) => !hasLed && !leading.signal.aborted);
+    if (this.leader || !next) return;
+    this.#world.note(`${next.actor.name} leads`);
+    this.leader = next;
+    next.hasLed = true;
+    next.actor.soon(() => next.lead(next.leading.signal));
+  }
+}

@@ -1,0 +1,91 @@
+// What must be true once the inputs have stopped changing.
+import { AUTOSCALERS, FLEETS, GAME_SERVERS, SETS } from '../../src/domain/kinds.ts';
+import {
+  FLEET_LABEL,
+  SCALE_TO_ZERO_ANNOTATION,
+  SET_LABEL,
+  SURGE_ANNOTATION,
+} from '../../src/domain/objects/well-known.ts';
+import { PODS } from '../../src/domain/pod/pod.ts';
+import { isHeld } from './checker.ts';
+import { MAX_AUTOSCALED } from './operator.ts';
+import { PORTS } from './planes.ts';
+
+/** Longer than any pause or back-off in the product. */
+const QUIET_MS = 35_000;
+const PATIENCE_MS = 180_000;
+
+const buildOf = ({ spec }) => spec.template.metadata.labels.build;
+const countIn = (servers, state) => servers.filter(({ status }) => status.state === state).length;
+
+export async function comeToRest(installation) {
+  const { world } = installation;
+  const { clock } = world;
+  const startMs = clock.monotonicMs();
+  const leftMs = () => Math.max(startMs, world.lastWriteMs) + QUIET_MS - clock.monotonicMs();
+  while (leftMs() > 0 && !world.failure) {
+    if (clock.monotonicMs() > startMs + PATIENCE_MS) return world.fail(5, 'the writes do not stop');
+    await world.run(leftMs());
+  }
+  for (const [invariant, why] of faultsOf(installation)) world.fail(invariant, `at rest, ${why}`);
+}
+
+function* faultsOf({ world, hosts, checker, matchmaker }) {
+  for (const { metadata } of world.all(PODS)) {
+    const owner = world.find(GAME_SERVERS, metadata.name);
+    if (owner?.metadata.uid !== metadata.ownerReferences[0].uid) yield [4, `the Pod ${metadata.name} has no server`];
+  }
+  const lacksPorts = world.isMachine && world.all(PODS).length > PORTS.max - PORTS.min;
+  const isWaiting = ({ spec, metadata }) => lacksPorts && !world.find(PODS, metadata.name) && !spec.ports[0].hostPort;
+  for (const server of world.all(GAME_SERVERS).filter((server) => !isWaiting(server))) {
+    const { name, uid, labels, deletionTimestamp } = server.metadata;
+    const { state, counters } = server.status;
+    const game = hosts.gameOf(server);
+    if (deletionTimestamp) yield [5, `${name} is still being deleted`];
+    else if (state !== 'Ready' && !isHeld(server)) yield [5, `${name} is ${state}`];
+    else if (!world.find(SETS, labels[SET_LABEL])) yield [5, `${name} has no set`];
+    else if (!game) yield [5, `${name} is ${state}, but no game runs at its address`];
+    else if (game.isDoomed) yield [5, `${name} is ${state}, though its game asked to end`];
+    else if (counters.score.count !== game.scored + (checker.landed.get(uid) ?? 0)) {
+      yield [6, `${name} has lost or doubled a change to its counter`];
+    }
+  }
+  for (const fleet of world.all(GAME_SERVERS).some(isWaiting) ? [] : world.all(FLEETS)) {
+    for (const why of faultsOfFleet(world, fleet)) yield [5, `Fleet ${fleet.metadata.name} ${why}`];
+  }
+  for (const { order, plane } of matchmaker.open) if (plane.actor.isAlive) yield [5, `${order.id} has no answer`];
+}
+
+function* faultsOfFleet(world, fleet) {
+  const { metadata, spec, status } = fleet;
+  const ofFleet = (kind) => world.all(kind).filter((object) => object.metadata.labels[FLEET_LABEL] === metadata.name);
+  const servers = ofFleet(GAME_SERVERS);
+  const held = servers.filter(isHeld);
+  const size = Math.max(spec.replicas, held.length);
+  const surge = metadata.annotations?.[SURGE_ANNOTATION] ? held.length : 0;
+  if (servers.length < size || servers.length > size + surge) {
+    yield `has ${servers.length} servers, ${held.length} of them held, and wants ${spec.replicas}`;
+  }
+  const outdated = servers.find((server) => !isHeld(server) && server.metadata.labels.build !== buildOf(fleet));
+  if (outdated) yield `still offers ${outdated.metadata.name}, of an old build`;
+
+  const sets = ofFleet(SETS);
+  const sizeOf = (set) => servers.filter((server) => server.metadata.labels[SET_LABEL] === set.metadata.name).length;
+  const empty = sets.filter((set) => sizeOf(set) === 0);
+  if (empty.length > 1 || empty.some((set) => buildOf(set) !== buildOf(fleet))) yield 'keeps an empty old set';
+  if (sets.some((set) => set.status?.replicas !== sizeOf(set))) yield 'has a set whose status is wrong';
+
+  const allocated = countIn(servers, 'Allocated');
+  const truth = [servers.length, countIn(servers, 'Ready'), countIn(servers, 'Reserved'), allocated];
+  const told = [status?.replicas, status?.readyReplicas, status?.reservedReplicas, status?.allocatedReplicas];
+  if (`${told}` !== `${truth}`) yield `reports ${told} servers, but has ${truth}`;
+  if (status?.conditions?.length) yield `still reports: ${status.conditions[0].message}`;
+
+  const autoscaler = world.find(AUTOSCALERS, metadata.name);
+  const { buffer } = autoscaler?.spec.policy ?? {};
+  if (autoscaler?.metadata.annotations?.[SCALE_TO_ZERO_ANNOTATION]) {
+    if (servers.length > held.length) yield 'is idle, but has not scaled to zero';
+  } else if (buffer && spec.replicas !== Math.min(MAX_AUTOSCALED, allocated + buffer.bufferSize)) {
+    yield `is scaled to ${spec.replicas}, with ${allocated} Allocated and a buffer of ${buffer.bufferSize}`;
+  }
+}

@@ -1,0 +1,93 @@
+import { setMaxListeners } from 'node:events';
+import { Collector } from '../../src/adapters/embedded/collector.ts';
+import { EmbeddedStore } from '../../src/adapters/embedded/store.ts';
+import * as kinds from '../../src/domain/kinds.ts';
+import { PODS } from '../../src/domain/pod/pod.ts';
+import { Chance } from './chance.ts';
+import { Timeline } from './timeline.ts';
+
+const { AUTOSCALERS, CLAIMS, FLEETS, GAME_SERVERS, NAMESPACES, NODES, POLICIES, SETS } = kinds;
+const KINDS = [GAME_SERVERS, SETS, FLEETS, AUTOSCALERS, POLICIES, NAMESPACES, NODES, CLAIMS, PODS];
+const NAMESPACE = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'default', resourceVersion: '1' } };
+
+export const refTo = (name) => ({ namespace: 'default', name });
+
+const summaryOf = ({ metadata, spec, status }) =>
+  `v${metadata.resourceVersion} ${status?.state ?? status?.phase ?? spec?.replicas ?? ''}` +
+  `${status?.lists?.players?.values?.length ? ` [${status.lists.players.values}]` : ''}` +
+  `${metadata.deletionTimestamp ? ' deleting' : ''}`;
+
+/** What a run shares: its clock and chance, the real store, the record of what happened, and the first failure. */
+export class World {
+  clock = new Timeline();
+  trace = [];
+  failure = undefined;
+  /** The odds that a call to the store goes wrong. */
+  faultOdds = 0;
+  lastWriteMs = 0;
+  #objects = new Map(KINDS.map((kind) => [kind, new Map()]));
+  #listeners = new Map(KINDS.map((kind) => [kind, []]));
+
+  /** `home` is `cluster` or `machine`. */
+  constructor(seed, home) {
+    this.chance = new Chance(seed);
+    this.isMachine = home === 'machine';
+    const quiet = () => {};
+    const check = ({ err }, message) => {
+      if (err && !err.reason) this.fail('log', `${message}: ${err.stack}`);
+    };
+    const error = ({ err }, message) => this.fail('log', `${message}: ${err?.stack}`);
+    this.log = { debug: check, info: quiet, warn: check, error };
+    this.store = new EmbeddedStore({
+      journal: { commit: async () => {}, close: async () => {} },
+      contents: { version: 1, objects: [NAMESPACE] },
+      kinds: KINDS,
+      clock: this.clock,
+      log: this.log,
+      random: this.chance.random,
+    });
+    const { signal } = new AbortController();
+    setMaxListeners(0, signal);
+    for (const kind of KINDS) {
+      void this.store.watch(kind, { resourceVersion: '1' }, (event) => this.#notice(kind, event), signal);
+    }
+    // Nothing collects a process whose GameServer is gone; that is left to the controller.
+    const collected = [FLEETS, SETS, GAME_SERVERS, ...(this.isMachine ? [] : [PODS])];
+    void new Collector({ store: this.store, kinds: collected, clock: this.clock, log: this.log, signal }).start();
+  }
+
+  all = (kind) => [...this.#objects.get(kind).values()];
+  find = (kind, name) => this.#objects.get(kind).get(name);
+
+  /** The listener sees each change as it is stored, before anyone else does. */
+  onChange(kind, listener) {
+    this.#listeners.get(kind).push(listener);
+  }
+
+  note(text) {
+    this.trace.push(`${this.clock.monotonicMs()} ${text}`);
+  }
+
+  /** `invariant` is its number, or `log` for an error that the product did not expect. */
+  fail(invariant, why) {
+    if (this.failure) return;
+    this.failure = { invariant, why };
+    this.note(`FAILED: ${why}`);
+  }
+
+  run(durationMs, isDone = () => false) {
+    return this.clock.run(durationMs, () => this.failure || isDone());
+  }
+
+  #notice(kind, { type, object }) {
+    if (!object) return;
+    const objects = this.#objects.get(kind);
+    const { name } = object.metadata;
+    const before = objects.get(name);
+    const after = type === 'DELETED' ? undefined : object;
+    if (after) objects.set(name, after);
+    else objects.delete(name);
+    this.note(`  ${kind.kind} ${name} ${after ? summaryOf(after) : 'gone'}`);
+    for (const listener of this.#listeners.get(kind)) listener(before, after);
+  }
+}
