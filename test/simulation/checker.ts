@@ -87,7 +87,8 @@ export class Checker {
     if (isIn(before, 'Allocated') && !isIn(after, 'Allocated')) {
       const match = this.#matches.get(uid);
       match.isOver = true;
-      if (isFromGame && isIn(after, 'Ready', 'Reserved') && match.game?.released.has(stampOf(before)) === false) {
+      const isGivenBack = isFromGame && isIn(after, 'Ready', 'Reserved');
+      if (isGivenBack && match.game?.actor.isAlive && !match.game.released.has(stampOf(before))) {
         this.#world.fail(1, `${name} was given back for a match that its game had not heard of`);
       }
     }

@@ -1,32 +1,61 @@
-// `npm run simulate`: many seeds, or one with its trace.
+// `npm run simulate`: many seeds, spread over the cores, or one with its trace.
+import { availableParallelism } from 'node:os';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
+import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads';
 import { describeFailure, simulate } from './simulate.ts';
 
-const { values } = parseArgs({
-  options: {
-    seed: { type: 'string' },
-    from: { type: 'string', default: '1' },
-    count: { type: 'string', default: '20000' },
-  },
-});
-const [from, count] = (values.seed ? [values.seed, 1] : [values.from, values.count]).map(Number);
-if (!Number.isInteger(from) || !Number.isInteger(count) || count < 1) {
-  throw new Error('--seed, --from and --count take whole numbers, and --count is at least 1');
-}
-// Faults are errors, and their stacks are costly. A replay has them.
-if (!values.seed) Error.stackTraceLimit = 0;
-
-let failed = 0;
-for (let done = 1; done <= count; done++) {
-  const seed = from + done - 1;
+async function replay(seed) {
   const { trace, failure } = await simulate(seed);
-  if (values.seed) console.log(trace.join('\n'));
-  if (failure) {
-    failed++;
-    console.log(describeFailure(seed, failure));
-  }
-  if (done % 1000 === 0 || done === count) console.log(`${done} seeds run, ${failed} failed`);
-  await nextTurn();
+  console.log(trace.join('\n'));
+  console.log(failure ? describeFailure(seed, failure) : `seed ${seed} passed`);
+  if (failure) process.exitCode = 1;
 }
-process.exitCode = failed > 0 ? 1 : 0;
+
+function runMany(from, count) {
+  const stride = Math.min(availableParallelism(), count);
+  let [done, failed] = [0, 0];
+  for (let first = from; first < from + stride; first++) {
+    const options = {
+      workerData: { first, end: from + count, stride },
+      resourceLimits: { maxYoungGenerationSizeMb: 192 },
+    };
+    new Worker(new URL(import.meta.url), options).on('message', (failure) => {
+      if (failure) {
+        failed++;
+        process.exitCode = 1;
+        console.log(failure);
+      }
+      if (++done % 1000 === 0 || done === count) console.log(`${done} seeds run, ${failed} failed`);
+    });
+  }
+}
+
+async function runShare({ first, end, stride }) {
+  // Faults are errors, and their stacks are costly. A replay has them.
+  Error.stackTraceLimit = 0;
+  for (let seed = first; seed < end; seed += stride) {
+    const { failure } = await simulate(seed);
+    parentPort.postMessage(failure && describeFailure(seed, failure));
+    await nextTurn();
+  }
+}
+
+function toPositiveInteger(option, text) {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new Error(`--${option} takes a whole number from 1 to 999999999`);
+  return Number(text);
+}
+
+if (isMainThread) {
+  const { seed, from, count } = parseArgs({
+    options: {
+      seed: { type: 'string' },
+      from: { type: 'string', default: '1' },
+      count: { type: 'string', default: '20000' },
+    },
+  }).values;
+  if (seed === undefined) runMany(toPositiveInteger('from', from), toPositiveInteger('count', count));
+  else await replay(toPositiveInteger('seed', seed));
+} else {
+  await runShare(workerData);
+}

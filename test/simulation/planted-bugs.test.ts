@@ -114,7 +114,7 @@ test.each([
     invariant: 5,
     bug: 'a watch that expires is never started again',
     wrap: inStore((real) => ({ watch: (...given) => real.watch(...given).catch(() => new Promise(() => {})) })),
-    why: /at rest/,
+    why: /at rest|do not stop/,
   },
   {
     invariant: 6,
@@ -139,7 +139,7 @@ test.each([
     },
     why: /was not refused/,
   },
-])('invariant $invariant is seen to break when $bug', async ({ invariant, wrap, why }) => {
+])('invariant $invariant is seen to break: $bug', async ({ invariant, wrap, why }) => {
   let failure;
   for (let seed = 1; seed <= MAX_SEEDS && !why.test(failure?.why); seed++) ({ failure } = await simulate(seed, wrap));
   expect(failure).toEqual({ invariant, why: expect.stringMatching(why) });

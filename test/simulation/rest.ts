@@ -84,7 +84,7 @@ function* faultsOfFleet(world, fleet) {
   const autoscaler = world.find(AUTOSCALERS, metadata.name);
   const { buffer } = autoscaler?.spec.policy ?? {};
   if (autoscaler?.metadata.annotations?.[SCALE_TO_ZERO_ANNOTATION]) {
-    if (servers.length > held.length) yield 'is idle, but has not scaled to zero';
+    if (spec.replicas > held.length) yield 'is idle, but has not scaled to zero';
   } else if (buffer && spec.replicas !== Math.min(MAX_AUTOSCALED, allocated + buffer.bufferSize)) {
     yield `is scaled to ${spec.replicas}, with ${allocated} Allocated and a buffer of ${buffer.bufferSize}`;
   }
