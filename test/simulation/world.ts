@@ -1,13 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import { Collector } from '../../src/adapters/embedded/collector.ts';
 import { EmbeddedStore } from '../../src/adapters/embedded/store.ts';
-import * as kinds from '../../src/domain/kinds.ts';
+import { CLAIMS, FLEETS, GAME_SERVERS, REVISIONS, SETS, STORED_KINDS } from '../../src/domain/kinds.ts';
 import { PODS } from '../../src/domain/pod/pod.ts';
 import { Chance } from './chance.ts';
 import { Timeline } from './timeline.ts';
 
-const { AUTOSCALERS, CLAIMS, FLEETS, GAME_SERVERS, NAMESPACES, NODES, POLICIES, SETS } = kinds;
-const KINDS = [GAME_SERVERS, SETS, FLEETS, AUTOSCALERS, POLICIES, NAMESPACES, NODES, CLAIMS, PODS];
+const KINDS = [...STORED_KINDS, CLAIMS, PODS];
 const NAMESPACE = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'default', resourceVersion: '1' } };
 
 export const refTo = (name) => ({ namespace: 'default', name });
@@ -52,7 +51,7 @@ export class World {
       void this.store.watch(kind, { resourceVersion: '1' }, (event) => this.#notice(kind, event), signal);
     }
     // Nothing collects a process whose GameServer is gone; that is left to the controller.
-    const collected = [FLEETS, SETS, GAME_SERVERS, ...(this.isMachine ? [] : [PODS])];
+    const collected = [FLEETS, REVISIONS, SETS, GAME_SERVERS, ...(this.isMachine ? [] : [PODS])];
     void new Collector({ store: this.store, kinds: collected, clock: this.clock, log: this.log, signal }).start();
   }
 
