@@ -159,11 +159,11 @@ test.each([
   const regatta = prepare();
   await install(regatta);
   const [, ...expected] = linesIn(`${SAMPLE}.backup`);
-  expect(new Set(expected.map(({ kind }) => kind)).size).toBe(10);
+  expect(new Set(expected.map(({ kind }) => kind)).size).toBe(13);
 
   await regatta.start();
-  // Events and claims expire with time.
-  for (const { kind, metadata, spec, data } of expected.filter(({ kind }) => !/Event|Claim/.test(kind))) {
+  // These others expire with time.
+  for (const { kind, metadata, spec, data } of expected.filter(({ kind }) => !/Event|Claim|Failure|Log/.test(kind))) {
     const stored = await regatta.store.get(
       STORED_KINDS.find((each) => each.kind === kind),
       metadata,

@@ -6,11 +6,14 @@ import type { Journal, Row } from './journal.ts';
 export interface Entry {
   readonly row: Row;
   readonly version: number;
-  /** Called in the order of appending, with no error if the row is durable. */
+  /** Called once, with no error if the row is durable. Durable rows are settled in the order of appending. */
   settle(error?: unknown): void;
+  /** Called if the disk has the row and stalls. `settle` still follows, when the disk answers. */
+  doubt(error: RegattaError): void;
 }
 
 const STALL_MS = 5000;
+const STALLED = `the disk has not finished a write for over ${STALL_MS / 1000} s`;
 /** A failure is forgotten in the end, or a process that is sent no work because of it could never show that it is well. */
 const FAILURE_MEMORY_MS = 30_000;
 
@@ -21,7 +24,7 @@ export class GroupCommit {
   readonly #log: Log;
   #waiting: Entry[] = [];
   #committing: Promise<void> | undefined;
-  #commitStartedMs = 0;
+  #isStalled = false;
   #failedMs = -Infinity;
   #isClosed = false;
 
@@ -33,22 +36,18 @@ export class GroupCommit {
 
   /** False while the disk is stalled, and for a while if the last commit failed. */
   get isWritable(): boolean {
-    return !this.#isStalled() && this.#clock.monotonicMs() - this.#failedMs > FAILURE_MEMORY_MS;
+    return !this.#isStalled && this.#clock.monotonicMs() - this.#failedMs > FAILURE_MEMORY_MS;
   }
 
   /** Refuses while the disk is stalled, so that callers do not pile up behind it. */
   checkWritable(): void {
     if (this.#isClosed) throw new RegattaError('ServiceUnavailable', 'Regatta is stopping');
-    if (this.#isStalled()) {
-      throw new RegattaError('ServiceUnavailable', `the disk has not finished a write for over ${STALL_MS / 1000} s`);
-    }
+    if (this.#isStalled) throw new RegattaError('ServiceUnavailable', STALLED);
   }
 
   append(entry: Entry): void {
     this.#waiting.push(entry);
-    if (this.#committing) return;
-    this.#commitStartedMs = this.#clock.monotonicMs();
-    this.#committing = this.#commitAll();
+    this.#committing ??= this.#commitAll();
   }
 
   async close(): Promise<void> {
@@ -57,8 +56,14 @@ export class GroupCommit {
     await this.#journal.close();
   }
 
-  #isStalled(): boolean {
-    return this.#committing !== undefined && this.#clock.monotonicMs() - this.#commitStartedMs > STALL_MS;
+  /** Nobody waits for a stalled disk: those whose rows it has hear that they may yet land, and the others are refused. */
+  #giveUpOn(batch: readonly Entry[]): void {
+    this.#isStalled = true;
+    this.#log.warn({ waitedMs: STALL_MS }, 'The disk is stalled');
+    const unknown = new RegattaError('OutcomeUnknown', `${STALLED}, so the outcome is unknown: it may yet be stored`);
+    for (const entry of batch) entry.doubt(unknown);
+    const refusal = new RegattaError('ServiceUnavailable', STALLED);
+    for (const entry of this.#waiting.splice(0)) entry.settle(refusal);
   }
 
   async #commitAll(): Promise<void> {
@@ -67,9 +72,11 @@ export class GroupCommit {
       await new Promise<void>((resolve) => this.#clock.soon(resolve));
       const batch = this.#waiting;
       this.#waiting = [];
-      this.#commitStartedMs = this.#clock.monotonicMs();
+      const cancel = this.#clock.after(STALL_MS, () => this.#giveUpOn(batch));
       const rows = batch.map(({ row }) => row);
       const error = await this.#journal.commit(rows, batch.at(-1)?.version ?? 0).catch((failure: unknown) => failure);
+      cancel();
+      this.#isStalled = false;
       if (error && this.#failedMs === -Infinity) this.#log.warn({ err: error }, 'Cannot write to the disk');
       this.#failedMs = error ? this.#clock.monotonicMs() : -Infinity;
       for (const entry of batch) entry.settle(error);

@@ -83,20 +83,26 @@ describe('durability', () => {
     expect(store.isWritable).toBe(true);
   });
 
-  test('a write is unseen until it is durable, and a stalled disk refuses further ones', async () => {
+  test('nobody waits long for a stalled disk, and a write that it has is unseen until it lands', async () => {
     const clock = new FakeClock();
     const { disk, store } = await storeWithDisk(clock);
     let finish;
     disk.write = () => new Promise((resolve) => (finish = resolve));
-    const slow = store.create(FLEETS, aFleet());
-    await clock.advance(6000);
-    expect((await store.list(FLEETS)).items).toEqual([]);
-    await expect(store.create(FLEETS, aFleet({ name: 'b' }))).rejects.toMatchObject({ reason: 'ServiceUnavailable' });
-    expect(store.isWritable).toBe(false);
+    const create = (name) => store.create(FLEETS, aFleet({ name })).catch(({ reason }) => reason);
+    const names = async () => (await store.list(FLEETS)).items.map(({ metadata }) => metadata.name);
+    const sent = create('sent');
+    await clock.advance(1000);
+    const behind = [create('sent'), create('queued')];
+    await clock.advance(5000);
+    const [doubtful, ...refused] = await Promise.all([sent, ...behind, create('late')]);
+    expect([doubtful, new Set(refused)]).toEqual(['OutcomeUnknown', new Set(['ServiceUnavailable'])]);
+    expect(await names()).toEqual([]);
+
+    disk.write = async () => {};
     finish();
-    expect((await store.list(FLEETS)).items).toEqual([]);
-    expect(await store.get(FLEETS, (await slow).metadata)).toEqual(await slow);
-    expect(store.isWritable).toBe(true);
+    await clock.advance();
+    await create('after');
+    expect(await names()).toEqual(['after', 'sent']);
   });
 
   test('concurrent writes share a commit, and a watch from before the kept history has expired', async () => {

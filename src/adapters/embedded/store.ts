@@ -208,7 +208,7 @@ export class EmbeddedStore implements Store {
         table.apply(key, { version, before, after }, this.#onWatcherError);
         resolve(result);
       };
-      this.#commits.append({ row: [kind.kind, key, body], version, settle });
+      this.#commits.append({ row: [kind.kind, key, body], version, settle, doubt: reject });
     });
     table.writes.set(key, written);
     return written;

@@ -5,8 +5,6 @@ import { messageOf } from '../../domain/errors.ts';
 
 export const isWildcard = (host: string): boolean => /^[0.:]+$/.test(host);
 
-export const isLoopback = (host: string): boolean => /^(127\.[\d.]+|::1|localhost)$/.test(host);
-
 /** Where this machine reaches a listener. */
 export function toLocalUrl(host: string, port: number, scheme = 'https'): string {
   const local = isWildcard(host) ? '127.0.0.1' : host;

@@ -9,6 +9,7 @@ import { dataDirOf, type RuntimeName, toPortRanges } from '../../cli/options.ts'
 import { counted, print, warn } from '../../cli/terminal.ts';
 import { checkOffline } from '../../cli/validate.ts';
 import { ignoring } from '../../domain/errors.ts';
+import { isLoopback } from '../../domain/gameserver/addresses.ts';
 import { checkPortRanges, type PortRanges } from '../../domain/gameserver/ports.ts';
 import { isLive } from '../../domain/gameserver/state.ts';
 import { ALLOCATIONS, GAME_SERVERS, NAMESPACES } from '../../domain/kinds.ts';
@@ -17,7 +18,7 @@ import type { Log } from '../../ports/log.ts';
 import type { Store } from '../../ports/store.ts';
 import { createLog } from '../log.ts';
 import { DataFolder } from './data-folder.ts';
-import { choosePort, isLoopback, isWildcard } from './listening.ts';
+import { choosePort, isWildcard } from './listening.ts';
 import { startServices } from './services.ts';
 
 interface UpOptions {
