@@ -1,0 +1,62 @@
+import * as z from 'zod';
+import { fromFlags } from '../cli/allocate.ts';
+import { sendAllocation, whereIs } from '../cli/allocation.ts';
+import type { Connection } from '../cli/connection.ts';
+import { deleteIdleServer } from '../cli/delete.ts';
+import { Failure } from '../cli/failure.ts';
+import { scaleFleet } from '../cli/scale.ts';
+import { RegattaError } from '../domain/errors.ts';
+import { GAME_SERVERS } from '../domain/kinds.ts';
+import type { Actions } from './protocol.ts';
+
+export type Action = (connection: Connection, body: unknown) => Promise<object>;
+
+const name = z.string().min(1).max(253);
+
+const action = <K extends keyof Actions>(
+  key: K,
+  schema: z.ZodType<Actions[K]['request']>,
+  run: (connection: Connection, request: Actions[K]['request']) => Promise<Actions[K]['reply']>,
+): [string, Action] => [
+  key,
+  (connection, body) => {
+    const { data, error } = schema.safeParse(body);
+    if (error) throw new RegattaError('BadRequest', z.prettifyError(error));
+    return run(connection, data);
+  },
+];
+
+export const ACTIONS = new Map([
+  action('scale', z.strictObject({ fleet: name, replicas: z.int32().min(0) }), async (connection, request) => {
+    await scaleFleet(connection.client, { namespace: connection.namespace, name: request.fleet }, request.replicas);
+    return {};
+  }),
+
+  action('allocate', z.strictObject({ fleet: name }), async ({ endpoint, namespace }, { fleet }) => {
+    const { allocation } = fromFlags(fleet, undefined, namespace);
+    const { reply, refusal } = await sendAllocation(endpoint, allocation).catch((error) => {
+      // The command line's remedy for a lost answer is a flag, which a page does not have.
+      if (!(error instanceof Failure)) throw error;
+      throw new RegattaError('OutcomeUnknown', 'no answer came, so a server may have been allocated; see the list');
+    });
+    if (refusal) throw new RegattaError('Conflict', refusal.message);
+    return { name: reply.status.gameServerName, where: whereIs(reply.status) };
+  }),
+
+  // What the page showed is already old, so whether a match would end is decided here, and guarded by the write.
+  action(
+    'shut-down',
+    z.strictObject({ name, uid: name, mayEndMatch: z.boolean() }),
+    async ({ store, namespace }, { name, uid, mayEndMatch }) => {
+      const server = await store.get(GAME_SERVERS, { namespace, name });
+      if (server.metadata.uid !== uid) throw new RegattaError('Conflict', `${name} is now another server`);
+      try {
+        await (mayEndMatch ? store.delete(GAME_SERVERS, server.metadata, { uid }) : deleteIdleServer(store, server));
+        return { outcome: 'ended' };
+      } catch (error) {
+        if (error instanceof Failure && error.sort === 'matchWouldEnd') return { outcome: 'inUse' };
+        throw error;
+      }
+    },
+  ),
+]);

@@ -1,0 +1,78 @@
+// The page's two streams. Each gives a function that returns what has changed since its last call.
+import type { Connection } from '../cli/connection.ts';
+import { EVENTS, GAME_SERVERS } from '../domain/kinds.ts';
+import { versionOf } from '../domain/objects/meta.ts';
+import { onlyChanges } from './frames.ts';
+import type { Inventory } from './inventory.ts';
+import { LogTail } from './log-tail.ts';
+import { Mirror } from './mirror.ts';
+import type { FleetView, OverviewFrame, Sample, ServerFrame, Status } from './protocol.ts';
+import type { Traffic } from './traffic.ts';
+import { phaseOf, toDetail, toEventView } from './views.ts';
+
+export interface Sources {
+  readonly connection: Connection;
+  readonly inventory: Inventory;
+  readonly traffic: Traffic;
+}
+
+const unlessEmpty = <T>(items: readonly T[]) => (items.length > 0 ? items : undefined);
+
+export function overviewFeed({ connection, inventory, traffic }: Sources, signal: AbortSignal): () => OverviewFrame {
+  const { namespace, endpoint } = connection;
+  const url = new URL(endpoint.url).host;
+  const readChanges = inventory.readChanges(signal);
+  const [status, fleets] = [onlyChanges<Status>(), onlyChanges<FleetView[]>()];
+  let lastSample: Sample | undefined;
+  return () => {
+    const { servers, removed } = readChanges();
+    const samples = traffic.samples.slice(lastSample ? traffic.samples.indexOf(lastSample) + 1 : 0);
+    lastSample = traffic.samples.at(-1);
+    const { isLoaded, outage } = inventory;
+    return {
+      status: status({ url, namespace, isLoaded, outage, metricsProblem: traffic.problem }),
+      fleets: fleets(inventory.fleets()),
+      servers: unlessEmpty(servers),
+      removed: unlessEmpty(removed),
+      samples: unlessEmpty(samples),
+    };
+  };
+}
+
+export function serverFeed({ connection, inventory }: Sources, name: string, signal: AbortSignal): () => ServerFrame {
+  const { store, namespace } = connection;
+  const fields = Object.entries({ kind: GAME_SERVERS.kind, name }).map(
+    ([field, value]) => ({ field: `involvedObject.${field}`, operator: '=', value }) as const,
+  );
+  const events = new Mirror(EVENTS, store, { namespace, fields });
+  void events.start(signal);
+
+  let server = inventory.find(name)?.server;
+  const tail = new LogTail();
+  const mayWriteMore = () => {
+    const found = inventory.find(name);
+    return !!found && !found.isGone && phaseOf(found.server) !== 'failed';
+  };
+  void tail.follow(connection, name, mayWriteMore, signal);
+
+  const changed = {
+    detail: onlyChanges<ServerFrame['detail']>(),
+    events: onlyChanges<ServerFrame['events']>(),
+    logNote: onlyChanges<string>(),
+  };
+  return () => {
+    const found = inventory.find(name);
+    server = found?.server ?? server;
+    const items = [...events.values()]
+      // An earlier server may have had the same name.
+      .filter(({ involvedObject: { uid } }) => !uid || !server || uid === server.metadata.uid)
+      .sort((a, b) => versionOf(b) - versionOf(a))
+      .map(toEventView);
+    return {
+      detail: changed.detail(server && toDetail(server, found?.isGone ?? true)),
+      events: changed.events({ items, problem: events.problem }),
+      log: tail.take(),
+      logNote: changed.logNote(tail.note),
+    };
+  };
+}

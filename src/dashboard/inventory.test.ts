@@ -1,0 +1,69 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { aFleet, aGameServer } from '../../test/support/objects.ts';
+import { memoryStore } from '../../test/support/store.ts';
+import { FLEETS, GAME_SERVERS, SETS } from '../domain/kinds.ts';
+import { Inventory } from './inventory.ts';
+
+async function start() {
+  const store = await memoryStore();
+  const running = new AbortController();
+  onTestFinished(() => {
+    running.abort();
+    return store.close();
+  });
+  const inventory = new Inventory(store, 'default', running.signal);
+  await expect.poll(() => inventory.isLoaded).toBe(true);
+  const add = (name, state, labels = {}) =>
+    store.create(GAME_SERVERS, aGameServer({ name, labels, status: { state } }));
+  /** A watch keeps order, so once this server shows, all before it has. */
+  const caughtUp = async (name) => {
+    const marker = await add(name, 'Ready');
+    await expect.poll(() => inventory.find(name)).toBeDefined();
+    await store.delete(GAME_SERVERS, marker.metadata);
+    await expect.poll(() => inventory.find(name)).toBeUndefined();
+  };
+  return { store, inventory, add, caughtUp, read: inventory.readChanges(running.signal) };
+}
+
+test('a reader gets one row for many changes, and none for what a row does not show', async () => {
+  const { store, add, caughtUp, read } = await start();
+  const setStatus = (name, status) =>
+    store.patch(GAME_SERVERS, { namespace: 'default', name }, { type: 'merge', body: { status } });
+  const [, , doomed] = await Promise.all(['busy', 'counting', 'doomed'].map((name) => add(name, 'Scheduled')));
+  await caughtUp('first');
+  expect(read().servers).toHaveLength(3);
+
+  for (const state of ['Ready', 'Reserved', 'Allocated']) await setStatus('busy', { state });
+  await setStatus('counting', { counters: { rooms: { count: 1, capacity: 2 } } });
+  await store.delete(GAME_SERVERS, doomed.metadata);
+  await caughtUp('second');
+  const { servers, removed } = read();
+  expect(servers.map((row) => row.slice(0, 2))).toEqual([['busy', 'allocated']]);
+  expect(removed).toEqual(['doomed']);
+  expect(read()).toEqual({ servers: [], removed: [] });
+});
+
+test('the latest 50 failed servers outlast their deletion', async () => {
+  const { store, inventory, add, caughtUp, read } = await start();
+  for (let count = 0; count < 52; count++) {
+    await store.delete(GAME_SERVERS, (await add(`failed-${count}`, 'Unhealthy')).metadata);
+  }
+  await caughtUp('last');
+  expect(read().servers).toHaveLength(50);
+  expect([inventory.find('failed-1'), inventory.find('failed-2')?.isGone]).toEqual([undefined, true]);
+});
+
+test('a rollout lasts while a server of an old build does', async () => {
+  const { store, inventory, add } = await start();
+  await store.create(FLEETS, aFleet({ build: 'new', replicas: 3 }));
+  for (const build of ['old', 'new']) await store.create(SETS, { ...aFleet({ name: build, build }), kind: SETS.kind });
+  const of = (set) => ({ 'agones.dev/fleet': 'harbor', 'agones.dev/gameserverset': set });
+  const match = await add('match', 'Allocated', of('old'));
+  await Promise.all([add('ready', 'Ready', of('new')), add('slow', 'Scheduled', of('new'))]);
+  await expect
+    .poll(() => inventory.fleets())
+    .toMatchObject([{ counts: { allocated: 1, ready: 1, starting: 1 }, rollout: { updated: 1, oldInUse: 1 } }]);
+
+  await store.delete(GAME_SERVERS, match.metadata);
+  await expect.poll(() => inventory.fleets()).toMatchObject([{ counts: { allocated: 0 }, rollout: undefined }]);
+});

@@ -1,0 +1,58 @@
+import {
+  type FleetView,
+  HISTORY_MS,
+  type OverviewFrame,
+  type Phase,
+  type Sample,
+  type ServerRow,
+  type Status,
+} from '../protocol.ts';
+
+export function toServer([name, phase, state, fleet, address, node, createdMs, labels]: ServerRow) {
+  const searchText = `${name} ${state} ${fleet} ${address} ${node} ${labels}`.toLowerCase();
+  return { name, phase, state, fleet, address, node, createdMs, labels, searchText };
+}
+
+export type Server = ReturnType<typeof toServer>;
+
+export interface Overview {
+  readonly status?: Status;
+  readonly fleets: readonly FleetView[];
+  /** By name. */
+  readonly servers: readonly Server[];
+  readonly samples: readonly Sample[];
+}
+
+export const NO_OVERVIEW: Overview = { fleets: [], servers: [], samples: [] };
+
+function withChanges(known: readonly Server[], { servers = [], removed = [] }: OverviewFrame): readonly Server[] {
+  if (servers.length + removed.length === 0) return known;
+  const replaced = new Set([...removed, ...servers.map(([name]) => name)]);
+  // Sorting finds the run that is already in order, so a frame costs about one pass.
+  return known
+    .filter(({ name }) => !replaced.has(name))
+    .concat(servers.map(toServer))
+    .sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+export const applyOverview = (known: Overview, frame: OverviewFrame): Overview => ({
+  status: frame.status ?? known.status,
+  fleets: frame.fleets ?? known.fleets,
+  servers: withChanges(known.servers, frame),
+  samples: [...known.samples, ...(frame.samples ?? [])].filter(({ endMs }) => endMs > Date.now() - HISTORY_MS),
+});
+
+/** The servers of a Fleet that hold every word, and how many of those are in each phase. */
+export function search(servers: readonly Server[], text: string, fleet?: string, phase?: Phase) {
+  const words = text.toLowerCase().split(/\s+/).filter(Boolean);
+  const counts: Partial<Record<Phase, number>> = {};
+  const shown: Server[] = [];
+  let total = 0;
+  for (const server of servers) {
+    if ((fleet && server.fleet !== fleet) || !words.every((word) => server.searchText.includes(word))) continue;
+    total++;
+    counts[server.phase] = (counts[server.phase] ?? 0) + 1;
+    if (!phase || server.phase === phase) shown.push(server);
+  }
+  return { shown, counts, total };
+}

@@ -1,0 +1,114 @@
+// biome-ignore-all lint/a11y/useSemanticElements: a table's rows cannot be positioned one by one.
+// biome-ignore-all lint/a11y/useFocusableInteractive: the grid keeps the focus, and names its active row.
+// biome-ignore-all lint/a11y/useKeyWithClickEvents: the grid handles the keys for its rows.
+import type { RefObject } from 'preact';
+import { useLayoutEffect, useState } from 'preact/hooks';
+import { formatAge } from './format.ts';
+import type { Server } from './overview.ts';
+import { StateBadge } from './parts.tsx';
+
+/** As in the style sheet. The header is as high as a row. */
+const ROW_PX = 36;
+const SPARE_ROWS = 10;
+const COLUMNS = ['name', 'state', 'fleet', 'address', 'node', 'labels', 'age'] as const;
+
+interface GridProps {
+  readonly scroller: RefObject<HTMLDivElement | null>;
+  /** By name. */
+  readonly servers: readonly Server[];
+  /** A change of this goes back to the top. */
+  readonly query: string;
+  readonly opened: string | undefined;
+  onOpen(name: string): void;
+}
+
+function Cell({ server, column }: { server: Server; column: (typeof COLUMNS)[number] }) {
+  const text = column === 'age' ? formatAge(server.createdMs) : server[column];
+  return (
+    <div role="gridcell" class={column} title={text}>
+      {column === 'state' ? <StateBadge phase={server.phase} state={text} /> : text}
+    </div>
+  );
+}
+
+/** Only the rows in view exist, so the page costs the same however many servers there are. */
+export function ServerGrid({ scroller, servers, query, opened, onOpen }: GridProps) {
+  const [topRow, setTopRow] = useState(0);
+  const [pageRows, setPageRows] = useState(1);
+  const [activeName, setActiveName] = useState('');
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(([entry]) =>
+      setPageRows(Math.max(1, Math.floor((entry?.contentRect.height ?? 0) / ROW_PX) - 1)),
+    );
+    if (scroller.current) observer.observe(scroller.current);
+    return () => observer.disconnect();
+  }, [scroller]);
+  useLayoutEffect(() => {
+    scroller.current?.scrollTo(0, 0);
+    setActiveName('');
+  }, [scroller, query]);
+
+  // If the active server has gone, the next one takes its place.
+  const found = servers.findIndex(({ name }) => name >= activeName);
+  const active = found < 0 ? servers.length - 1 : found;
+
+  const onKeyDown = (event: KeyboardEvent) => {
+    const steps = new Map(
+      Object.entries({ ArrowDown: 1, ArrowUp: -1, PageDown: pageRows, PageUp: -pageRows, Enter: 0, ' ': 0 }),
+    );
+    const step = steps.set('Home', -Infinity).set('End', Infinity).get(event.key);
+    const index = Math.max(0, Math.min(active + (step ?? 0), servers.length - 1));
+    const [server, box] = [servers[index], scroller.current];
+    if (step === undefined || !server || !box) return;
+    event.preventDefault();
+    setActiveName(server.name);
+    box.scrollTop = Math.min(index * ROW_PX, Math.max(box.scrollTop, (index + 2) * ROW_PX - box.clientHeight));
+    if (step === 0) onOpen(server.name);
+  };
+
+  const first = Math.max(0, Math.min(topRow, servers.length - pageRows) - SPARE_ROWS);
+  const inView = servers.slice(first, first + pageRows + 2 * SPARE_ROWS);
+  const activeInView = inView[active - first];
+  return (
+    <div
+      ref={scroller}
+      class="grid"
+      role="grid"
+      tabIndex={0}
+      aria-label="Game servers"
+      aria-rowcount={servers.length + 1}
+      aria-activedescendant={activeInView && `row-${activeInView.name}`}
+      onKeyDown={onKeyDown}
+      onScroll={({ currentTarget }) => setTopRow(Math.floor(currentTarget.scrollTop / ROW_PX))}
+    >
+      <div role="row" aria-rowindex={1} class="row head">
+        {COLUMNS.map((column) => (
+          <div key={column} role="columnheader" class={column}>
+            {column}
+          </div>
+        ))}
+      </div>
+      <div role="rowgroup" style={{ height: `${servers.length * ROW_PX}px` }}>
+        {inView.map((server, offset) => (
+          <div
+            key={server.name}
+            id={`row-${server.name}`}
+            role="row"
+            class={server === activeInView ? 'row active' : 'row'}
+            aria-rowindex={first + offset + 2}
+            aria-selected={server.name === opened}
+            style={{ top: `${(first + offset) * ROW_PX}px` }}
+            onClick={() => {
+              setActiveName(server.name);
+              onOpen(server.name);
+            }}
+          >
+            {COLUMNS.map((column) => (
+              <Cell key={column} server={server} column={column} />
+            ))}
+          </div>
+        ))}
+      </div>
+    </div>
+  );
+}

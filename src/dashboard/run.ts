@@ -1,0 +1,67 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { collectionPath } from '../adapters/kubernetes/paths.ts';
+import { type Connection, withConnection } from '../cli/connection.ts';
+import { Failure } from '../cli/failure.ts';
+import type { ConnectionOptions } from '../cli/options.ts';
+import { note, print, warn } from '../cli/terminal.ts';
+import { hasReason, messageOf } from '../domain/errors.ts';
+import { FLEETS } from '../domain/kinds.ts';
+import { sleep, systemClock } from '../ports/clock.ts';
+import { openInBrowser } from './browser.ts';
+import { Inventory } from './inventory.ts';
+import { startDashboardServer } from './server.ts';
+import { Traffic } from './traffic.ts';
+
+interface DashboardOptions extends ConnectionOptions {
+  readonly port: number;
+  readonly open: boolean;
+}
+
+const SIGN_IN_CHECK_MS = 10_000;
+
+const probe = ({ client, namespace }: Connection) =>
+  client.request({ path: collectionPath(FLEETS, namespace), query: { limit: 1 } });
+
+/** Open watches outlive their token, so an expired one would first show when the user tries to act. */
+async function keepSignedIn(connection: Connection, signal: AbortSignal): Promise<void> {
+  while (!signal.aborted) {
+    await probe(connection)
+      .catch((error) => (hasReason(error, 'Unauthorized') ? connection.renewToken?.() : undefined))
+      .catch((error) => warn(messageOf(error)));
+    await sleep(systemClock, SIGN_IN_CHECK_MS, signal);
+  }
+}
+
+/** Serves the page until interrupted. */
+export const runDashboard = (options: DashboardOptions, distFile: (name: string) => string): Promise<void> =>
+  withConnection(options, async (connection) => {
+    const { client, store, namespace } = connection;
+    // Later outages are shown in the page. A wrong address or credential is better told here.
+    await probe(connection);
+
+    const running = new AbortController();
+    const { signal } = running;
+    const stopped = once(signal, 'abort');
+    for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(name, () => running.abort());
+    if (connection.endpoint.token) void keepSignedIn(connection, signal);
+    const traffic = new Traffic(client, systemClock);
+    void traffic.follow(signal);
+    const sources = { connection, traffic, inventory: new Inventory(store, namespace, signal) };
+    const token = randomBytes(32).toString('base64url');
+    const server = await startDashboardServer({ sources, token, port: options.port, distFile }).catch((error) => {
+      if (error.syscall !== 'listen') throw error;
+      throw new Failure('failed', `cannot listen on port ${options.port} (${error.code}). Choose another with --port`);
+    });
+
+    // A browser sends a fragment to no server, and puts it in no Referer.
+    const link = `${server.url}#token=${token}`;
+    const remedy = 'run "regatta dashboard --no-open", which prints a link';
+    const removeFile = options.open ? openInBrowser(link, () => warn(`no browser opened; ${remedy}`)) : print(link);
+    note(`Serving the namespace ${namespace} at ${server.url} until you press Ctrl-C.`);
+    note(options.open ? `If no page opens, ${remedy}.` : 'Whoever has the link acts with your credentials.');
+
+    await stopped;
+    removeFile?.();
+    server.close();
+  });

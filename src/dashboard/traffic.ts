@@ -1,0 +1,82 @@
+import { text } from 'node:stream/consumers';
+import type { KubeClient } from '../adapters/kubernetes/client.ts';
+import { hasReason, messageOf } from '../domain/errors.ts';
+import { type Clock, sleep } from '../ports/clock.ts';
+import { findMetricsPaths } from './metrics-sources.ts';
+import { HISTORY_MS, SAMPLE_MS, type Sample } from './protocol.ts';
+import { type Reading, toReading, toSample } from './samples.ts';
+
+const PATIENCE_MS = 5000;
+/** How soon to look for controllers again: when all is well, and when it is not. */
+const SEARCH_MS = { usual: 60_000, troubled: 6000 };
+
+function explain(error: unknown): string {
+  if (hasReason(error, 'Forbidden', 'Unauthorized')) {
+    const remedy = 'On Kubernetes, they need "list" on pods and "get" on pods/proxy where Regatta is installed';
+    return `Your credentials may not read the controller's metrics. ${remedy}. The server said: ${error.message}`;
+  }
+  return `The controller's metrics cannot be read: ${messageOf(error)}`;
+}
+
+/** The recent history of allocation requests, read from the controllers' metrics. */
+export class Traffic {
+  /** Oldest first. */
+  samples: readonly Sample[] = [];
+  problem: string | undefined;
+  readonly #client: KubeClient;
+  readonly #clock: Clock;
+  #paths: readonly string[] = [];
+  #searchedAtMs = -Infinity;
+  #isWhole = false;
+  #last: { atMs: number; readings: ReadonlyMap<string, Reading> } | undefined;
+
+  constructor(client: KubeClient, clock: Clock) {
+    this.#client = client;
+    this.#clock = clock;
+  }
+
+  async follow(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      try {
+        this.#add(await this.#read());
+        this.problem = undefined;
+      } catch (error) {
+        this.problem = explain(error);
+        this.#isWhole = false;
+        this.#last = undefined;
+      }
+      await sleep(this.#clock, this.problem ? SEARCH_MS.troubled : SAMPLE_MS, signal);
+    }
+  }
+
+  async #read(): Promise<Map<string, Reading>> {
+    const signal = AbortSignal.timeout(PATIENCE_MS);
+    const nowMs = this.#clock.monotonicMs();
+    if (this.problem || nowMs - this.#searchedAtMs > SEARCH_MS[this.#isWhole ? 'usual' : 'troubled']) {
+      this.#paths = await findMetricsPaths(this.#client, signal);
+      this.#searchedAtMs = nowMs;
+    }
+    const readings = new Map<string, Reading>();
+    const results = await Promise.allSettled(
+      this.#paths.map(async (path) => {
+        readings.set(path, toReading(await text(await this.#client.stream({ path, accept: '*/*', signal }))));
+      }),
+    );
+    const failure = results.find((result) => result.status === 'rejected');
+    this.#isWhole = !failure;
+    // A standby's zeros alone would pass for a quiet day.
+    if (![...readings.values()].some(({ isLeader }) => isLeader)) {
+      throw failure?.reason ?? new Error('no controller is the leader');
+    }
+    return readings;
+  }
+
+  #add(readings: ReadonlyMap<string, Reading>): void {
+    const [atMs, endMs] = [this.#clock.monotonicMs(), this.#clock.nowMs()];
+    if (this.#last) {
+      const sample = { endMs, seconds: (atMs - this.#last.atMs) / 1000, ...toSample(this.#last.readings, readings) };
+      this.samples = [...this.samples.filter((old) => old.endMs > endMs - HISTORY_MS), sample];
+    }
+    this.#last = { atMs, readings };
+  }
+}
