@@ -45,5 +45,15 @@ await Promise.all([
     minifyWhitespace: true,
     minifySyntax: true,
   }),
+  build({
+    ...common,
+    entryPoints: ['main.tsx', 'styles/all.css', 'index.html', 'icon.svg'].map((file) => `src/dashboard/page/${file}`),
+    entryNames: 'dashboard-[name]',
+    loader: { '.html': 'copy', '.svg': 'copy' },
+    platform: 'browser',
+    target: 'es2023',
+    format: 'esm',
+    minify: true,
+  }),
 ]);
 await chmod('dist/regatta.js', 0o755);
