@@ -3,6 +3,7 @@ import { Command, CommanderError } from 'commander';
 import { clientCommands } from '../../cli/commands.ts';
 import { EXIT_CODES, report } from '../../cli/failure.ts';
 import { VERSION } from '../../domain/version.ts';
+import { dashboardCommand } from '../dashboard.ts';
 import { sdkServerCommand } from '../sdk-server.ts';
 import { standaloneCommands } from '../standalone/commands.ts';
 
@@ -11,7 +12,7 @@ const program = new Command('regatta')
   .version(VERSION)
   .exitOverride()
   .addHelpText('after', '\nEach command has examples in its own help: regatta help up');
-for (const command of [...standaloneCommands(), ...clientCommands(), sdkServerCommand()]) {
+for (const command of [...standaloneCommands(), ...clientCommands(), dashboardCommand(), sdkServerCommand()]) {
   program.addCommand(command.exitOverride());
 }
 
