@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { aFleet, aGameServer } from '../../test/support/objects.ts';
 import { memoryStore } from '../../test/support/store.ts';
 import { FLEETS, GAME_SERVERS, SETS } from '../domain/kinds.ts';
+import { toControllerReference, withMetadata } from '../domain/objects/meta.ts';
 import { Inventory } from './inventory.ts';
 
 async function start() {
@@ -55,15 +56,24 @@ test('the latest 50 failed servers outlast their deletion', async () => {
 
 test('a rollout lasts while a server of an old build does', async () => {
   const { store, inventory, add } = await start();
-  await store.create(FLEETS, aFleet({ build: 'new', replicas: 3 }));
-  for (const build of ['old', 'new']) await store.create(SETS, { ...aFleet({ name: build, build }), kind: SETS.kind });
-  const of = (set) => ({ 'agones.dev/fleet': 'harbor', 'agones.dev/gameserverset': set });
-  const match = await add('match', 'Allocated', of('old'));
-  await Promise.all([add('ready', 'Ready', of('new')), add('slow', 'Scheduled', of('new'))]);
+  const fleet = await store.create(FLEETS, aFleet({ build: 'new', replicas: 3 }));
+  const addSet = async (build, replicas, status) => {
+    const draft = withMetadata(aFleet({ name: build, build, replicas }), {
+      ownerReferences: [toControllerReference(fleet)],
+    });
+    const set = await store.create(SETS, { ...draft, kind: SETS.kind });
+    return store.update(SETS, { ...set, status }, { subresource: 'status' });
+  };
+  const old = await addSet('old', 0, { replicas: 1, allocatedReplicas: 1 });
+  await addSet('new', 2, { replicas: 2, readyReplicas: 1 });
+  for (const state of ['Allocated', 'Ready', 'Scheduled'])
+    await add(undefined, state, { 'agones.dev/fleet': 'harbor' });
   await expect
     .poll(() => inventory.fleets())
-    .toMatchObject([{ counts: { allocated: 1, ready: 1, starting: 1 }, rollout: { updated: 1, oldInUse: 1 } }]);
+    .toMatchObject([
+      { counts: { allocated: 1, ready: 1, starting: 1 }, rollout: { updated: 1, total: 3, oldInUse: 1 } },
+    ]);
 
-  await store.delete(GAME_SERVERS, match.metadata);
-  await expect.poll(() => inventory.fleets()).toMatchObject([{ counts: { allocated: 0 }, rollout: undefined }]);
+  await store.update(SETS, { ...old, status: { replicas: 0 } }, { subresource: 'status' });
+  await expect.poll(() => inventory.fleets()[0].rollout).toBeUndefined();
 });

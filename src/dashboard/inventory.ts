@@ -1,14 +1,14 @@
 import type { FleetAutoscaler } from '../domain/autoscaler/schema.ts';
 import type { Fleet, GameServerSet } from '../domain/fleet/schema.ts';
-import { isSameTemplate } from '../domain/fleet/template.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { AUTOSCALERS, FLEETS, GAME_SERVERS, SETS } from '../domain/kinds.ts';
 import { isSameJson } from '../domain/objects/equal.ts';
-import { FLEET_LABEL, SET_LABEL } from '../domain/objects/well-known.ts';
+import { controllerOf } from '../domain/objects/meta.ts';
+import { FLEET_LABEL } from '../domain/objects/well-known.ts';
 import type { Store } from '../ports/store.ts';
 import { Mirror } from './mirror.ts';
 import type { FleetView, Phase, ServerRow } from './protocol.ts';
-import { phaseOf, toRow } from './views.ts';
+import { phaseOf, toRollout, toRow } from './views.ts';
 
 /** A Fleet replaces a failed server sooner than anyone could click on it, so the latest stay listed. */
 const FAILURES_KEPT = 50;
@@ -32,8 +32,8 @@ export class Inventory {
   readonly #sets: Mirror<GameServerSet>;
   readonly #autoscalers: Mirror<FleetAutoscaler>;
   readonly #failures = new Map<string, GameServer>();
-  /** By the Fleet's name, then the set's. */
-  readonly #counts = new Map<string, Map<string, Counts>>();
+  /** By the Fleet's name. */
+  readonly #counts = new Map<string, Counts>();
   readonly #readers = new Set<Set<string>>();
 
   constructor(store: Store, namespace: string, signal: AbortSignal) {
@@ -86,31 +86,19 @@ export class Inventory {
     const autoscalers = new Map(
       Array.from(this.#autoscalers.values(), ({ spec, metadata }) => [spec.fleetName, metadata.name]),
     );
+    const setsByOwner = new Map<string | undefined, GameServerSet[]>();
+    for (const set of this.#sets.values()) {
+      const owner = controllerOf(set.metadata)?.uid;
+      setsByOwner.set(owner, [...(setsByOwner.get(owner) ?? []), set]);
+    }
     return Array.from(this.#fleets.values(), (fleet) => ({
       name: fleet.metadata.name,
       wanted: fleet.spec.replicas,
+      counts: { ...(this.#counts.get(fleet.metadata.name) ?? noCounts()) },
       autoscaler: autoscalers.get(fleet.metadata.name),
+      rollout: toRollout(fleet, setsByOwner.get(fleet.metadata.uid) ?? []),
       conditions: (fleet.status?.conditions ?? []).filter(({ status }) => status === 'True'),
-      ...this.#totalsOf(fleet),
     })).sort((a, b) => (a.name < b.name ? -1 : 1));
-  }
-
-  #totalsOf(fleet: Fleet): Pick<FleetView, 'counts' | 'rollout'> {
-    const counts = noCounts();
-    const rollout = { updated: 0, oldInUse: 0 };
-    let old = 0;
-    for (const [name, ofSet] of this.#counts.get(fleet.metadata.name) ?? []) {
-      for (const phase of Object.keys(counts) as Phase[]) counts[phase] += ofSet[phase];
-      const set = this.#sets.get({ namespace: this.#namespace, name });
-      if (!set) continue;
-      const inUse = ofSet.allocated + ofSet.reserved;
-      if (isSameTemplate(set.spec.template, fleet.spec.template)) rollout.updated += inUse + ofSet.ready;
-      else {
-        old += inUse + ofSet.ready + ofSet.starting;
-        rollout.oldInUse += inUse;
-      }
-    }
-    return { counts, rollout: old > 0 ? rollout : undefined };
   }
 
   #note(before: GameServer | undefined, after: GameServer | undefined): void {
@@ -135,14 +123,11 @@ export class Inventory {
   }
 
   #count(server: GameServer, sign: 1 | -1): void {
-    const { [FLEET_LABEL]: fleet, [SET_LABEL]: set = '' } = server.metadata.labels ?? {};
+    const fleet = server.metadata.labels?.[FLEET_LABEL];
     if (!fleet) return;
-    const sets = this.#counts.get(fleet) ?? new Map<string, Counts>();
-    const counts = sets.get(set) ?? noCounts();
+    const counts = this.#counts.get(fleet) ?? noCounts();
     counts[phaseOf(server)] += sign;
-    if (Object.values(counts).some(Boolean)) sets.set(set, counts);
-    else sets.delete(set);
-    if (sets.size > 0) this.#counts.set(fleet, sets);
+    if (Object.values(counts).some(Boolean)) this.#counts.set(fleet, counts);
     else this.#counts.delete(fleet);
   }
 }

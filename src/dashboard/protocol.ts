@@ -28,7 +28,7 @@ export interface FleetView {
   readonly counts: Readonly<Record<Phase, number>>;
   readonly autoscaler?: string;
   /** Present while servers of earlier builds remain. */
-  readonly rollout?: { readonly updated: number; readonly oldInUse: number };
+  readonly rollout?: { readonly updated: number; readonly total: number; readonly oldInUse: number };
   readonly conditions: readonly { readonly type: string; readonly message: string }[];
 }
 

@@ -44,7 +44,7 @@ test.each([
   {
     rule: 'credentials that may not use the proxy are told what they need',
     controllers: { leader: (reply) => reply(403, aStatus(403, 'Forbidden')) },
-    problem: /credentials may not read .* pods\/proxy/,
+    problem: /credentials are not allowed to read .* pods\/proxy/,
   },
   { rule: "a standby's zeros are not drawn", controllers: { standby, down }, problem: /no route to the Pod/ },
   { rule: 'a cluster with no controller says so', controllers: {}, problem: /no controller Pod is running/ },

@@ -13,7 +13,7 @@ const SEARCH_MS = { usual: 60_000, troubled: 6000 };
 function explain(error: unknown): string {
   if (hasReason(error, 'Forbidden', 'Unauthorized')) {
     const remedy = 'On Kubernetes, they need "list" on pods and "get" on pods/proxy where Regatta is installed';
-    return `Your credentials may not read the controller's metrics. ${remedy}. The server said: ${error.message}`;
+    return `Your credentials are not allowed to read the controller's metrics. ${remedy}. The server said: ${error.message}`;
   }
   return `The controller's metrics cannot be read: ${messageOf(error)}`;
 }

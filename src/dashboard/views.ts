@@ -1,10 +1,12 @@
 // Resources, as the page shows them.
 import { isIPv6 } from 'node:net';
+import { progressOf } from '../domain/fleet/progress.ts';
+import type { Fleet, GameServerSet } from '../domain/fleet/schema.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { isBeforeReady, isFailed, isLeaving } from '../domain/gameserver/state.ts';
 import type { Event } from '../domain/objects/core.ts';
 import { FAILURE_ANNOTATION, FLEET_LABEL, SET_LABEL } from '../domain/objects/well-known.ts';
-import type { EventView, Phase, ServerDetail, ServerRow } from './protocol.ts';
+import type { EventView, FleetView, Phase, ServerDetail, ServerRow } from './protocol.ts';
 
 const failureOf = ({ metadata }: GameServer) => metadata.annotations?.[FAILURE_ANNOTATION];
 
@@ -58,6 +60,11 @@ export function toDetail(server: GameServer, isGone: boolean): ServerDetail {
     lists: Object.entries(status.lists ?? {}).map(([name, list]) => ({ name, ...list, values: list.values ?? [] })),
     labels: Object.entries(metadata.labels ?? {}),
   };
+}
+
+export function toRollout(fleet: Fleet, sets: readonly GameServerSet[]): FleetView['rollout'] {
+  const { up, wanted, oldIdle, oldHeld } = progressOf(fleet, sets, fleet.spec.replicas);
+  return oldIdle + oldHeld > 0 ? { updated: up, total: wanted + oldHeld, oldInUse: oldHeld } : undefined;
 }
 
 export const toEventView = (event: Event): EventView => ({

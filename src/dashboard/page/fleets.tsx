@@ -16,9 +16,7 @@ interface Shared {
   onAllocated(server: string): void;
 }
 
-function Rollout({ updated, oldInUse, wanted }: NonNullable<FleetView['rollout']> & { wanted: number }) {
-  // Matches can hold more servers than are wanted.
-  const total = Math.max(wanted, updated + oldInUse);
+function Rollout({ updated, total, oldInUse }: NonNullable<FleetView['rollout']>) {
   return (
     <div class="rollout">
       <p>
@@ -92,7 +90,7 @@ function FleetCard({ fleet, chosen, canAct, perform, onChoose, onAllocated }: Sh
           </div>
         ))}
       </dl>
-      {rollout && <Rollout {...rollout} wanted={wanted} />}
+      {rollout && <Rollout {...rollout} />}
       {conditions.map(({ type, message }) => (
         <Problem key={type} title={type}>
           {message}
