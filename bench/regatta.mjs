@@ -8,32 +8,43 @@ import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 
-const PROGRAM = fileURLToPath(new URL('../dist/regatta.js', import.meta.url));
+export const PROGRAM = fileURLToPath(new URL('../dist/regatta.js', import.meta.url));
 const GAME = fileURLToPath(new URL('../examples/game.mjs', import.meta.url));
-const SERVERS = '/apis/agones.dev/v1/namespaces/default/gameservers';
-const FLEETS = '/apis/agones.dev/v1/namespaces/default/fleets';
-const READY_WITHIN_MS = 300_000;
+export const SERVERS = '/apis/agones.dev/v1/namespaces/default/gameservers';
+export const FLEETS = '/apis/agones.dev/v1/namespaces/default/fleets';
+const WAIT_MS = 300_000;
+/** The unit of CPU time in /proc. */
+const TICK_MS = 10;
 export const SEATS_PER_SERVER = 16;
 
-const RUN_GAME = { command: [process.execPath, GAME], args: ['$(REGATTA_PORT_DEFAULT)'] };
+export const RUN_GAME = { command: [process.execPath, GAME], args: ['$(REGATTA_PORT_DEFAULT)'] };
 
-const aFleet = (replicas, runtime) => ({
+/** `spec` adds to what each of its servers has, and `game` to their container. */
+export const aFleet = (name, replicas, { spec, game } = {}) => ({
   apiVersion: 'agones.dev/v1',
   kind: 'Fleet',
-  metadata: { name: 'bench' },
+  metadata: { name },
   spec: {
     replicas,
     template: {
       spec: {
         ports: [{ name: 'default', containerPort: 7654 }],
         counters: { players: { capacity: SEATS_PER_SERVER } },
-        template: {
-          spec: { containers: [{ name: 'game', image: 'localhost/game:1', ...(runtime === 'process' && RUN_GAME) }] },
-        },
+        template: { spec: { containers: [{ name: 'game', image: 'localhost/game:1', ...game }] } },
+        ...spec,
       },
     },
   },
 });
+
+/** Resolves with the first answer that is true. */
+export async function until(what, check) {
+  for (const startMs = performance.now(); performance.now() - startMs < WAIT_MS; await sleep(25)) {
+    const answer = await check();
+    if (answer) return answer;
+  }
+  throw new Error(`waited in vain until ${what}`);
+}
 
 function readUrls(child) {
   return new Promise((resolve, reject) => {
@@ -47,34 +58,43 @@ function readUrls(child) {
   });
 }
 
-function toInstallation({ pid }, urls, dataDir, runtime) {
+function toInstallation(program, urls, dataDir, runtime) {
   const [ca, cert, key, adminCert, adminKey] = ['ca.crt', 'client.crt', 'client.key', 'admin.crt', 'admin.key'].map(
     (name) => readFileSync(join(dataDir, 'tls', name), 'utf8'),
   );
-  async function call(method, path, body) {
-    const headers = { 'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json' };
+  async function send(method, path, body, accept = '*/*') {
+    const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
+    const headers = { accept, 'content-type': type };
     const sent = request(urls.api + path, { method, headers, ca, cert: adminCert, key: adminKey });
     const [response] = await once(sent.end(JSON.stringify(body)), 'response');
-    const answer = await json(response);
-    if (response.statusCode >= 300) throw new Error(`${method} ${path}: ${answer.message}`);
-    return answer;
+    if (response.statusCode >= 300) throw new Error(`${method} ${path}: ${(await json(response)).message}`);
+    return response;
   }
-  const proc = (file) => (process.platform === 'linux' ? readFileSync(`/proc/${pid}/${file}`, 'utf8') : undefined);
+  const call = async (...what) => json(await send(...what));
+  const whenReady = (name, replicas) =>
+    until(`${replicas} servers were Ready`, async () => {
+      const { status } = await call('GET', `${FLEETS}/${name}`);
+      return status?.readyReplicas === replicas;
+    });
+  const proc = (file) =>
+    process.platform === 'linux' ? readFileSync(`/proc/${program.pid()}/${file}`, 'utf8') : undefined;
   let hasFleet = false;
 
   return {
     target: { url: urls.allocator, tls: { ca, cert, key }, namespace: 'default', fleet: 'bench' },
+    dataDir,
+    send,
+    call,
+    whenReady,
+    restart: program.restart,
     /** Resolves with the seconds until the Fleet says that all are Ready. */
     async scaleTo(replicas) {
       const startMs = performance.now();
       await (hasFleet
         ? call('PATCH', `${FLEETS}/bench`, { spec: { replicas } })
-        : call('POST', FLEETS, aFleet(replicas, runtime)));
+        : call('POST', FLEETS, aFleet('bench', replicas, { game: runtime === 'process' && RUN_GAME })));
       hasFleet = true;
-      while ((await call('GET', `${FLEETS}/bench`)).status?.readyReplicas !== replicas) {
-        if (performance.now() - startMs > READY_WITHIN_MS) throw new Error(`${replicas} servers never became Ready`);
-        await sleep(25);
-      }
+      await whenReady('bench', replicas);
       return (performance.now() - startMs) / 1000;
     },
     /** Writes what a sidecar does when its game calls Shutdown(). */
@@ -82,8 +102,12 @@ function toInstallation({ pid }, urls, dataDir, runtime) {
     databaseMiB: () =>
       ['', '-wal'].reduce((sum, end) => sum + statSync(join(dataDir, `regatta.db${end}`)).size, 0) / 2 ** 20,
     create: (path, object) => call('POST', path, object),
-    /** Only Linux tells these two. */
-    fileHandles: () => proc('status') && readdirSync(`/proc/${pid}/fd`).length,
+    /** Only Linux tells these three. */
+    cpuMs() {
+      const [user, system] = proc('stat')?.split(') ')[1].split(' ').slice(11) ?? [];
+      return (Number(user) + Number(system)) * TICK_MS;
+    },
+    fileHandles: () => proc('status') && readdirSync(`/proc/${program.pid()}/fd`).length,
     privateMiB: () => proc('status') && /RssAnon:\s+(\d+)/.exec(proc('status'))[1] / 1024,
   };
 }
@@ -93,10 +117,23 @@ export async function withRegatta(parentDir, use, runtime = 'simulated') {
   const folder = mkdtempSync(join(parentDir, 'regatta-bench-'));
   const dataDir = join(folder, 'data');
   const flags = ['--runtime', runtime, '--api-port', '0', '--allocator-port', '0', '--log-level', 'warn'];
-  const child = spawn(process.execPath, [PROGRAM, 'up', '--data-dir', dataDir, ...flags], {
-    stdio: ['ignore', 'pipe', 'inherit'],
-  });
-  const ended = once(child, 'exit');
+  let child;
+  let ended;
+  function start() {
+    child = spawn(process.execPath, [PROGRAM, 'up', '--data-dir', dataDir, ...flags], {
+      stdio: ['ignore', 'pipe', 'inherit'],
+    });
+    ended = once(child, 'exit');
+    return readUrls(child);
+  }
+  /** Resolves with the seconds from the new start to ready. It keeps its ports. */
+  async function restart() {
+    child.kill('SIGTERM');
+    await ended;
+    const startMs = performance.now();
+    await start();
+    return (performance.now() - startMs) / 1000;
+  }
   const remove = () => {
     child.kill('SIGKILL');
     if (runtime === 'process') spawnSync(process.execPath, [PROGRAM, 'down', '--force', '--data-dir', dataDir]);
@@ -104,7 +141,7 @@ export async function withRegatta(parentDir, use, runtime = 'simulated') {
   };
   process.on('exit', remove);
   try {
-    return await use(toInstallation(child, await readUrls(child), dataDir, runtime));
+    return await use(toInstallation({ pid: () => child.pid, restart }, await start(), dataDir, runtime));
   } finally {
     process.off('exit', remove);
     remove();

@@ -6,11 +6,17 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
 import { measureExtras } from './extras.mjs';
-import { runLoad } from './load.mjs';
-import { SEATS_PER_SERVER, withRegatta } from './regatta.mjs';
+import { runLoad, whileAsking } from './load.mjs';
+import { numbered, PROTOCOLS } from './protocols.mjs';
+import { aFleet, FLEETS, SEATS_PER_SERVER, withRegatta } from './regatta.mjs';
+import { measureSizes } from './sizes.mjs';
 import { begin, fail, figure, report, wholeNumber } from './terminal.mjs';
+import { goWide } from './wide.mjs';
 
 const RUNS = ['grpc', 'rest', 'seats', 'lone', 'extras'];
+/** These choose their own sizes, and start their own installations. */
+const SIZED_RUNS = { sizes: measureSizes, wide: goWide };
+const OTHER_FLEET_SIZE = 10_000;
 const LONE_REQUESTS = 500;
 const LONE_PAUSE_MS = 20;
 
@@ -18,7 +24,11 @@ const options = new Command('npm run bench --')
   .description('Measures a new standalone Regatta with simulated servers, or the allocator at --url.')
   .option('--count <n>', 'requests in each run, and servers to start for it', wholeNumber, 20_000)
   .option('--clients <n>', 'requests in flight', wholeNumber, 64)
-  .addOption(new Option('--only <run...>', 'the runs to make').choices(RUNS).default(RUNS))
+  .addOption(
+    new Option('--only <run...>', 'the runs to make')
+      .choices([...RUNS, ...Object.keys(SIZED_RUNS)])
+      .default([...RUNS, 'sizes']),
+  )
   .option('--dir <folder>', 'where to keep data; put it on the disk that you would use', tmpdir())
   .optionsGroup("Another allocator (each run takes --count of the Fleet's servers, or seats of its `players` counter):")
   .option('--url <url>', 'such as https://203.0.113.7:443')
@@ -74,9 +84,17 @@ const run = {
     const needed = Math.ceil(result.answered / SEATS_PER_SERVER);
     if (!options.url && result.servers !== needed) fail(`the seats fill exactly ${figure(needed)} servers`);
   },
-  async lone(target) {
+  async lone(target, regatta) {
     const load = { protocol: 'grpc', clients: 1, count: Math.min(count, LONE_REQUESTS), pauseMs: LONE_PAUSE_MS };
-    report('A lone request', latencyOf(await measure(target, load)));
+    report('A lone request, about 50 a second', latencyOf(await measure(target, load)));
+    if (!regatta) return;
+    const bodyOf = numbered(PROTOCOLS.grpc.toBody(target));
+    const result = await whileAsking(target, PROTOCOLS.grpc, bodyOf, async () => {
+      await regatta.create(FLEETS, aFleet('other', OTHER_FLEET_SIZE));
+      await regatta.whenReady('other', OTHER_FLEET_SIZE);
+    });
+    report(`  While another Fleet grows by ${figure(OTHER_FLEET_SIZE)}`, latencyOf(result));
+    if (result.firstFailure) fail(`a request got no server: ${result.firstFailure}`);
   },
   async extras(_target, regatta) {
     if (!regatta) return report('A key, forwarding and waiting', 'not measured: they need installations of their own');
@@ -121,11 +139,18 @@ begin();
 if (options.url) {
   const [cert, key, ca] = [options.cert, options.key, options.ca].map((file) => file && readFileSync(file, 'utf8'));
   const target = { ...options, tls: { cert, key, ca, rejectUnauthorized: !options.insecure } };
-  for (const name of options.only) await run[name](target);
+  for (const name of options.only) {
+    if (name in run) await run[name](target);
+    else report(`The run "${name}"`, 'not made: it needs installations of its own');
+  }
 } else {
   report('Disk sync', `median ${figure(measureSyncMs(), 2)} ms in ${options.dir}`);
   // Each run has an installation of its own, so that none inherits the servers that another took.
   for (const [index, name] of options.only.entries()) {
+    if (name in SIZED_RUNS) {
+      await SIZED_RUNS[name](options.dir);
+      continue;
+    }
     await withRegatta(options.dir, async (regatta) => {
       await (index === 0 ? measureScaling(regatta) : regatta.scaleTo(count));
       await run[name](regatta.target, regatta);
