@@ -9,6 +9,9 @@ import { delimiter, dirname, join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { pathToFileURL } from 'node:url';
 
+/** The example game needs it, as any game needs an SDK. Regatta does not. */
+const SDK = '@google-cloud/agones-sdk';
+const { devDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 const nodes = process.argv.length > 2 ? process.argv.slice(2).map((path) => resolve(path)) : [process.execPath];
 const scratch = mkdtempSync(join(tmpdir(), 'regatta-package-'));
 
@@ -27,7 +30,7 @@ function install(name, source) {
   const project = join(scratch, name);
   mkdirSync(project);
   writeFileSync(join(project, 'package.json'), '{ "type": "module" }');
-  npm(project, 'install', source);
+  npm(project, 'install', source, `${SDK}@${devDependencies[SDK]}`);
   const { packages } = JSON.parse(readFileSync(join(project, 'package-lock.json'), 'utf8'));
   assert.deepEqual(Object.keys(packages['node_modules/regatta'].dependencies), ['libsql'], 'dist/ bundles all else');
   return project;
