@@ -7,9 +7,9 @@ import { hostPortsOf } from '../../domain/process/host-ports.ts';
 import { checkRunsAsProcess } from '../../domain/process/validation.ts';
 import type { Runtime } from '../../ports/runtime.ts';
 import type { Store } from '../../ports/store.ts';
+import { ensureNode } from '../node.ts';
 import { apiFile } from './folder.ts';
 import { Launcher, type LaunchPlan } from './launcher.ts';
-import { ensureLocalNode, NODE_NAME } from './local-node.ts';
 import { LogArchive } from './log-archive.ts';
 import { PortClaims } from './port-claims.ts';
 import { checkPlatform } from './process-table.ts';
@@ -17,6 +17,7 @@ import { ProgramResolver } from './programs.ts';
 import { type ApiAddress, replaceFile } from './record.ts';
 import { type Run, Supervisor, type SupervisorOptions } from './supervisor.ts';
 
+const NODE_NAME = 'local';
 const DEFAULT_GRACE_SECONDS = 30;
 
 export interface ProcessRuntimeOptions extends SupervisorOptions {
@@ -85,7 +86,7 @@ export class ProcessRuntime implements Runtime {
 
   async watch(_: Iterable<GameServer>, onChange: (server: ObjectRef) => void, signal: AbortSignal): Promise<void> {
     const { store, address, dataDir, api } = this.#options;
-    await ensureLocalNode(store, address);
+    await ensureNode(store, NODE_NAME, address);
     await this.#supervisor.start(signal);
     const runs = this.#supervisor.runs();
     for (const { record, hasEnded } of runs) if (!hasEnded) this.#ports.hold(record, record.ports);
@@ -151,7 +152,7 @@ export class ProcessRuntime implements Runtime {
     };
     const programs = await this.#resolver.programsOf(server);
     const plan = { dataDir, record, token: issueToken(server), logLevel: spec.sdkServer?.logLevel, programs };
-    await ensureLocalNode(store, address);
+    await ensureNode(store, NODE_NAME, address);
     await this.#ports.claim(record, record.ports);
     const queued: Queued = { plan, phase: { is: 'waiting' }, isStopping: false };
     this.#queued.set(keyOf(record), queued);

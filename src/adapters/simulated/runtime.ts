@@ -1,15 +1,13 @@
-import { isIP } from 'node:net';
-import { ignoring } from '../../domain/errors.ts';
 import { heldPortsOf } from '../../domain/gameserver/ports.ts';
 import type { GameServer } from '../../domain/gameserver/schema.ts';
 import { devAddressOf, isBeforeReady } from '../../domain/gameserver/state.ts';
 import type { Workload } from '../../domain/gameserver/workload.ts';
-import { NODES } from '../../domain/kinds.ts';
 import { parseDurationMs } from '../../domain/objects/duration.ts';
 import { keyOf, type ObjectRef } from '../../domain/objects/meta.ts';
 import { type Cancel, type Clock, systemClock } from '../../ports/clock.ts';
 import type { Runtime } from '../../ports/runtime.ts';
 import type { Store } from '../../ports/store.ts';
+import { ensureNode } from '../node.ts';
 import { Placement } from './placement.ts';
 
 /** How long a simulated game takes to become Ready, such as `20s`. */
@@ -38,7 +36,7 @@ export class SimulatedRuntime implements Runtime {
   readonly #games = new Map<string, Game>();
   readonly #startups = new Map<string, Cancel>();
   readonly #placement = new Placement();
-  readonly #registered = new Map<string, Promise<void>>();
+  readonly #registering = new Map<string, Promise<void>>();
   #onChange: (server: ObjectRef) => void = () => {};
 
   constructor(setup: SimulatedSetup) {
@@ -80,7 +78,6 @@ export class SimulatedRuntime implements Runtime {
     try {
       await this.#register(nodeName);
     } catch (error) {
-      this.#registered.delete(nodeName);
       this.#placement.vacate(nodeName, ports);
       throw error;
     }
@@ -116,20 +113,12 @@ export class SimulatedRuntime implements Runtime {
     this.#startups.set(key, (this.#setup.clock ?? systemClock).after(startupMs, becomeReady));
   }
 
+  /** Asked anew for each server, since a user may have deleted the Node. */
   #register(name: string): Promise<void> {
-    const registered = this.#registered.get(name) ?? this.#writeNode(name);
-    this.#registered.set(name, registered);
-    return registered;
-  }
-
-  async #writeNode(name: string): Promise<void> {
     const { store, address } = this.#setup;
-    const status = {
-      addresses: [{ type: isIP(address) ? 'ExternalIP' : 'ExternalDNS', address }],
-      conditions: [{ type: 'Ready', status: 'True' }],
-    };
-    const node = await store.get(NODES, { name }).catch(ignoring('NotFound'));
-    if (node) await store.update(NODES, { ...node, status }, { subresource: 'status' });
-    else await store.create(NODES, { apiVersion: NODES.apiVersion, kind: NODES.kind, metadata: { name }, status });
+    const registering =
+      this.#registering.get(name) ?? ensureNode(store, name, address).finally(() => this.#registering.delete(name));
+    this.#registering.set(name, registering);
+    return registering;
   }
 }

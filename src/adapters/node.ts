@@ -1,13 +1,11 @@
 import { isIP } from 'node:net';
-import { ignoring } from '../../domain/errors.ts';
-import { NODES } from '../../domain/kinds.ts';
-import type { Store } from '../../ports/store.ts';
+import { ignoring } from '../domain/errors.ts';
+import { NODES } from '../domain/kinds.ts';
+import type { Store } from '../ports/store.ts';
 
-export const NODE_NAME = 'local';
-
-/** Makes the Node for this machine, or gives it the address. Writes nothing if it is already right. */
-export async function ensureLocalNode(store: Store, address: string): Promise<void> {
-  const metadata = { name: NODE_NAME };
+/** Makes a Node for a runtime that has no kubelet, or gives it the address. Writes nothing if it is already right. */
+export async function ensureNode(store: Store, name: string, address: string): Promise<void> {
+  const metadata = { name };
   const find = () => store.get(NODES, metadata);
   const create = () => store.create(NODES, { apiVersion: NODES.apiVersion, kind: NODES.kind, metadata });
   const node =
