@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { startPlane } from '../../test/support/plane.ts';
 import { RegattaError } from '../domain/errors.ts';
-import { GAME_SERVERS } from '../domain/kinds.ts';
+import { GAME_SERVERS, NODES } from '../domain/kinds.ts';
 
 const portRanges = { default: { min: 7000, max: 7001 }, voice: { min: 9000, max: 9000 } };
 const oneMachine = (runtime) => Object.assign(runtime, { isOneMachine: true });
@@ -25,6 +25,7 @@ test('each port policy gives its port, and TCPUDP two entries', async () => {
     'both-udp': 7001,
   });
   expect(spec.ports[1].containerPort).toBe(9000);
+  expect(await harness.events('PortAllocation')).toMatchObject([{ type: 'Normal', message: 'Ports assigned' }]);
 });
 
 test('a server that asks for more ports than the range holds is in Error', async () => {
@@ -105,4 +106,24 @@ test('a workload does not outlive its GameServer, even if the finalizer is torn 
   expect([...runtime.list()]).toHaveLength(1);
   await harness.settled(harness.store.delete(GAME_SERVERS, metadata));
   expect([...runtime.list()]).toEqual([]);
+});
+
+test('a server keeps its ports when its address changes, even if its spec has lost them', async () => {
+  const harness = await startPlane();
+  await harness.addServer({ name: 'a' });
+  const { ports, nodeName } = harness.get(GAME_SERVERS, 'a').status;
+  await harness.change(GAME_SERVERS, { spec: { ports: [{ name: 'default', containerPort: 7654 }] } }, 'a');
+  const body = { status: { addresses: [{ type: 'ExternalIP', address: '192.0.2.7' }] } };
+  await harness.settled(
+    harness.store.patch(NODES, { name: nodeName }, { type: 'merge', body }, { subresource: 'status' }),
+  );
+  expect(harness.get(GAME_SERVERS, 'a').status).toMatchObject({ address: '192.0.2.7', ports });
+});
+
+test('a simulated Node that was deleted is back for the next server', async () => {
+  const harness = await startPlane();
+  await harness.addServer({ name: 'a' });
+  await harness.settled(harness.store.delete(NODES, { name: 'simulated-1' }));
+  await harness.addServer({ name: 'b' });
+  expect(await harness.servers('Ready')).toHaveLength(2);
 });

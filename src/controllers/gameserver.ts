@@ -1,7 +1,7 @@
 import { hasReason, messageOf } from '../domain/errors.ts';
 import { addressesOf } from '../domain/gameserver/addresses.ts';
 import { isDrawn } from '../domain/gameserver/defaults.ts';
-import { CONTROLLER, planServer, type Situation, toError, type Write, write } from '../domain/gameserver/lifecycle.ts';
+import { CONTROLLER, planServer, type Situation, toError, type Write } from '../domain/gameserver/lifecycle.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { isBeforeReady, isFailed, isHeld, isLive, withStatus } from '../domain/gameserver/state.ts';
 import type { Workload } from '../domain/gameserver/workload.ts';
@@ -158,7 +158,9 @@ export class GameServerController {
   #assignPorts(server: GameServer) {
     return this.#context.hostPorts.draw(server.spec, async (draw) => {
       if (draw.is === 'drawn') {
-        return this.#write(write(withStatus({ ...server, spec: draw.spec }, { state: 'Creating' }), 'Ports assigned'));
+        await this.#context.servers.update(withStatus({ ...server, spec: draw.spec }, { state: 'Creating' }));
+        this.#announce(server, 'Ports assigned');
+        return;
       }
       if (draw.is === 'impossible') return this.#write(toError(server, draw.why, this.#context.clock.nowMs()));
       this.#warnOnce(server, draw.why);

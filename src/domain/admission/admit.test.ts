@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { admitted, faultsOf, refusalOf } from '../../../test/support/admission.ts';
 import { aFleet, aGameServer } from '../../../test/support/objects.ts';
 import { admitAllocation } from '../allocation/spec.ts';
+import { withPorts } from '../gameserver/ports.ts';
 import { EVENTS, FLEETS, GAME_SERVERS, NAMESPACES, NODES, POLICIES, SECRETS } from '../kinds.ts';
 
 const named = (fields) => ({ metadata: { name: 'a' }, ...fields });
@@ -144,4 +145,28 @@ test.each([
     expect(JSON.stringify(object)).toBe(before);
   });
   fc.assert(property, { seed: 1, numRuns: 1000 });
+});
+
+describe('a GameServer that is applied again', () => {
+  const ports = [
+    { name: 'both', protocol: 'TCPUDP', containerPort: 1 },
+    { name: 'through', portPolicy: 'Passthrough' },
+    { name: 'fixed', portPolicy: 'Static', containerPort: 2, hostPort: 9000 },
+  ];
+  const created = admitted(GAME_SERVERS, aGameServer({ spec: { ports } }));
+  const running = { ...created, spec: withPorts(created.spec, (_, index) => 7000 + index) };
+  const portsAfter = (previous, written) =>
+    admitted(GAME_SERVERS, { ...previous, spec: { ...previous.spec, ports: written } }, { previous }).spec.ports;
+
+  test.each([
+    ['keeps the defaults of ports that it still waits for', created],
+    ['keeps the ports that it was given', running],
+  ])('%s', (_, previous) => expect(portsAfter(previous, ports)).toEqual(previous.spec.ports));
+
+  test('takes a real change as it is written', () => {
+    expect(portsAfter(running, [{ ...ports[0], hostPort: 7500 }, ...ports.slice(1)])).toMatchObject([
+      { name: 'both', hostPort: 7500 },
+      ...ports.slice(1),
+    ]);
+  });
 });

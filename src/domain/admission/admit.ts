@@ -9,6 +9,7 @@ import { withFleetDefaults } from '../fleet/defaults.ts';
 import { fleetSpec, fleetStatus, setSpec, setStatus } from '../fleet/schema.ts';
 import { checkFleet, checkSet } from '../fleet/validation.ts';
 import { withGameServerDefaults } from '../gameserver/defaults.ts';
+import { withEarlierPorts } from '../gameserver/ports.ts';
 import { gameServerFields } from '../gameserver/schema.ts';
 import { checkGameServer, type SpecRules } from '../gameserver/validation.ts';
 import * as kinds from '../kinds.ts';
@@ -41,7 +42,7 @@ export interface AdmissionOptions<T extends KubeObject = KubeObject> extends Spe
 
 interface Rules<T extends KubeObject> {
   readonly schema: z.ZodObject;
-  withDefaults?(object: Draft<T>, isNew: boolean): Draft<T>;
+  withDefaults?(object: Draft<T>, previous: T | undefined): Draft<T>;
   check?(object: Draft<T>, options: AdmissionOptions<T>): Iterable<FieldCause>;
 }
 
@@ -50,7 +51,8 @@ const rule = <T extends KubeObject>(kind: kinds.Kind<T>, fields: z.ZodRawShape, 
 
 const RULES = new Map([
   rule(kinds.GAME_SERVERS, gameServerFields, {
-    withDefaults: (server, isNew) => (isNew ? withGameServerDefaults(server) : server),
+    withDefaults: (server, previous) =>
+      previous ? { ...server, spec: withEarlierPorts(server.spec, previous.spec) } : withGameServerDefaults(server),
     // Controllers write what a new server may not have, such as the host port of a Dynamic port.
     check: (server, options) => {
       if (!options.previous) return checkGameServer(server, options);
@@ -65,7 +67,10 @@ const RULES = new Map([
   rule(
     kinds.FLEETS,
     { spec: fleetSpec, status: fleetStatus.optional() },
-    { withDefaults: withFleetDefaults, check: (fleet, options) => checkFleet(fleet, options.previous, options) },
+    {
+      withDefaults: (fleet, previous) => withFleetDefaults(fleet, !previous),
+      check: (fleet, options) => checkFleet(fleet, options.previous, options),
+    },
   ),
   rule(
     kinds.AUTOSCALERS,
@@ -116,7 +121,7 @@ export function withDefaults<T extends KubeObject>(
   const read = conform(rules.schema, written, '', keepUnknownPodFields ? podTemplate : undefined);
   if (read.causes) throw toInvalidError(kind, nameOf(input), read.causes);
   const object = read.value as Draft<T>;
-  return subresource || !rules.withDefaults ? object : rules.withDefaults(object, !previous);
+  return subresource || !rules.withDefaults ? object : rules.withDefaults(object, previous);
 }
 
 /** The object as it should be stored. Throws `Invalid`, with a cause for each fault. Never changes its input. */

@@ -123,7 +123,8 @@ function planPlaced(server: GameServer, workload: Workload, { node, isFresh, sur
     const address = node && bestAddressOf(node);
     if (!node || !address) return WAIT;
     const addresses = withPodIps(addressesOf(node), workload.podIps);
-    const ports = statusPortsOf(server.spec);
+    // The game keeps its ports through a move, even if an update has taken them out of its spec.
+    const ports = hasMoved ? status.ports : statusPortsOf(server.spec);
     const placed = withStatus(server, { state, address, addresses, nodeName: workload.nodeName, ports });
     return hasMoved ? write(placed, `Address changed to ${address}`, 'migration-controller') : write(placed, news);
   }

@@ -1,6 +1,7 @@
 import { RegattaError } from '../errors.ts';
+import { isSameJson } from '../objects/equal.ts';
 import { merged } from '../objects/meta.ts';
-import { isDrawn } from './defaults.ts';
+import { isDrawn, withSpecDefaults } from './defaults.ts';
 import type { GameServerSpec, GameServerStatus, Port } from './schema.ts';
 
 /** Inclusive. */
@@ -30,13 +31,13 @@ export const needsPorts = ({ ports }: GameServerSpec): boolean =>
   ports?.some((port) => port.protocol === 'TCPUDP' || (isDrawn(port) && !port.hostPort)) ?? false;
 
 /** Gives each drawn port the number that `draw` returns, and splits each TCPUDP port in two. */
-export function withPorts(spec: GameServerSpec, draw: (port: Port) => number): GameServerSpec {
+export function withPorts(spec: GameServerSpec, draw: (port: Port, index: number) => number): GameServerSpec {
   if (!spec.ports) return spec;
   const udpHalves: Port[] = [];
-  const ports = spec.ports.map((given): Port => {
+  const ports = spec.ports.map((given, index): Port => {
     let port = given;
     if (isDrawn(port)) {
-      const hostPort = draw(port);
+      const hostPort = draw(port, index);
       port = merged(port, {
         hostPort,
         containerPort: port.portPolicy === 'Passthrough' ? hostPort : port.containerPort,
@@ -47,6 +48,14 @@ export function withPorts(spec: GameServerSpec, draw: (port: Port) => number): G
     return { ...port, name: `${port.name ?? ''}-tcp`, protocol: 'TCP' };
   });
   return { ...spec, ports: ports.concat(udpHalves) };
+}
+
+/** A second `kubectl apply` replaces the whole list of ports. That must not undo their defaults or their numbers. */
+export function withEarlierPorts(spec: GameServerSpec, { ports: earlier }: GameServerSpec): GameServerSpec {
+  if (!spec.ports || isSameJson(spec.ports, earlier)) return spec;
+  const written = { ...spec, ports: withSpecDefaults(spec).ports };
+  const assigned = withPorts(written, (port, index) => port.hostPort ?? earlier?.[index]?.hostPort ?? 0);
+  return isSameJson(assigned.ports, earlier) ? assigned : written;
 }
 
 /** The port that players connect to. */

@@ -216,7 +216,7 @@ describe('an update', () => {
   test('may hold a drawn host port and any state, and gains no finalizer', () => {
     const changes = {
       metadata: { name: 'a' },
-      spec: { ...previous.spec, ...ports({ portPolicy: 'Dynamic', hostPort: 7001 }) },
+      spec: { ...previous.spec, ports: [{ ...previous.spec.ports[0], hostPort: 7001 }] },
       status: { ...previous.status, state: 'Allocated' },
     };
     expect(update(changes)).toEqual({ ...previous, ...changes });
