@@ -4,7 +4,7 @@ import { EVENTS } from '../domain/kinds.ts';
 import { quoted } from '../domain/objects/causes.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import { applyPatch } from '../domain/objects/patch.ts';
-import { checkNesting, parseJson, readBody } from '../wire/body.ts';
+import { countValues, MAX_VALUES, parseJson, readBody } from '../wire/body.ts';
 import { parseYaml } from '../wire/yaml.ts';
 import { fromProtobuf } from './protobuf.ts';
 import { JSON_TYPE } from './reply.ts';
@@ -60,7 +60,7 @@ export async function readPatch(call: Call): Promise<(object: KubeObject) => unk
   return (object) => {
     const patched = patcher(object, body);
     // Many small patches could otherwise build what no one body may hold.
-    checkNesting(patched);
+    countValues(patched, countValues(object, Infinity) + MAX_VALUES);
     if (Buffer.byteLength(JSON.stringify(patched ?? null)) <= limitBytes) return patched;
     throw new RegattaError('RequestEntityTooLarge', `the patched object would exceed the limit of ${limitBytes} bytes`);
   };

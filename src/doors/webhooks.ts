@@ -9,7 +9,7 @@ import { isFields } from '../domain/objects/conform.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
-import { parseJson, readBody } from '../wire/body.ts';
+import { MAX_VALUES, parseJson, readBody } from '../wire/body.ts';
 import { toStatus } from '../wire/status.ts';
 import { send, sendFailure } from './reply.ts';
 
@@ -41,7 +41,9 @@ const admissionReview = z.object({
 type Review = z.infer<typeof admissionReview>['request'];
 
 async function readReview(request: IncomingMessage): Promise<Review> {
-  const { data, error } = admissionReview.safeParse(parseJson(await readBody(request, MAX_REVIEW_BYTES)));
+  // A review holds the object twice, and the API server's own fields.
+  const body = parseJson(await readBody(request, MAX_REVIEW_BYTES), 3 * MAX_VALUES);
+  const { data, error } = admissionReview.safeParse(body);
   if (error) throw new RegattaError('BadRequest', `the body is not an AdmissionReview v1: ${z.prettifyError(error)}`);
   return data.request;
 }

@@ -3,6 +3,8 @@ import { messageOf, RegattaError } from '../domain/errors.ts';
 
 /** Code that walks an object recurses, so depth is bounded at the edge. A Fleet nests about 15 deep. */
 export const MAX_NESTING = 100;
+/** Three bytes make a value, and its defaults or its fault then take a hundred times that. A Fleet has about 100. */
+export const MAX_VALUES = 100_000;
 
 /** Past the limit it rejects at once and discards the rest, which leaves the connection able to carry the refusal. */
 export const readBody = (stream: Readable, limitBytes: number): Promise<Buffer> =>
@@ -26,22 +28,29 @@ export const readBody = (stream: Readable, limitBytes: number): Promise<Buffer> 
     stream.on('close', giveUp);
   });
 
-export function checkNesting(value: unknown, depth = 1): void {
-  if (typeof value !== 'object' || value === null) return;
-  if (depth > MAX_NESTING) throw new RegattaError('BadRequest', `the body nests deeper than ${MAX_NESTING} levels`);
-  for (const child of Array.isArray(value) ? value : Object.values(value)) checkNesting(child, depth + 1);
+/** Throws `BadRequest` if they are too many, or nest too deeply. */
+export function countValues(root: unknown, maxValues: number): number {
+  let count = 0;
+  function visit(value: unknown, depth: number): void {
+    if (++count > maxValues) throw new RegattaError('BadRequest', `the body holds more than ${maxValues} values`);
+    if (typeof value !== 'object' || value === null) return;
+    if (depth > MAX_NESTING) throw new RegattaError('BadRequest', `the body nests deeper than ${MAX_NESTING} levels`);
+    for (const child of Array.isArray(value) ? value : Object.values(value)) visit(child, depth + 1);
+  }
+  visit(root, 1);
+  return count;
 }
 
 const utf8 = new TextDecoder();
 
-/** Throws `BadRequest` for what is not JSON or nests too deeply. */
-export function parseJson(body: Uint8Array | string): unknown {
+/** Throws `BadRequest` for what is not JSON, or is beyond the limits. */
+export function parseJson(body: Uint8Array | string, maxValues = MAX_VALUES): unknown {
   let value: unknown;
   try {
     value = JSON.parse(typeof body === 'string' ? body : utf8.decode(body));
   } catch (cause) {
     throw new RegattaError('BadRequest', `the body is not valid JSON: ${messageOf(cause)}`);
   }
-  checkNesting(value);
+  countValues(value, maxValues);
   return value;
 }

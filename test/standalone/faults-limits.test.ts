@@ -1,0 +1,202 @@
+// Each stated limit, against a `regatta up` whose heap is capped: what it cannot refuse in time ends it or the test.
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { request } from 'node:https';
+import { connect } from 'node:net';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { gzipSync } from 'node:zlib';
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { MAX_CONNECTIONS as MAX_API_CONNECTIONS } from '../../src/apiserver/server.ts';
+import { frame } from '../../src/wire/grpc/framing.ts';
+import { MAX_CONNECTIONS } from '../../src/wire/listener.ts';
+import { connectHttp2, postHttp1, postHttp2, postOn } from '../support/allocator-client.ts';
+import { aFleet } from '../support/objects.ts';
+import { type Regatta, startRegatta } from '../support/regatta.ts';
+
+const MIB = 1024 * 1024;
+const FLEETS = '/apis/agones.dev/v1/namespaces/default/fleets';
+const HARBOR = `${FLEETS}/harbor`;
+const ALLOCATIONS = '/apis/allocation.agones.dev/v1/namespaces/default/gameserverallocations';
+const YAML = 'application/yaml';
+const JSON_PATCH = 'application/json-patch+json';
+const SEAT = { gameServerSelectors: [{ gameServerState: 'ALLOCATED' }] };
+
+let regatta: Regatta;
+beforeAll(async () => {
+  const env = { NODE_OPTIONS: '--max-old-space-size=160' };
+  regatta = await startRegatta({ files: [aFleet({ replicas: 1 })], env });
+  await regatta.run(['allocate', 'harbor', '--wait', '30s']);
+});
+afterEach(async () => expect(await postHttp1(regatta.allocatorPort, regatta.tls, SEAT)).toMatchObject({ status: 200 }));
+afterAll(() => regatta.close());
+
+async function callApi({ method = 'POST', path = FLEETS, type = 'application/json', body = undefined, headers = {} }) {
+  const [cert, key] = ['crt', 'key'].map((ending) => readFileSync(join(regatta.dataDir, `tls/admin.${ending}`)));
+  const options = { method, ca: regatta.tls.ca, cert, key, agent: false };
+  const call = request(regatta.apiUrl + path, {
+    ...options,
+    headers: { connection: 'keep-alive', 'content-type': type, ...headers },
+  });
+  const [response] = await once(call.end(typeof body === 'object' ? JSON.stringify(body) : body), 'response');
+  call.on('error', () => {});
+  const answer = { code: response.statusCode, body: await text(response) };
+  call.destroy();
+  return answer;
+}
+
+const many = (count: number, make) => Array.from({ length: count }, (_, n) => make(n));
+const nested = (depth: number) => '['.repeat(depth) + ']'.repeat(depth);
+const laughs = `a0: &a0 ha\n${many(30, (n) => `a${n + 1}: &a${n + 1} [${many(9, () => `*a${n}`)}]`).join('\n')}`;
+const withContainers = (containers) => aFleet({ name: 'big', server: { template: { spec: { containers } } } });
+const patch = (body) => ({ method: 'PATCH', path: HARBOR, type: JSON_PATCH, body });
+const get = (query: string, headers = {}) => ({ method: 'GET', path: `${FLEETS}?${query}`, headers });
+
+test.each([
+  ['a body of 64 MiB', 413, () => ({ body: ' '.repeat(64 * MIB) })],
+  ['YAML of 65 KiB', 413, () => ({ type: YAML, body: `a: ${'b'.repeat(65 * 1024)}` })],
+  [
+    'an object of 2 MiB',
+    413,
+    () => ({ body: withContainers([{ name: 'a', image: 'a', args: ['a'.repeat(2 * MIB)] }]) }),
+  ],
+  ['JSON 200,000 deep', 400, () => ({ body: nested(200_000) })],
+  ['YAML 30,000 deep', 400, () => ({ type: YAML, body: nested(30_000) })],
+  ['YAML whose aliases multiply', 400, () => ({ type: YAML, body: laughs })],
+  ['a million empty items', 400, () => ({ body: withContainers(many(1_000_000, () => ({}))) })],
+  ['99,000 empty ports', 422, () => ({ body: aFleet({ name: 'big', server: { ports: many(99_000, () => ({})) } }) })],
+  [
+    '99,000 wrong finalizers',
+    422,
+    () => ({ body: { ...aFleet(), metadata: { name: 'big', finalizers: many(99_000, () => '!') } } }),
+  ],
+  [
+    '99,000 wrong labels',
+    422,
+    () => ({
+      body: {
+        ...aFleet(),
+        metadata: { name: 'big', labels: Object.fromEntries(many(99_000, (n) => [`!${n.toString(36)}`, '!'])) },
+      },
+    }),
+  ],
+  ['99,000 unknown fields', 422, () => ({ body: aFleet(Object.fromEntries(many(99_000, (n) => [`f${n}`, 0]))) })],
+  ['a patch of 10,001 operations', 413, () => patch(many(10_001, () => ({ op: 'add', path: '/a', value: 1 })))],
+  [
+    'a patch that doubles itself',
+    422,
+    () => patch(many(100, (n) => ({ op: 'copy', from: '/spec', path: `/spec/a${n}` }))),
+  ],
+  [
+    'a patch that nests itself',
+    400,
+    () =>
+      patch([
+        { op: 'add', path: '/a', value: {} },
+        ...many(3000, () => [
+          { op: 'add', path: '/b', value: {} },
+          { op: 'move', from: '/a', path: '/b/a' },
+          { op: 'move', from: '/b', path: '/a' },
+        ]).flat(),
+      ]),
+  ],
+  [
+    'an allocation of 80,000 wrong labels',
+    422,
+    () => ({
+      path: ALLOCATIONS,
+      body: { spec: { metadata: { labels: Object.fromEntries(many(80_000, (n) => [`!${n.toString(36)}`, '!'])) } } },
+    }),
+  ],
+  ['a selector of 101 terms', 400, () => get(`labelSelector=${many(101, (n) => `a${n}`)}`)],
+  ['a selector of 9,000 characters', 400, () => get(`labelSelector=a+in+(${many(4500, () => 'b')})`)],
+  ['headers of 17 KiB', 431, () => get('', { padding: 'a'.repeat(17 * 1024) })],
+  [
+    'an allocation of 101 selectors',
+    422,
+    () => ({ path: ALLOCATIONS, body: { spec: { selectors: many(101, () => ({})) } } }),
+  ],
+  [
+    'an allocation of 99,000 wrong selectors',
+    422,
+    () => ({ path: ALLOCATIONS, body: { spec: { selectors: many(99_000, () => 0) } } }),
+  ],
+])('the API answers %s with %i', async (_, code, toCall) => {
+  const answer = await callApi(toCall());
+  expect({ ...answer, body: answer.body.slice(0, 300) }).toMatchObject({ code });
+  expect(answer.body.length).toBeLessThan(64 * 1024);
+});
+
+test.each([
+  ['a body of 4 MiB', 413, () => ' '.repeat(4 * MIB)],
+  ['JSON 200,000 deep', 400, () => nested(200_000)],
+  ['99,000 selectors', 400, () => ({ gameServerSelectors: many(99_000, () => ({})) })],
+  ['1,001 counters', 400, () => ({ counters: Object.fromEntries(many(1001, (n) => [`c${n}`, { capacity: 1 }])) })],
+])('the allocator answers %s with %i, over either HTTP', async (_, status, toBody) => {
+  const headers = { connection: 'keep-alive' };
+  expect((await postHttp1(regatta.allocatorPort, regatta.tls, toBody(), { headers })).status).toBe(status);
+  expect((await postHttp2(regatta.allocatorPort, regatta.tls, toBody())).status).toBe(status);
+});
+
+function openSession() {
+  const session = connectHttp2(regatta.allocatorPort, regatta.tls);
+  onTestFinished(() => session.destroy());
+  return session;
+}
+
+const gzipped = (bytes: Buffer) => Buffer.from(frame(gzipSync(bytes))).fill(1, 0, 1);
+
+test.each([
+  ['that claims 4 GiB', () => Buffer.from('00ffffffff', 'hex')],
+  ['that unpacks to 200 MiB', () => gzipped(Buffer.alloc(200 * MIB))],
+  ['of 500,000 empty selectors', () => frame(Buffer.alloc(1_000_000, '4200', 'hex'))],
+])('a gRPC message %s is invalid', async (_, toBytes) => {
+  const path = '/allocation.AllocationService/Allocate';
+  const call = openSession().request({
+    ':method': 'POST',
+    ':path': path,
+    'content-type': 'application/grpc',
+    'grpc-encoding': 'gzip',
+  });
+  const [headers] = await once(call.end(toBytes()), 'response');
+  expect(headers['grpc-status'], headers['grpc-message']).toBe('3');
+});
+
+test('a client that fills its connection with calls that it never finishes holds up no other', async () => {
+  const session = openSession();
+  const [{ maxConcurrentStreams }] = await once(session, 'remoteSettings');
+  expect(maxConcurrentStreams).toBe(1024);
+  const start = () => session.request({ ':method': 'POST', ':path': '/gameserverallocation' }).on('error', () => {});
+  await Promise.all(many(1024, () => new Promise((sent) => start().write('{', sent))));
+  expect((await postOn(openSession(), SEAT)).status).toBe(200);
+});
+
+const mayOpen = process.report.getReport().userLimits?.open_files.soft;
+
+test.skipIf(mayOpen < 2 * MAX_API_CONNECTIONS).each([
+  { listener: 'the allocator', limit: MAX_CONNECTIONS, url: () => regatta.allocatorUrl },
+  { listener: 'the API', limit: MAX_API_CONNECTIONS, url: () => regatta.apiUrl },
+])('silent connections that fill $listener keep nobody out', async ({ limit, url }) => {
+  const session = openSession();
+  await postOn(session, SEAT);
+  const silent = [];
+  onTestFinished(() => {
+    for (const socket of silent) socket.destroy();
+  });
+  while (silent.length < limit + 100) {
+    const more = many(100, () => connect(Number(new URL(url()).port), '127.0.0.1').resume());
+    silent.push(...more);
+    await Promise.all(
+      more.map((socket) =>
+        once(
+          socket.on('error', () => {}),
+          'connect',
+        ),
+      ),
+    );
+  }
+  expect((await callApi(get(''))).code).toBe(200);
+  expect((await postOn(openSession(), SEAT)).status).toBe(200);
+  expect((await postOn(session, SEAT)).status).toBe(200);
+  await expect.poll(() => silent.filter((socket) => !socket.destroyed).length).toBeLessThanOrEqual(limit);
+});
