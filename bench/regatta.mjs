@@ -102,12 +102,13 @@ function toInstallation(program, urls, dataDir, runtime) {
     databaseMiB: () =>
       ['', '-wal'].reduce((sum, end) => sum + statSync(join(dataDir, `regatta.db${end}`)).size, 0) / 2 ** 20,
     create: (path, object) => call('POST', path, object),
-    /** Only Linux tells these three. */
+    /** Only Linux tells these. */
     cpuMs() {
       const [user, system] = proc('stat')?.split(') ')[1].split(' ').slice(11) ?? [];
       return (Number(user) + Number(system)) * TICK_MS;
     },
     fileHandles: () => proc('status') && readdirSync(`/proc/${program.pid()}/fd`).length,
+    peakMiB: () => proc('status') && /VmHWM:\s+(\d+)/.exec(proc('status'))[1] / 1024,
     privateMiB: () => proc('status') && /RssAnon:\s+(\d+)/.exec(proc('status'))[1] / 1024,
   };
 }
