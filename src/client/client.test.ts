@@ -15,6 +15,7 @@ const REPLIES = {
   nothingAs200: [200, { gameServerName: '' }],
   invalid: [400, { code: 3, message: 'scheduling: unknown' }],
   invalidInAgones: [500, { code: 422, message: 'invalid' }],
+  noPolicy: [500, { code: 2, message: 'no policy' }],
   contention: [409, { code: 10, message: 'contention' }],
   unavailable: [503, { code: 14, message: 'the outcome is unknown' }],
 };
@@ -75,6 +76,7 @@ test.each([
   ['nothingAs503', { is: 'UnAllocated' }],
   ['nothingAs200', { is: 'UnAllocated' }],
   ['invalid', { reason: 'Rejected', message: 'scheduling: unknown', mayHaveAllocated: false }],
+  ['noPolicy', { reason: 'Rejected', mayHaveAllocated: false }],
   ['invalidInAgones', { reason: 'Rejected' }],
 ])('the answer "%s" is final', async (reply, result) => {
   const { ask, tries } = await anAllocator([reply, 'server']);

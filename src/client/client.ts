@@ -36,7 +36,7 @@ export interface AllocateOptions {
 
 export class AllocationError extends Error {
   override readonly name = 'AllocationError';
-  /** `Rejected`: the request or the credentials are wrong. `Unavailable`: no answer could be had safely, or in time. */
+  /** `Rejected`: the request, a credential or a policy is wrong. `Unavailable`: no answer could be had safely, or in time. */
   readonly reason: 'Rejected' | 'Unavailable' | 'Aborted';
   readonly key: string;
   /** A try may have taken a server. Regatta tells which, if asked again with the same key. */

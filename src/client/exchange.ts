@@ -23,6 +23,8 @@ interface Call {
 
 type Body = Partial<AllocatedServer> & { code?: number; message?: string };
 
+/** From Regatta, this means only that a policy or a Secret is missing. */
+const UNKNOWN = 2;
 const RESOURCE_EXHAUSTED = 8;
 const ABORTED = 10;
 /** Agones answers an invalid request with this in the place of a gRPC code. */
@@ -55,7 +57,8 @@ function toAnswer({ statusCode = 0, headers }: IncomingMessage, content: string)
   if (body.code === RESOURCE_EXHAUSTED || saysNothingMatches(why)) {
     return { is: 'UnAllocated', why, honoursKeys };
   }
-  if (body.code === UNPROCESSABLE || REJECTING_STATUSES.includes(statusCode)) return { is: 'Rejected', why };
+  const isFinal = body.code === UNPROCESSABLE || (body.code === UNKNOWN && honoursKeys);
+  if (isFinal || REJECTING_STATUSES.includes(statusCode)) return { is: 'Rejected', why };
   if (body.code === ABORTED || statusCode === 429) return { is: 'NotTaken', why };
   // A failure without the header may come from a proxy, and says nothing about the allocator behind it.
   return { is: 'Unknown', why, honoursKeys: honoursKeys || undefined };

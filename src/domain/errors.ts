@@ -14,6 +14,8 @@ export type Reason =
   | 'UnsupportedMediaType'
   | 'TooManyRequests'
   | 'InternalError'
+  /** The request is sound, but an operator must mend a policy or a Secret first. Nothing was done. */
+  | 'Misconfigured'
   /** Nothing was done, so trying again is safe. */
   | 'ServiceUnavailable'
   /** A write was sent and no answer came: it may have landed, or may yet. */

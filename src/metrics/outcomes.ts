@@ -37,6 +37,7 @@ const REFUSAL_OF_REASON = {
   AlreadyExists: 'contention',
   Conflict: 'contention',
   TooManyRequests: 'overload',
+  Misconfigured: 'invalid',
   Expired: 'unavailable',
   ServiceUnavailable: 'unavailable',
   OutcomeUnknown: 'unknown_outcome',

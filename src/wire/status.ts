@@ -31,7 +31,8 @@ const HTTP_CODES = {
   InternalError: 500,
   ServiceUnavailable: 503,
   Timeout: 504,
-  // Kubernetes has no such reason; its clients read an unknown one by its code.
+  // Kubernetes has no such reasons; its clients read an unknown one by its code.
+  Misconfigured: 500,
   OutcomeUnknown: 504,
 } satisfies Record<Reason, number>;
 

@@ -78,7 +78,10 @@ async function aScene({ atHome = 0, atAway = 0, server = {} } = {}) {
       const { status, message } = reply.body;
       const { warning } = reply.headers;
       if (reply.status !== 201)
-        return { code: { 503: Code.Unavailable }[reply.status] ?? Code.InvalidArgument, why: message };
+        return {
+          code: { 500: Code.Unknown, 503: Code.Unavailable }[reply.status] ?? Code.InvalidArgument,
+          why: message,
+        };
       const code = { Allocated: Code.Ok, UnAllocated: Code.ResourceExhausted }[status.state];
       return { ...status, code, why: warning?.replaceAll('\\"', '"'), warning };
     },
@@ -119,6 +122,14 @@ describe.each(['grpc', 'rest', 'api'])('through the %s door', (door) => {
       });
     },
   );
+
+  test('no policy, or a missing Secret, is UNKNOWN, as in Agones', async () => {
+    const scene = await aScene();
+    expect(await scene[door]()).toMatchObject({ code: Code.Unknown, why: expect.stringContaining('needs a') });
+    await scene.addPolicy('away', { allocationEndpoints: [awayEndpoint()], secretName: 'missing' });
+    await scene.addPolicy('here');
+    expect(await scene[door]()).toMatchObject({ code: Code.Unknown, why: expect.stringContaining('does not exist') });
+  });
 
   test('a refusal says which policy searched which namespace (F3)', async () => {
     const scene = await aScene({ atHome: 1 });
@@ -287,7 +298,7 @@ test('policySelector chooses among policies, and to match none is an error that 
     scene.rest({ multiClusterSetting: { enabled: true, policySelector: { matchLabels: { region } } } });
   expect(await inRegion('us')).toMatchObject({ source: awayEndpoint() });
   expect(await inRegion('eu')).toMatchObject({
-    code: Code.InvalidArgument,
+    code: Code.Unknown,
     why: expect.stringContaining('none matches the policySelector'),
   });
 });
@@ -441,4 +452,10 @@ test('`regatta allocate --key --wait --multi-cluster` waits for a remote server,
   const first = await waiting;
   expect(first.stdout).toMatch(new RegExp(`^${await scene.taken(away)} allocated at .*, through ${proxy.endpoint}\n$`));
   expect(await home.run(args)).toEqual(first);
+});
+
+test('`regatta allocate --multi-cluster` with no policy says so, and leaves no doubt about the outcome', async () => {
+  const { code, stderr } = await home.run(['allocate', '--multi-cluster']);
+  expect(stderr).toMatch(/^error: multi-cluster allocation needs .* none matches the policySelector\n$/);
+  expect(code).toBe(1);
 });

@@ -206,6 +206,7 @@ function toFailure(call: Call, code: number, body: unknown): RegattaError {
   if (code < 500) return error;
   // Only the API server can vouch that nothing was stored: a proxy also says 503 after losing the answer.
   const status = body as { kind?: string; reason?: string } | null;
+  if (error.reason === 'Misconfigured') return error;
   const wasTurnedAway =
     status?.kind === 'Status' &&
     (status.reason === 'ServiceUnavailable' ||

@@ -1,4 +1,4 @@
-import { messageOf } from '../../domain/errors.ts';
+import { messageOf, RegattaError } from '../../domain/errors.ts';
 import { POLICIES, SECRETS } from '../../domain/kinds.ts';
 import { readAddresses } from '../../domain/multicluster/addresses.ts';
 import type { AllocationPolicy } from '../../domain/multicluster/schema.ts';
@@ -16,7 +16,7 @@ export interface DirectorySetup {
 }
 
 /** A cluster's endpoints in order, or why they cannot be called. */
-type Addresses = readonly RemoteAddress[] | string;
+type Addresses = readonly RemoteAddress[] | RegattaError;
 
 /** Secrets are read, not watched, so that Regatta needs no right to list them. A changed one takes effect this soon. */
 const SECRET_LIFETIME_MS = 2000;
@@ -53,7 +53,7 @@ export class Directory {
   }
 
   /** The policy's endpoints in order, or why they cannot be called. */
-  async reach(policy: AllocationPolicy): Promise<readonly Remote[] | string> {
+  async reach(policy: AllocationPolicy): Promise<readonly Remote[] | RegattaError> {
     const { clock, remotes } = this.#setup;
     let known = this.#known.get(policy);
     if (!known || clock.monotonicMs() - known.readAtMs >= SECRET_LIFETIME_MS) {
@@ -61,7 +61,7 @@ export class Directory {
       this.#known.set(policy, known);
     }
     const addresses = await known.addresses;
-    if (typeof addresses !== 'string') return addresses.map((address) => remotes.at(address));
+    if (!(addresses instanceof RegattaError)) return addresses.map((address) => remotes.at(address));
     this.#known.delete(policy);
     return addresses;
   }
@@ -81,8 +81,10 @@ export class Directory {
   }
 
   #read(policy: AllocationPolicy, earlier: Promise<Addresses> | undefined): Promise<Addresses> {
-    return readAddresses(policy, (ref) => this.#setup.store.get(SECRETS, ref)).catch(
-      (error: unknown) => earlier ?? `cannot read its Secret: ${messageOf(error)}`,
+    return readAddresses(policy, (ref) => this.#setup.store.get(SECRETS, ref)).then(
+      (read) => (typeof read === 'string' ? new RegattaError('Misconfigured', read) : read),
+      (error: unknown) =>
+        earlier ?? new RegattaError('ServiceUnavailable', `cannot read its Secret: ${messageOf(error)}`),
     );
   }
 }

@@ -33,6 +33,8 @@ export interface RouterSetup {
   readonly random: () => number;
 }
 
+type Result = RemoteOutcome | { readonly is: 'Misconfigured'; readonly why: string };
+
 /** While a request waits at its first cluster, the others are asked again this often. */
 const ROUND_MS = 1000;
 /** Waiting ends this long before the deadline, so that the refusals of distant clusters still arrive. */
@@ -66,7 +68,7 @@ export class Route {
     if (clusters.length === 0) {
       const lack = policies.length > 0 ? 'every matching one has weight 0' : 'none matches the policySelector';
       throw new RegattaError(
-        'BadRequest',
+        'Misconfigured',
         `multi-cluster allocation needs a GameServerAllocationPolicy in namespace "${namespace}", and ${lack}`,
       );
     }
@@ -103,32 +105,33 @@ export class Route {
     if (!cluster || !this.#claim) return undefined;
     if (answer) return { is: 'Allocated', server: JSON.parse(answer), warnings: [] };
     const policy = policies.find((each) => clusterNameOf(each) === cluster.name && endpointsOf(each).length > 0);
-    const endpoints = policy ? await this.#setup.directory.reach(policy) : 'no policy names it any more';
-    if (!policy || typeof endpoints === 'string') throw inDoubt(`cluster "${cluster.name}"`, `${endpoints}`);
+    if (!policy) throw inDoubt(`cluster "${cluster.name}"`, 'no policy names it any more');
+    const endpoints = await this.#setup.directory.reach(policy);
+    if (endpoints instanceof RegattaError) throw inDoubt(describePolicy(policy), endpoints.message);
     const outcome = await forwardAgain(this.#forwarding(policy, endpoints, 0, this.#caller.remainingMs()), this.#claim);
     if (outcome.is === 'Unknown') throw inDoubt(describePolicy(policy), outcome.why);
     return outcome.is === 'Allocated' ? outcome : undefined;
   }
 
   /** The first cluster that can be asked does the waiting. */
-  async #tryEach(clusters: readonly AllocationPolicy[], waitMs: number): Promise<RemoteOutcome> {
+  async #tryEach(clusters: readonly AllocationPolicy[], waitMs: number): Promise<Result> {
     const { directory } = this.#setup;
     const reaches = await Promise.all(
       clusters.map((policy) => (endpointsOf(policy).length > 0 ? directory.reach(policy) : undefined)),
     );
-    const isDown = reaches.map((reach) => typeof reach === 'string' || reach?.every(({ isDead }) => isDead));
+    const isDown = reaches.map((reach) => reach instanceof RegattaError || reach?.every(({ isDead }) => isDead));
     const isAllDown = isDown.every(Boolean);
     const firstUp = isAllDown ? 0 : isDown.findIndex((down) => !down);
     const lastUp = isAllDown ? clusters.length - 1 : isDown.findLastIndex((down) => !down);
     const reasons: string[] = [];
-    let isCertain = true;
+    const ends = new Set<Result['is']>();
     for (const [index, policy] of clusters.entries()) {
       checkPresent(this.#caller);
       const reach = reaches[index];
       const ownWaitMs = index === firstUp ? waitMs : 0;
-      let outcome: RemoteOutcome;
+      let outcome: Result;
       if (reach === undefined) outcome = await this.#tryHere(policy, ownWaitMs);
-      else if (typeof reach === 'string') outcome = { is: 'Failed', why: reach };
+      else if (reach instanceof RegattaError) outcome = toResult(reach);
       else if (isDown[index] && !isAllDown) outcome = { is: 'Failed', why: 'skipped, as it has not answered lately' };
       else {
         // A silent cluster must leave the next one some of the caller's time.
@@ -137,10 +140,12 @@ export class Route {
       }
       if (outcome.is === 'Allocated') return outcome;
       if (outcome.is === 'Unknown') throw inDoubt(describePolicy(policy), outcome.why);
-      isCertain &&= outcome.is === 'UnAllocated';
+      ends.add(outcome.is);
       reasons.push(`${describePolicy(policy)}: ${outcome.why}`);
     }
-    return { is: isCertain ? 'UnAllocated' : 'Failed', why: reasons.join('. ') };
+    // What may pass by itself is worth a retry, whatever else is wrong.
+    const is = (['Failed', 'Misconfigured'] as const).find((end) => ends.has(end)) ?? 'UnAllocated';
+    return { is, why: reasons.join('. ') };
   }
 
   async #tryHere(policy: AllocationPolicy, waitMs: number): Promise<RemoteOutcome> {
@@ -182,12 +187,17 @@ export class Route {
     );
   }
 
-  #giveUp({ is, why }: RemoteOutcome & { why: string }): AllocationOutcome {
+  #giveUp({ is, why }: Result & { why: string }): AllocationOutcome {
     const reasons = [why, ...this.#warnings].join('. ');
     if (is === 'UnAllocated') return { is, why: `${NOTHING_MATCHES} in any cluster. ${reasons}` };
-    throw new RegattaError('ServiceUnavailable', `no cluster gave a server. ${reasons}`);
+    throw new RegattaError(is === 'Misconfigured' ? is : 'ServiceUnavailable', `no cluster gave a server. ${reasons}`);
   }
 }
+
+const toResult = ({ reason, message }: RegattaError): Result => ({
+  is: reason === 'Misconfigured' ? reason : 'Failed',
+  why: message,
+});
 
 const inDoubt = (where: string, why: string): RegattaError =>
   new RegattaError(

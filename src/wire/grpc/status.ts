@@ -53,6 +53,8 @@ const CODE_OF_REASON = {
   UnsupportedMediaType: Code.InvalidArgument,
   TooManyRequests: Code.Unavailable,
   InternalError: Code.Internal,
+  // As Agones answers.
+  Misconfigured: Code.Unknown,
   ServiceUnavailable: Code.Unavailable,
   OutcomeUnknown: Code.Unavailable,
   Timeout: Code.DeadlineExceeded,
