@@ -60,9 +60,7 @@ function progressReader({ store, namespace }: Connection, name: string): () => P
     const fleet = await store.get(FLEETS, { namespace, name });
     if (isDeleting(fleet)) throw new Failure('notFound', `the Fleet ${name} is being deleted`);
     if (!first || !isSameTemplate(first.spec.template, fleet.spec.template)) first = fleet;
-    // An autoscaler may go on raising the size, and what it adds meanwhile is no part of the rollout.
-    const replicas = Math.min(first.spec.replicas, fleet.spec.replicas);
-    return progressOf(fleet, await ownedBy(store, SETS, fleet), replicas);
+    return progressOf(fleet, await ownedBy(store, SETS, fleet), first);
   };
 }
 

@@ -63,7 +63,7 @@ export function toDetail(server: GameServer, isGone: boolean): ServerDetail {
 }
 
 export function toRollout(fleet: Fleet, sets: readonly GameServerSet[]): FleetView['rollout'] {
-  const { up, wanted, oldIdle, oldHeld } = progressOf(fleet, sets, fleet.spec.replicas);
+  const { up, wanted, oldIdle, oldHeld } = progressOf(fleet, sets, fleet);
   return oldIdle + oldHeld > 0 ? { updated: up, total: wanted + oldHeld, oldInUse: oldHeld } : undefined;
 }
 

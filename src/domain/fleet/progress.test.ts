@@ -23,6 +23,24 @@ test.each([
     is: { up: 3, wanted: 3, oldHeld: 1, isDone: true },
   },
   {
+    rule: 'what an autoscaler adds is not waited for',
+    sets: [aSet('new', 9, { ready: 4 })],
+    replicas: 9,
+    is: { isDone: true },
+  },
+  {
+    rule: 'while matches are played, their replacements may be starting',
+    sets: [aSet('new', 4, { held: 3, starting: 1 })],
+    allocations: 50,
+    is: { isDone: true },
+  },
+  {
+    rule: 'but no more than maxUnavailable',
+    sets: [aSet('new', 4, { held: 2, starting: 2 })],
+    allocations: 50,
+    is: { isDone: false },
+  },
+  {
     rule: 'a failing build is reported',
     sets: [aSet('new', 4, {})],
     failing: 'new',
@@ -34,7 +52,8 @@ test.each([
     failing: 'newer',
     is: { failure: undefined, isDone: true },
   },
-])('$rule', ({ sets, failing, is }) => {
+])('$rule', ({ sets, failing, replicas = 4, allocations, is }) => {
   const conditions = failing && [toBuildFailing(aSet(failing, 0, {}), 'code 7', '')];
-  expect(progressOf({ ...aFleet({ build: 'new' }), status: { conditions } }, sets, 4)).toMatchObject(is);
+  const fleet = { ...aFleet({ build: 'new', replicas }), status: { conditions, allocations } };
+  expect(progressOf(fleet, sets, aFleet({ build: 'new', replicas: 4 }))).toMatchObject(is);
 });

@@ -1,5 +1,5 @@
 import { buildFailingOf, isAboutSet } from './build-failing.ts';
-import { activeSetOf, atRestOf } from './rollout.ts';
+import { activeSetOf, atRestOf, maxUnavailableOf } from './rollout.ts';
 import type { Fleet, GameServerSet } from './schema.ts';
 
 /** How far a Fleet is from running only its current build, going by what its sets last reported. */
@@ -19,16 +19,20 @@ export interface Progress {
 const heldBy = ({ status }: GameServerSet): number =>
   (status?.allocatedReplicas ?? 0) + (status?.reservedReplicas ?? 0);
 
-/** `sets` are the Fleet's own, and `replicas` is the size that it should reach. */
-export function progressOf(fleet: Fleet, sets: readonly GameServerSet[], replicas: number): Progress {
+/** `sets` are the Fleet's own, and `first` is the Fleet as it was when the wait for this build began. */
+export function progressOf(fleet: Fleet, sets: readonly GameServerSet[], first: Fleet): Progress {
   const active = activeSetOf(fleet, sets);
   const old = sets.filter((set) => set !== active);
   const oldHeld = old.reduce((sum, set) => sum + heldBy(set), 0);
   const oldIdle = old.reduce((sum, { spec, status }) => sum + Math.max(spec.replicas, status?.replicas ?? 0), -oldHeld);
-  const wanted = atRestOf(replicas, oldHeld);
+  // An autoscaler may go on raising the size, and what it adds meanwhile is no part of the rollout.
+  const wanted = atRestOf(Math.min(first.spec.replicas, fleet.spec.replicas), oldHeld);
   const up = active ? Math.min(wanted, heldBy(active) + (active.status?.readyReplicas ?? 0)) : 0;
   const failing = buildFailingOf(fleet);
   const failure = active && failing && isAboutSet(failing, active) ? failing.message : undefined;
-  const isDone = active !== undefined && !failure && oldIdle === 0 && up === wanted;
+  // In a busy Fleet some match has always just ended, and its replacement is still starting.
+  const matches = (fleet.status?.allocations ?? 0) - (first.status?.allocations ?? 0);
+  const turnover = Math.max(0, Math.min(matches, maxUnavailableOf(fleet, wanted), wanted - 1));
+  const isDone = active !== undefined && !failure && oldIdle === 0 && up + turnover >= wanted;
   return { up, wanted, oldIdle, oldHeld, isDone, failure };
 }

@@ -34,6 +34,9 @@ export const activeSetOf = (fleet: Fleet, sets: readonly GameServerSet[]): GameS
 /** The size of the current build once it is rolled out: old matches count towards the Fleet's. */
 export const atRestOf = (replicas: number, oldHeld: number): number => Math.max(0, replicas - oldHeld);
 
+export const maxUnavailableOf = (fleet: Fleet, total: number): number =>
+  scaleIntOrPercent(fleet.spec.strategy?.rollingUpdate?.maxUnavailable ?? DEFAULT_STEP, total, 'down');
+
 const sum = <T>(items: readonly T[], read: (item: T, index: number) => number): number =>
   items.reduce((total, item, index) => total + read(item, index), 0);
 
@@ -43,8 +46,7 @@ const sum = <T>(items: readonly T[], read: (item: T, index: number) => number): 
  */
 function planOldSets(fleet: Fleet, active: Build, old: readonly Build[]): number[] {
   const buffer = Math.max(0, fleet.spec.replicas - active.held - sum(old, ({ held }) => held));
-  const maxUnavailable = fleet.spec.strategy?.rollingUpdate?.maxUnavailable ?? DEFAULT_STEP;
-  let lacking = Math.max(0, buffer - Math.max(1, scaleIntOrPercent(maxUnavailable, buffer, 'down')) - active.ready);
+  let lacking = Math.max(0, buffer - Math.max(1, maxUnavailableOf(fleet, buffer)) - active.ready);
   const kept = old.map(({ wanted, ready, held }) => {
     const keep = Math.max(0, Math.min(lacking, ready, wanted - held));
     lacking -= keep;
