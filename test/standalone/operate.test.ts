@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { toKubeconfig } from '../../src/cli/own-kubeconfig.ts';
-import { AUTOSCALERS, FLEETS, GAME_SERVERS, NAMESPACES, POLICIES, SECRETS } from '../../src/domain/kinds.ts';
+import { AUTOSCALERS, FLEETS, GAME_SERVERS, LOGS, NAMESPACES, POLICIES, SECRETS } from '../../src/domain/kinds.ts';
 import { aCertificate } from '../support/certificates.ts';
 import { aFleet } from '../support/objects.ts';
 import { REGATTA, type Regatta, startRegatta } from '../support/regatta.ts';
@@ -106,6 +106,21 @@ test.each([
   expect(described.stdout).toMatch(new RegExp(`\\(gone\\).*Failure: [^\\n]*${why}.*Events:.*Starting the game`, 's'));
   expect(logs.stdout).toContain('no such map\n');
   expect(table.stdout).toMatch(new RegExp(`${failed} .*${why}`));
+});
+
+test('logs prints the lines that were stored, where the runtime has none', async () => {
+  const { apiVersion, kind } = LOGS;
+  const metadata = { namespace: 'default', name: 'stored' };
+  await regatta.store.create(LOGS, { apiVersion, kind, metadata, spec: { text: 'one\ntwo\nthree\n' } });
+  const printed = await Promise.all(
+    ['stored -f', 'stored --tail 2', 'stored --tail 0', 'never'].map((words) => run(`logs ${words}`)),
+  );
+  expect(printed.map(({ code, stdout }) => [code, stdout])).toEqual([
+    [0, 'one\ntwo\nthree\n'],
+    [0, 'two\nthree\n'],
+    [0, ''],
+    [4, ''],
+  ]);
 });
 
 test('allocate --explain says what each selector matches, and takes nothing', async () => {
