@@ -8,6 +8,7 @@ import { AllocationService } from '../../src/gen/proto/allocation/allocation_pb.
 import { Code } from '../../src/wire/grpc/status.ts';
 import { connectHttp2, postHttp1, postHttp2, postOn } from '../support/allocator-client.ts';
 import { aCertificate } from '../support/certificates.ts';
+import { codeBlocksOf } from '../support/docs.ts';
 import { callUnary, grpcClient } from '../support/grpc.ts';
 import { type Regatta, startRegatta } from '../support/regatta.ts';
 
@@ -83,16 +84,16 @@ test("the allocator closes a connection when its client's certificate expires", 
 });
 
 test('a credential has its role, and is listed beside the two that the first start made', async () => {
-  const [lobby, deploy] = [await issue('lobby'), await issue('deploy', '--role', 'admin')];
+  const [lobby, deploy] = [await issue('lobby'), await issue('builder', '--role', 'admin')];
   expect(await tryEveryDoor(lobby)).toEqual(LET_IN);
   expect((await callApi(deploy, FLEETS_PATH)).statusCode).toBe(200);
   for (const path of [FLEETS_PATH, '/regatta/backup', '/regatta/credentials?issue=mine&role=admin']) {
     expect((await callApi(lobby, path, 'POST')).statusCode).toBe(403);
   }
-  const kubeconfig = join(regatta.dataDir, 'tls/issued/deploy/kubeconfig');
+  const kubeconfig = join(regatta.dataDir, 'tls/issued/builder/kubeconfig');
   expect(await regatta.run(['get', 'fleets', '--kubeconfig', kubeconfig])).toMatchObject({ code: 0 });
   expect(await credentials('list')).toMatch(
-    /admin +admin .*matchmaker +allocator .*deploy +admin .*lobby +allocator /s,
+    /admin +admin .*matchmaker +allocator .*builder +admin .*lobby +allocator /s,
   );
 });
 
@@ -135,4 +136,10 @@ test('a built-in credential is replaced when revoked, and revocations outlast a 
   await regatta.start();
   for (const tls of old) expect(await tryEveryDoor(tls)).toEqual(SHUT_OUT);
   expect(await tryEveryDoor(reissued)).toEqual(LET_IN);
+});
+
+test('the examples of docs/security.md run as written (F9)', async () => {
+  const lines = codeBlocksOf('security.md', 'sh').join('').trim().split('\n');
+  for (const line of lines) await credentials(...line.replace('regatta credentials ', '').split(' '));
+  expect(await credentials('list')).not.toMatch(/lobby-eu/);
 });
