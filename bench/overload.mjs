@@ -23,12 +23,21 @@ function latencyOf(timesMs) {
   return `median ${figure(timesMs[timesMs.length >> 1])} ms, longest ${figure(timesMs.at(-1))} ms`;
 }
 
-const memoryOf = (regatta) => (regatta.peakMiB() ? [`${figure(regatta.peakMiB())} MiB of memory at the peak`] : []);
+/** Gives a function that says what has been spent since, on so many allocations. Only Linux tells. */
+function meter(regatta) {
+  const startMs = regatta.cpuMs();
+  return (served) => {
+    if (!regatta.peakMiB()) return [];
+    const eachUs = (1000 * (regatta.cpuMs() - startMs)) / served;
+    return [`${figure(eachUs)} µs of CPU for each one served`, `${figure(regatta.peakMiB())} MiB at the peak`];
+  };
+}
 
 async function usual(regatta) {
+  const spentOn = meter(regatta);
   const load = { protocol: 'grpc', clients: USUAL_CLIENTS, count };
   const { perSecond, firstFailure } = await runLoad(regatta.target, load);
-  report(`${USUAL_CLIENTS} clients`, `${figure(perSecond)} served a second`, ...memoryOf(regatta));
+  report(`${USUAL_CLIENTS} clients`, `${figure(perSecond)} served a second`, ...spentOn(count));
   if (firstFailure) fail(firstFailure);
 }
 
@@ -38,6 +47,7 @@ async function overload(regatta) {
   const sessions = await Promise.all(Array.from({ length: connections }, () => open(regatta.target)));
   const bodyOf = numbered(PROTOCOLS.grpc.toBody(regatta.target));
   const [servedMs, refusedMs, servers] = [[], [], new Set()];
+  const spentOn = meter(regatta);
   const startMs = performance.now();
   let sent = 0;
   let problem;
@@ -56,7 +66,7 @@ async function overload(regatta) {
   await Promise.all(Array.from({ length: clients }, (_, client) => runClient(sessions[client % connections])));
   const seconds = (performance.now() - startMs) / 1000;
   for (const session of sessions) session.destroy();
-  report(`${figure(clients)} clients`, `${figure(sent / seconds)} requests a second`, ...memoryOf(regatta));
+  report(`${figure(clients)} clients`, `${figure(sent / seconds)} requests a second`, ...spentOn(servedMs.length));
   for (const [label, timesMs] of Object.entries({ Served: servedMs, 'Refused as UNAVAILABLE': refusedMs })) {
     if (timesMs.length > 0) report(`  ${label}`, `${figure(timesMs.length / seconds)} a second`, latencyOf(timesMs));
   }

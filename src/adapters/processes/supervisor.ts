@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { keyOf, type ObjectRef } from '../../domain/objects/meta.ts';
 import { type Clock, sleep } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
-import { ifMissing } from './errno.ts';
 import { fileNameOf, PRIVATE_FOLDER, recordFile, recordsFolder } from './folder.ts';
 import { killLeftovers } from './leftovers.ts';
 import { livingAmong, processTable, signalProcess } from './process-table.ts';
@@ -209,7 +208,7 @@ export async function countRunningGames(dataDir: string): Promise<number> {
   const folder = recordsFolder(dataDir);
   const boot = await processTable.boot();
   const sidecars = [];
-  for (const file of (await readdir(folder).catch(ifMissing)) ?? []) {
+  for (const file of await readdir(folder)) {
     const record = file.endsWith('.json') ? await readRecord(join(folder, file)) : undefined;
     if (record?.boot === boot && !record.outcome) sidecars.push(record.sidecar);
   }

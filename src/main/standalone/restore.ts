@@ -33,13 +33,13 @@ async function openIfReadable(folder: DataFolder) {
 
 /** The backup knows nothing of later matches: a game that ran on could be handed out again, or be taken for a stray. */
 async function endGames(folder: DataFolder, stored: readonly KubeObject[] | undefined, force: boolean): Promise<void> {
+  if (!existsSync(folder.pathOf('games'))) return;
   const running = await countRunningGames(folder.path);
   if (running > 0 && !force) {
     const problem = `this would end ${counted(running, 'running game')}, and the database cannot say which are in use`;
     if (!stored) throw new Failure('matchWouldEnd', `${problem}. Wait for the matches to finish, then pass --force`);
     checkNoMatchEnds(stored.filter(isOwnServer));
   }
-  if (!existsSync(folder.pathOf('games'))) return;
   const ended = await endAllGames({ dataDir: folder.path, clock, log: createLog('regatta', 'warn') });
   if (ended > 0) print(`Ended ${counted(ended, 'game server')}.`);
 }
