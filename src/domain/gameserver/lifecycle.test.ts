@@ -7,6 +7,7 @@ const ADDRESSES = [
   { type: 'ExternalIP', address: 'not an IP' },
 ];
 const node = { metadata: { name: 'n1' }, status: { addresses: ADDRESSES } };
+const listing = (...addresses) => ({ ...node, status: { addresses } });
 const placed = { nodeName: 'n1', address: '10.0.0.1', addresses: ADDRESSES };
 const running = { phase: { is: 'running' }, nodeName: 'n1', isStopping: false };
 const deleting = { deletionTimestamp: '2030-01-01T00:00:00Z', finalizers: ['agones.dev/controller', 'agones.dev'] };
@@ -79,6 +80,20 @@ test.each([
     status: { ...placed, address: '10.9.9.9' },
     survivesNewAddress: true,
     gives: 'Allocated',
+  },
+  { rule: 'a node that lists no address ends no match', state: 'Allocated', node: listing(), gives: 'nothing' },
+  {
+    rule: 'nor does one that lists only other types',
+    state: 'Reserved',
+    node: listing(ADDRESSES[0]),
+    gives: 'nothing',
+  },
+  { rule: 'but no new match is sent there', state: 'Ready', node: listing(ADDRESSES[0]), gives: 'Unhealthy' },
+  {
+    rule: 'another address of the same type is a move',
+    state: 'Allocated',
+    node: listing({ type: 'InternalIP', address: '10.9.9.9' }),
+    gives: 'Unhealthy',
   },
   { rule: 'a missing node is no move', state: 'Ready', node: undefined, gives: 'nothing' },
   { rule: 'Shutdown is deleted', state: 'Shutdown', gives: 'delete' },

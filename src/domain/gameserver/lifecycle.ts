@@ -2,7 +2,7 @@
 import type { Node } from '../objects/core.ts';
 import { isDeleting, toTimestamp, withMarks, withMetadata } from '../objects/meta.ts';
 import { ERRORED_AT_ANNOTATION, FINALIZER, LEGACY_FINALIZER, RECEIPTS_ANNOTATION } from '../objects/well-known.ts';
-import { addressesOf, bestAddressOf, withPodIps } from './addresses.ts';
+import { addressesOf, bestAddressOf, listsTypeOf, withPodIps } from './addresses.ts';
 import { needsPorts, statusPortsOf } from './ports.ts';
 import type { GameServer } from './schema.ts';
 import { devAddressOf, isBeforeReady, isFailed, isHeld, type State, withFailure, withStatus } from './state.ts';
@@ -108,10 +108,12 @@ function planPlaced(server: GameServer, workload: Workload, { node, isFresh, sur
   const { status } = server;
   const state = nextState(status.state, workload);
   const isPlaced = Boolean(status.nodeName);
+  const hasMatchToLose = isHeld(status.state) && !survivesNewAddress;
   const hasMoved =
     isPlaced &&
     node !== undefined &&
     !isDeleting(node) &&
+    (!hasMatchToLose || listsTypeOf(node, status.address, status.addresses ?? [])) &&
     (status.nodeName !== workload.nodeName || !addressesOf(node).some(({ address }) => address === status.address));
   if (hasMoved && !isBeforeReady(status.state) && !survivesNewAddress) {
     const why = `Its node no longer has the address ${status.address}, which players were given`;
