@@ -127,3 +127,12 @@ test('a simulated Node that was deleted is back for the next server', async () =
   await harness.addServer({ name: 'b' });
   expect(await harness.servers('Ready')).toHaveLength(2);
 });
+
+test('a node that is lost gives up its Ready servers at once, and keeps its matches', async () => {
+  const harness = await startPlane();
+  for (const name of ['a', 'b']) await harness.addServer({ name });
+  await harness.setState('b', 'Allocated');
+  const body = { spec: { taints: [{ key: 'node.kubernetes.io/unreachable', effect: 'NoExecute' }] } };
+  await harness.settled(harness.store.patch(NODES, { name: 'simulated-1' }, { type: 'merge', body }));
+  expect(['a', 'b'].map((name) => harness.get(GAME_SERVERS, name).status.state)).toEqual(['Unhealthy', 'Allocated']);
+});

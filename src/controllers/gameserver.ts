@@ -1,5 +1,5 @@
 import { hasReason, messageOf } from '../domain/errors.ts';
-import { addressesOf } from '../domain/gameserver/addresses.ts';
+import { addressesOf, isUnreachable } from '../domain/gameserver/addresses.ts';
 import { isDrawn } from '../domain/gameserver/defaults.ts';
 import { CONTROLLER, planServer, type Situation, toError, type Write } from '../domain/gameserver/lifecycle.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
@@ -64,7 +64,8 @@ export class GameServerController {
     nodes.onChange((before, after) => {
       if (!after) return;
       const { ready, allocated } = loads.of(after.metadata.name);
-      if (before ? isSameJson(addressesOf(before), addressesOf(after)) : ready + allocated === 0) return;
+      const isAsBefore = isUnreachable(before) === isUnreachable(after);
+      if (before ? isAsBefore && isSameJson(addressesOf(before), addressesOf(after)) : ready + allocated === 0) return;
       for (const { metadata, status } of servers.values()) if (status.nodeName === after.metadata.name) wake(metadata);
     }, signal);
   }

@@ -8,6 +8,7 @@ const ADDRESSES = [
 ];
 const node = { metadata: { name: 'n1' }, status: { addresses: ADDRESSES } };
 const listing = (...addresses) => ({ ...node, status: { addresses } });
+const silent = (effect) => ({ ...node, spec: { taints: [{ key: 'node.kubernetes.io/unreachable', effect }] } });
 const placed = { nodeName: 'n1', address: '10.0.0.1', addresses: ADDRESSES };
 const running = { phase: { is: 'running' }, nodeName: 'n1', isStopping: false };
 const deleting = { deletionTimestamp: '2030-01-01T00:00:00Z', finalizers: ['agones.dev/controller', 'agones.dev'] };
@@ -93,6 +94,21 @@ test.each([
     rule: 'another address of the same type is a move',
     state: 'Allocated',
     node: listing({ type: 'InternalIP', address: '10.9.9.9' }),
+    gives: 'Unhealthy',
+  },
+  { rule: 'a lost node takes no new match', state: 'Ready', node: silent('NoExecute'), gives: 'Unhealthy' },
+  {
+    rule: 'silence that Kubernetes itself doubts is no loss',
+    state: 'Ready',
+    node: silent('NoSchedule'),
+    gives: 'nothing',
+  },
+  { rule: 'a match may outlast a silent kubelet', state: 'Allocated', node: silent('NoExecute'), gives: 'nothing' },
+  {
+    rule: 'a match ends once its Pod is evicted from a lost node',
+    state: 'Allocated',
+    node: silent('NoExecute'),
+    workload: { ...running, isStopping: true },
     gives: 'Unhealthy',
   },
   { rule: 'a missing node is no move', state: 'Ready', node: undefined, gives: 'nothing' },

@@ -2,7 +2,7 @@
 import type { Node } from '../objects/core.ts';
 import { isDeleting, toTimestamp, withMarks, withMetadata } from '../objects/meta.ts';
 import { ERRORED_AT_ANNOTATION, FINALIZER, LEGACY_FINALIZER, RECEIPTS_ANNOTATION } from '../objects/well-known.ts';
-import { addressesOf, bestAddressOf, listsTypeOf, withPodIps } from './addresses.ts';
+import { addressesOf, bestAddressOf, isUnreachable, listsTypeOf, withPodIps } from './addresses.ts';
 import { needsPorts, statusPortsOf } from './ports.ts';
 import type { GameServer } from './schema.ts';
 import { devAddressOf, isBeforeReady, isFailed, isHeld, type State, withFailure, withStatus } from './state.ts';
@@ -94,6 +94,10 @@ function planWorkload(server: GameServer, situation: Situation): Step {
   }
   // A match may use its grace period, but no new one may be sent there.
   if (workload.isStopping && !isHeld(state)) return toUnhealthy(server, 'Its Pod is being deleted');
+  // No kubelet will report this Pod's end. Players may still reach a match, so it is kept until the Pod is evicted.
+  if (isUnreachable(situation.node) && (workload.isStopping || !isHeld(state))) {
+    return toUnhealthy(server, `Its node ${workload.nodeName} is unreachable`);
+  }
   if (phase.is !== 'waiting') return planPlaced(server, workload, situation);
   if (state !== 'Creating') return NOTHING;
   return isFresh ? WAIT : write(withStatus(server, { state: 'Starting' }));

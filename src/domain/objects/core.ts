@@ -7,7 +7,10 @@ export interface Address {
 }
 
 export interface Node extends KubeObject {
-  readonly spec?: { readonly unschedulable?: boolean; readonly taints?: readonly { readonly key: string }[] };
+  readonly spec?: {
+    readonly unschedulable?: boolean;
+    readonly taints?: readonly { readonly key: string; readonly effect?: string }[];
+  };
   readonly status?: { readonly addresses?: readonly Address[]; readonly [field: string]: unknown };
 }
 
