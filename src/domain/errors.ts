@@ -68,3 +68,11 @@ export const ignoring =
   (error: unknown): undefined => {
     if (!hasReason(error, ...reasons)) throw error;
   };
+
+/**
+ * As `ignoring('NotFound')`, where a wrong guess ends a match. Only an answer that names the object says that it is
+ * gone: a proxy, or an API server that does not serve the kind just now, says 404 of everything.
+ */
+export function ignoringAbsence(error: unknown): undefined {
+  if (!hasReason(error, 'NotFound') || !error.details?.name) throw error;
+}

@@ -5,6 +5,7 @@ import { aFleet } from '../../test/support/objects.ts';
 import { memoryStore } from '../../test/support/store.ts';
 import { RegattaError } from '../domain/errors.ts';
 import { FLEETS } from '../domain/kinds.ts';
+import { fromStatus } from '../wire/status.ts';
 import { Cache } from './cache.ts';
 
 const scaled = (fleet, replicas) => ({ ...fleet, spec: { ...fleet.spec, replicas } });
@@ -70,4 +71,13 @@ test('it is stale from a broken watch until the next one speaks, and misses noth
   expect(cache.isFresh).toBe(false);
   deliver();
   expect([cache.isFresh, changes]).toEqual([true, ['->1']]);
+});
+
+test('a 404 that names no object does not make it forget one', async () => {
+  const { store, cache } = await aLaggingCache();
+  const fleet = await cache.create(aFleet());
+  store.get = store.delete = () => Promise.reject(fromStatus(404, '404 page not found'));
+  await expect(cache.refresh(fleet.metadata)).rejects.toThrow('404');
+  await expect(cache.delete(fleet)).rejects.toThrow('404');
+  expect(cache.get(fleet.metadata)).toBe(fleet);
 });

@@ -1,4 +1,4 @@
-import { hasReason, ignoring } from '../domain/errors.ts';
+import { hasReason, ignoringAbsence } from '../domain/errors.ts';
 import type { Kind } from '../domain/kinds.ts';
 import { type Draft, type KubeObject, keyOf, type ObjectRef, versionOf } from '../domain/objects/meta.ts';
 import { type Clock, sleep } from '../ports/clock.ts';
@@ -94,7 +94,7 @@ export class Cache<T extends KubeObject> {
   /** Deletes this very object, never a later one of the same name. That it is already gone is no error. */
   async delete({ metadata }: T, options?: DeleteOptions): Promise<void> {
     const { uid } = metadata;
-    const left = await this.#setup.store.delete(this.#kind, metadata, { uid, ...options }).catch(ignoring('NotFound'));
+    const left = await this.#setup.store.delete(this.#kind, metadata, { uid, ...options }).catch(ignoringAbsence);
     if (left) this.#accept(left);
     else this.#forget(metadata, uid);
   }
@@ -102,7 +102,7 @@ export class Cache<T extends KubeObject> {
   /** Reads one object from the store, ahead of the watch. */
   async refresh(ref: ObjectRef): Promise<T | undefined> {
     const knownUid = this.get(ref)?.metadata.uid;
-    const object = await this.#setup.store.get(this.#kind, ref).catch(ignoring('NotFound'));
+    const object = await this.#setup.store.get(this.#kind, ref).catch(ignoringAbsence);
     if (object) this.#accept(object);
     else if (knownUid) this.#forget(ref, knownUid);
     return this.get(ref);

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { hasReason, ignoring, RegattaError } from '../../domain/errors.ts';
+import { hasReason, ignoring, ignoringAbsence, RegattaError } from '../../domain/errors.ts';
 import type { GameServer } from '../../domain/gameserver/schema.ts';
 import type { Workload } from '../../domain/gameserver/workload.ts';
 import { isDeleting, keyOf, type ObjectRef } from '../../domain/objects/meta.ts';
@@ -73,7 +73,7 @@ export class PodRuntime implements Runtime {
     } catch (error) {
       // Admission comes before the check for a name, so a full quota also refuses a Pod that we have already made.
       if (!hasReason(error, 'AlreadyExists', 'Forbidden')) throw explainRefusal(error, pod);
-      const holder = await this.#setup.store.get(PODS, server.metadata).catch(ignoring('NotFound'));
+      const holder = await this.#setup.store.get(PODS, server.metadata).catch(ignoringAbsence);
       if (!holder) throw explainRefusal(error, pod);
       if (toWorkload(holder)?.serverUid !== server.metadata.uid) throw nameTakenBy(holder);
       await this.#pods.refresh(server.metadata);
@@ -89,7 +89,7 @@ export class PodRuntime implements Runtime {
 
   async #fetch(ref: ObjectRef): Promise<KeptPod | undefined> {
     // Not through the cache, which cannot see a Pod whose role label someone took off.
-    const pod = await this.#setup.store.get(PODS, ref).catch(ignoring('NotFound'));
+    const pod = await this.#setup.store.get(PODS, ref).catch(ignoringAbsence);
     return pod && trim(pod);
   }
 }
