@@ -81,3 +81,20 @@ test('a 404 that names no object does not make it forget one', async () => {
   await expect(cache.delete(fleet)).rejects.toThrow('404');
   expect(cache.get(fleet.metadata)).toBe(fleet);
 });
+
+test.each([
+  { rule: 'end', end: () => {} },
+  { rule: 'fail', end: () => Promise.reject(new RegattaError('InternalError', 'no storage')) },
+])('it backs off from watches that open and then $rule at once', async ({ end }) => {
+  const { clock, store, cache, breakWatch } = await aLaggingCache();
+  let watches = 0;
+  store.watch = async (_kind, { resourceVersion }, onEvent) => {
+    watches++;
+    onEvent({ type: 'BOOKMARK', resourceVersion });
+    return end();
+  };
+  breakWatch('ServiceUnavailable');
+  await clock.advance(10_000);
+  expect(watches).toBeLessThan(12);
+  expect(cache.isFresh).toBe(false);
+});

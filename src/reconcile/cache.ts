@@ -18,6 +18,7 @@ export interface CacheSetup<T> {
 }
 
 const SHORTEST_WATCH_MS = 100;
+const BRIEF_MS = 1000;
 const LONGEST_RETRY_MS = 2000;
 
 /**
@@ -117,6 +118,8 @@ export class Cache<T extends KubeObject> {
     const { store, clock, log } = this.#setup;
     let mustList = true;
     let failures = 0;
+    // An API server in trouble accepts a watch and ends it at once, and every sidecar has one.
+    let briefTries = 0;
     const onEvent = (event: WatchEvent<T>) => {
       failures = 0;
       this.#isFresh = true;
@@ -124,6 +127,7 @@ export class Cache<T extends KubeObject> {
     };
     while (!signal.aborted) {
       const startedMs = clock.monotonicMs();
+      const fromVersion = this.#watchedVersion;
       try {
         if (mustList) await this.#relist();
         mustList = false;
@@ -137,7 +141,10 @@ export class Cache<T extends KubeObject> {
         else
           log[failures === 1 ? 'warn' : 'debug']({ err, kind: this.#kind.kind }, 'Cannot follow the store; retrying');
       }
-      const pauseMs = backoffMs(Math.max(failures, 1), SHORTEST_WATCH_MS, LONGEST_RETRY_MS);
+      const wasBrief = this.#watchedVersion === fromVersion && clock.monotonicMs() - startedMs < BRIEF_MS;
+      briefTries = wasBrief ? briefTries + 1 : 0;
+      if (briefTries > 1) this.#isFresh = false;
+      const pauseMs = backoffMs(Math.max(failures, briefTries, 1), SHORTEST_WATCH_MS, LONGEST_RETRY_MS);
       const leftMs = startedMs + pauseMs - clock.monotonicMs();
       if (leftMs > 0) await sleep(clock, leftMs, signal);
     }
