@@ -114,6 +114,7 @@ test.each([
       httpGet: { path: '/gshealthz', port: 8080 },
       initialDelaySeconds: 60,
       periodSeconds: 7,
+      timeoutSeconds: 7,
       failureThreshold: 2,
     },
   },

@@ -107,9 +107,11 @@ const withGame = (pod: PodSpec, spec: GameServerSpec, change: (game: Container) 
 function withHealthProbe(pod: PodSpec, spec: GameServerSpec): PodSpec {
   const { initialDelaySeconds, periodSeconds, failureThreshold } = spec.health ?? {};
   const httpGet = { path: '/gshealthz', port: PROBE_PORT };
+  // The sidecar answers, on a small share of CPU. With Kubernetes's one second, a busy node would kill healthy games.
+  const timing = { initialDelaySeconds, periodSeconds, timeoutSeconds: periodSeconds, failureThreshold };
   return withGame(pod, spec, (game) => ({
     ...game,
-    livenessProbe: game.livenessProbe ?? { httpGet, initialDelaySeconds, periodSeconds, failureThreshold },
+    livenessProbe: game.livenessProbe ?? { httpGet, ...timing },
   }));
 }
 
