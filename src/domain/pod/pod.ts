@@ -11,7 +11,9 @@ export interface Termination {
 
 export interface ContainerStatus {
   readonly name: string;
-  readonly state?: { readonly terminated?: Termination };
+  readonly containerID?: string;
+  readonly state?: { readonly running?: object; readonly terminated?: Termination };
+  readonly lastState?: { readonly terminated?: Termination };
 }
 
 export interface PodStatus {

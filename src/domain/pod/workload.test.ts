@@ -93,3 +93,18 @@ test.each([{ controller: false }, { kind: 'ReplicaSet' }, { apiVersion: 'game.kr
     expect(toWorkload(aPod({ metadata: { ownerReferences } }))).toBeUndefined();
   },
 );
+
+const CRASH = ended('game', 7).state;
+test.each([
+  { rule: 'crashed before it was Ready', containerID: 'ready', state: { running: {} }, is: 'running' },
+  { rule: 'has crashed since', containerID: 'ready', state: CRASH, is: 'failed' },
+  { rule: 'waits to be restarted', containerID: 'ready', state: { waiting: {} }, is: 'failed' },
+  { rule: 'was restarted', containerID: 'later', state: { running: {} }, is: 'failed' },
+])('in a Pod that Agones left with restartPolicy Always, a game that $rule is $is', ({ containerID, state, is }) => {
+  const pod = aPod({
+    metadata: { annotations: { ...built.metadata.annotations, 'agones.dev/ready-container-id': 'ready' } },
+    spec: { restartPolicy: 'Always' },
+    containerStatuses: [{ name: 'game', containerID, state, lastState: CRASH }],
+  });
+  expect(toWorkload(pod).phase.is).toBe(is);
+});

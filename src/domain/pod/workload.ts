@@ -6,6 +6,9 @@ import { CONTAINER_ANNOTATION, type Pod, SIDECAR_NAME, type Termination } from '
 /** A container writes its own termination message, which may be its last 4 kB of output. */
 const MAX_MESSAGE_CHARACTERS = 300;
 
+/** On Pods that Agones made without sidecar containers. The kubelet restarts their game, but as a new one. */
+const READY_CONTAINER_ANNOTATION = 'agones.dev/ready-container-id';
+
 /** Nothing, for a Pod that no GameServer of its name controls: labels alone do not make it ours to judge or delete. */
 export function toWorkload(pod: Pod): Workload | undefined {
   const { name, namespace } = pod.metadata;
@@ -25,9 +28,13 @@ export function toWorkload(pod: Pod): Workload | undefined {
 function phaseOf(pod: Pod): Phase {
   const { phase, reason, message, conditions, containerStatuses, initContainerStatuses } = pod.status ?? {};
   const gameName = entryOf(pod.metadata.annotations, CONTAINER_ANNOTATION);
-  const exit = containerStatuses?.find(({ name }) => name === gameName)?.state?.terminated;
+  const game = containerStatuses?.find(({ name }) => name === gameName);
+  const readyId = entryOf(pod.metadata.annotations, READY_CONTAINER_ANNOTATION);
+  const isRestarted = readyId && !(game?.state?.running && game.containerID === readyId);
+  const exit = game?.state?.terminated ?? (isRestarted ? game?.lastState?.terminated : undefined);
   // Other containers may keep the Pod running long after the game, which will not be started again.
-  const isOver = phase === 'Failed' || phase === 'Succeeded' || (exit && pod.spec.restartPolicy === 'Never');
+  const isOver =
+    phase === 'Failed' || phase === 'Succeeded' || (exit && (readyId || pod.spec.restartPolicy === 'Never'));
 
   if (reason === 'Evicted') return failed('The Pod was evicted', message);
   if (!isOver) return { is: pod.spec.nodeName ? 'running' : 'waiting' };
