@@ -9,10 +9,16 @@ export const BACKGROUND_LIMIT = 16;
 export const YIELDING_LIMIT = 2;
 /** Bridges the gap between one allocation's answer and the next request. */
 const YIELD_MS = 20;
+/**
+ * Where writes are slow for distance and not for CPU, a mere trickle of allocations always has one in flight, and
+ * yielding for ever would drain the fleets. After this long, a backlog may use the room that allocations leave.
+ */
+export const LONGEST_YIELD_MS = 2000;
 
 class Line {
   readonly waiting = new Fifo<() => void>();
   inFlight = 0;
+  backedUpSinceMs = 0;
 
   admitUpTo(limit: number): void {
     for (; this.waiting.size > 0 && this.inFlight < limit; this.inFlight++) this.waiting.shift()?.();
@@ -27,6 +33,7 @@ export class Lanes {
   async run<T>(lane: Lane, work: () => Promise<T>): Promise<T> {
     const line = this.#lines[lane];
     await new Promise<void>((admit) => {
+      if (line.waiting.size === 0) line.backedUpSinceMs = performance.now();
       line.waiting.push(admit);
       this.#admit();
     });
@@ -42,7 +49,9 @@ export class Lanes {
   #admit(): void {
     const { urgent, background } = this.#lines;
     urgent.admitUpTo(URGENT_LIMIT);
-    const isYielding = urgent.inFlight > 0 || performance.now() < this.#yieldUntilMs;
-    background.admitUpTo(isYielding ? YIELDING_LIMIT : BACKGROUND_LIMIT);
+    const nowMs = performance.now();
+    const isContested = urgent.inFlight > 0 || nowMs < this.#yieldUntilMs;
+    const isYielding = isContested && nowMs - background.backedUpSinceMs < LONGEST_YIELD_MS;
+    background.admitUpTo(Math.max(YIELDING_LIMIT, isYielding ? 0 : BACKGROUND_LIMIT - urgent.inFlight));
   }
 }
