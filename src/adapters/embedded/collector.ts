@@ -23,11 +23,22 @@ const idOf = ({ kind, metadata }: KubeObject): string => `${kind}/${keyOf(metada
 const awaits = (object: KubeObject, finalizer: string): boolean =>
   isDeleting(object) && (object.metadata.finalizers?.includes(finalizer) ?? false);
 
+function addTo(sets: Map<string, Set<string>>, key: string, id: string): void {
+  sets.set(key, (sets.get(key) ?? new Set<string>()).add(id));
+}
+
+function removeFrom(sets: Map<string, Set<string>>, key: string, id: string): void {
+  const ids = sets.get(key);
+  if (ids?.delete(id) && ids.size === 0) sets.delete(key);
+}
+
 /** Does what Kubernetes's controller manager would: deletes objects whose owners or Namespace are going. */
 export class Collector {
   readonly #setup: CollectorSetup;
   readonly #kinds: Map<string, Kind>;
   readonly #dependentIds = new Map<string, Set<string>>();
+  /** By Namespace, oldest first. Owners thus go before what they own, and do not try to replace it. */
+  readonly #contentIds = new Map<string, Set<string>>();
   readonly #queue: WorkQueue;
 
   constructor(setup: CollectorSetup) {
@@ -37,7 +48,8 @@ export class Collector {
   }
 
   async start(): Promise<void> {
-    for (const kind of this.#setup.kinds) {
+    // The kinds that own others are listed after them.
+    for (const kind of this.#setup.kinds.toReversed()) {
       const cache = new Cache(kind, this.#setup);
       cache.onChange((before, after) => this.#notice(before, after));
       await cache.start(this.#setup.signal);
@@ -45,31 +57,25 @@ export class Collector {
   }
 
   #notice(before: KubeObject | undefined, after: KubeObject | undefined): void {
-    if (before?.metadata.ownerReferences !== after?.metadata.ownerReferences) {
-      if (before) this.#unlink(before);
-      if (after) this.#link(after);
-    } else if (before && after && !isDeleting(after)) {
-      return;
+    const hasSameOwners = before?.metadata.ownerReferences === after?.metadata.ownerReferences;
+    if (before && after && hasSameOwners && !isDeleting(after)) return;
+    const object = (after ?? before) as KubeObject;
+    const id = idOf(object);
+    const { namespace } = object.metadata;
+    if (namespace && !before) addTo(this.#contentIds, namespace, id);
+    if (namespace && !after) removeFrom(this.#contentIds, namespace, id);
+    if (!hasSameOwners) {
+      for (const { uid } of before?.metadata.ownerReferences ?? []) removeFrom(this.#dependentIds, uid, id);
+      for (const { uid } of after?.metadata.ownerReferences ?? []) addTo(this.#dependentIds, uid, id);
     }
-    if (before && !after) this.#wakeDependents(before);
-    if (after && (isDeleting(after) || this.#isAbandoned(after))) this.#queue.add(idOf(after));
+    // Once for each step of a deletion. What arrives later is looked at as it arrives.
+    if (before && (!after || (isDeleting(after) && !isDeleting(before)))) this.#wakeDependents(before);
+    if (after && (isDeleting(after) || this.#isAbandoned(after))) this.#queue.add(id);
   }
 
-  #link(object: KubeObject): void {
-    for (const { uid } of object.metadata.ownerReferences ?? []) {
-      this.#dependentIds.set(uid, (this.#dependentIds.get(uid) ?? new Set<string>()).add(idOf(object)));
-    }
-  }
-
-  #unlink(object: KubeObject): void {
-    for (const { uid } of object.metadata.ownerReferences ?? []) {
-      const ids = this.#dependentIds.get(uid);
-      if (ids?.delete(idOf(object)) && ids.size === 0) this.#dependentIds.delete(uid);
-    }
-  }
-
-  #wakeDependents(owner: KubeObject): void {
-    for (const id of this.#dependentIds.get(owner.metadata.uid) ?? []) this.#queue.add(id);
+  #wakeDependents({ kind, metadata }: KubeObject): void {
+    if (kind === NAMESPACES.kind) for (const id of this.#contentIds.get(metadata.name) ?? []) this.#queue.add(id);
+    for (const id of this.#dependentIds.get(metadata.uid) ?? []) this.#queue.add(id);
   }
 
   #find(id: string): { kind: Kind; object: KubeObject } | undefined {
@@ -115,23 +121,22 @@ export class Collector {
       const { uid, resourceVersion } = metadata;
       await store.delete(kind, metadata, { uid, resourceVersion, propagationPolicy }).catch(ignoring('NotFound'));
     } else if (awaits(object, ORPHAN_FINALIZER)) {
-      await Promise.all(this.#dependentsOf(object).map((dependent) => this.#disown(dependent, metadata.uid)));
+      await Promise.all(Array.from(this.#dependentsOf(object), (dependent) => this.#disown(dependent, metadata.uid)));
       await release(ORPHAN_FINALIZER);
     } else if (awaits(object, FOREGROUND_FINALIZER)) {
-      this.#wakeDependents(object);
-      if (this.#dependentsOf(object).some((dependent) => this.#isAbandoned(dependent.object))) return RECHECK;
+      for (const dependent of this.#dependentsOf(object)) if (this.#isAbandoned(dependent.object)) return RECHECK;
       await release(FOREGROUND_FINALIZER);
     } else if (kind === NAMESPACES && awaits(object, NAMESPACE_FINALIZER)) {
-      const lists = await Promise.all(this.#setup.kinds.map((each) => store.list(each, { namespace: metadata.name })));
-      const contents = lists.flatMap(({ items }) => items);
-      for (const item of contents) if (!isDeleting(item)) this.#queue.add(idOf(item));
-      if (contents.length > 0) return RECHECK;
+      if (this.#contentIds.has(metadata.name)) return RECHECK;
       await release(NAMESPACE_FINALIZER);
     }
   }
 
-  #dependentsOf({ metadata }: KubeObject) {
-    return [...(this.#dependentIds.get(metadata.uid) ?? [])].flatMap((id) => this.#find(id) ?? []);
+  *#dependentsOf({ metadata }: KubeObject) {
+    for (const id of this.#dependentIds.get(metadata.uid) ?? []) {
+      const found = this.#find(id);
+      if (found) yield found;
+    }
   }
 
   async #disown({ kind, object }: { kind: Kind; object: KubeObject }, ownerUid: string): Promise<void> {
