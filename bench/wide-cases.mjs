@@ -8,7 +8,7 @@ import { aFleet, FLEETS, PROGRAM, SERVERS, until } from './regatta.mjs';
 import { figure } from './terminal.mjs';
 
 const NAMESPACES = '/api/v1/namespaces';
-const SETS = '/apis/agones.dev/v1/namespaces/default/gameserversets';
+const OLD_SETS = '/apis/agones.dev/v1/namespaces/default/gameserversets?labelSelector=agones.dev/fleet=bench,!build';
 const AS_TABLE = 'application/json;as=Table;v=v1;g=meta.k8s.io';
 const WATCHES = 4;
 
@@ -95,7 +95,7 @@ async function oneLargeFleet({ regatta, scale, time }) {
   await time('  10 metrics scrapes', () => scrape(regatta));
   await time('  Roll out a new build', async () => {
     await change({ template: { metadata: { labels: { build: '2' } } } });
-    await until('the old set was gone', async () => (await regatta.call('GET', SETS)).items.length === 2);
+    await until('the old set was gone', async () => (await regatta.call('GET', OLD_SETS)).items.length === 0);
     await regatta.whenReady('bench', size);
   });
   await time('  Scale down by half', async () => {
