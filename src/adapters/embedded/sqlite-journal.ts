@@ -1,6 +1,7 @@
 import { Worker } from 'node:worker_threads';
 import { messageOf, RegattaError } from '../../domain/errors.ts';
 import type { KubeObject } from '../../domain/objects/meta.ts';
+import { createSharing } from './sharing.ts';
 import type { EmbeddedSetup } from './store.ts';
 import type { Command, Report } from './worker-protocol.ts';
 
@@ -15,6 +16,7 @@ export async function openSqliteJournal(
     resourceLimits: { maxYoungGenerationSizeMb: 4 },
   });
   const objects: KubeObject[] = [];
+  const share = createSharing();
   let waiting: { resolve(version?: number): void; reject(error: unknown): void };
   const nextReport = () =>
     new Promise<number | undefined>((resolve, reject) => {
@@ -29,7 +31,7 @@ export async function openSqliteJournal(
     if (report.is === 'done') return waiting.resolve(report.version);
     if (report.is === 'failed') return waiting.reject(new RegattaError(report.reason, report.message));
     try {
-      objects.push(...JSON.parse(report.objectsJson));
+      objects.push(...JSON.parse(report.objectsJson).map(share));
     } catch (cause) {
       waiting.reject(new RegattaError('Invalid', `${file} is damaged (${messageOf(cause)}); restore it from a backup`));
     }

@@ -1,0 +1,51 @@
+import { entryOf, type KubeObject } from '../../domain/objects/meta.ts';
+
+type Parts = Record<string, unknown>;
+
+/** Returns `model` if the two are equal. Otherwise returns `value`, with its equal parts swapped for the model's. */
+function share(value: unknown, model: unknown): unknown {
+  if (value === model) return model;
+  if (typeof value !== 'object' || typeof model !== 'object' || !value || !model) return value;
+  if (Array.isArray(value) !== Array.isArray(model)) return value;
+  const isEqual = Array.isArray(value)
+    ? shareItems(value, model as unknown[])
+    : shareParts(value as Parts, model as Parts);
+  return isEqual ? model : value;
+}
+
+function shareItems(items: unknown[], model: readonly unknown[]): boolean {
+  let isEqual = items.length === model.length;
+  for (let index = 0; index < items.length; index++) {
+    items[index] = share(items[index], model[index]);
+    isEqual &&= items[index] === model[index];
+  }
+  return isEqual;
+}
+
+function shareParts(parts: Parts, model: Parts): boolean {
+  const modelKeys = Object.keys(model);
+  let isEqual = true;
+  let index = 0;
+  for (const key in parts) {
+    const isInPlace = key === modelKeys[index++];
+    const modelPart = isInPlace ? model[key] : entryOf(model, key);
+    const isSame = share(parts[key], modelPart) === modelPart;
+    if (isSame) parts[key] = modelPart;
+    isEqual &&= isInPlace && isSame;
+  }
+  return isEqual && index === modelKeys.length;
+}
+
+/**
+ * The servers of a set are made from one template, and share most of their memory. This gives that back to objects
+ * that were just parsed, which it changes in place.
+ */
+export function createSharing(): (parsed: KubeObject) => KubeObject {
+  const lastOfFamily = new Map<string, KubeObject>();
+  return (parsed) => {
+    const family = parsed.metadata.generateName ?? parsed.kind;
+    const object = share(parsed, lastOfFamily.get(family)) as KubeObject;
+    lastOfFamily.set(family, object);
+    return object;
+  };
+}
