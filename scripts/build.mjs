@@ -21,6 +21,18 @@ async function declareClient() {
   for (const name of ['client', 'messages']) await copyFile(`build/types/client/${name}.d.ts`, `dist/${name}.d.ts`);
 }
 
+// Importing one of Node's modules as ESM runs all its lazy getters. For node:http that loads a WebSocket client, which
+// costs each process 4 MiB on Node.js 22 and later.
+const lazyBuiltins = {
+  name: 'lazy-builtins',
+  setup(build) {
+    build.onResolve({ filter: /^node:/ }, ({ path }) => ({ path, namespace: 'builtin' }));
+    build.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
+      contents: `module.exports = process.getBuiltinModule('${path}');`,
+    }));
+  },
+};
+
 await rm('dist', { recursive: true, force: true });
 await Promise.all([
   build({
@@ -29,6 +41,7 @@ await Promise.all([
     format: 'esm',
     // Each command loads only its own code.
     splitting: true,
+    plugins: [lazyBuiltins],
     external: ['libsql'],
     // The CommonJS libraries in the bundle require Node's own modules.
     banner: {
