@@ -38,8 +38,8 @@ export const aFleet = (name, replicas, { spec, game } = {}) => ({
 });
 
 /** Resolves with the first answer that is true. */
-export async function until(what, check) {
-  for (const startMs = performance.now(); performance.now() - startMs < WAIT_MS; await sleep(25)) {
+export async function until(what, check, pauseMs = 25) {
+  for (const startMs = performance.now(); performance.now() - startMs < WAIT_MS; await sleep(pauseMs)) {
     const answer = await check();
     if (answer) return answer;
   }

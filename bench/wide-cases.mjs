@@ -20,11 +20,13 @@ const command = ({ dataDir }, ...args) =>
   promisify(execFile)(process.execPath, [PROGRAM, ...args, '--data-dir', dataDir], { maxBuffer: 2 ** 28 });
 
 /** Reads the metrics, since a list would add its own cost to each look. The probe's server is not counted. */
-const whenLeft = (regatta, count) =>
-  until(`${count} servers were left`, async () => {
+function whenLeft(regatta, count) {
+  async function isSo() {
     const lines = (await text(await regatta.send('GET', '/metrics'))).matchAll(/^agones_gameservers_count\S* (\d+)$/gm);
     return [...lines].reduce((sum, [, servers]) => sum + Number(servers), -1) === count;
-  });
+  }
+  return until(`${count} servers were left`, isSo, 100);
+}
 
 async function manyFleets({ regatta, scale, time }) {
   const [spaces, fleets, size] = [10 * scale, 100 * scale, 5];
@@ -130,6 +132,13 @@ async function labelsAndChurn({ regatta, scale, time }) {
     );
     await regatta.whenReady('bench', size);
   });
+  await time(`${figure(size / 50)} allocations, each with a new selector`, () =>
+    askEach(target, size / 50, (index) => ({
+      gameServerSelectors: [{ matchLabels, counters: { players: { maxCount: index + 1 } } }],
+    })),
+  );
+  await regatta.call('PATCH', `${FLEETS}/bench`, { spec: { replicas: size + size / 50 } });
+  await regatta.whenReady('bench', size);
   await time(`Give ${figure(size)} servers a label each`, () =>
     askEach(target, size, (index) => ({ ...ready, metadata: { labels: { match: `${index}` } } })),
   );

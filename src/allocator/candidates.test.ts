@@ -92,3 +92,16 @@ test('through any changes, the index picks what sorting every server would', () 
   });
   fc.assert(property, { seed: 1, numRuns: 60 });
 });
+
+test('a refusal reads the same at the first use of a selector, later on, and with other bounds', () => {
+  const candidates = new Candidates(() => 0);
+  for (const server of fc.sample(aServer, { seed: 1, numRuns: 200 })) candidates.set(server.metadata, server);
+  const refusals = [4, 4, 4, 5, 6, 7].map((minAvailable) => {
+    const selector = { gameServerState: 'Ready', matchLabels: { map: 'reef' }, counters: { seats: { minAvailable } } };
+    const request = { namespace: 'default', scheduling: 'Packed', selectors: [selector] };
+    expect(candidates.pick(request)).toBeUndefined();
+    return candidates.explain(request);
+  });
+  expect(refusals[0].why).toMatch(/\d\d are Ready/);
+  expect(refusals).toEqual(refusals.map(() => refusals[0]));
+});

@@ -53,7 +53,7 @@ export class Candidates {
     let lack: Lack = 'NoMatch';
     if (!index) return { why: explainRefusal(namespace, selectors.slice(0, 1), () => NO_SERVERS), lack };
     const why = explainRefusal(namespace, selectors, (selector) => {
-      const { counts } = index.viewOf(selector, request);
+      const counts = index.countsOf(selector, request);
       lack = nearerLack(lack, lackOf(selector, counts));
       return explainSelector(selector, counts);
     });

@@ -1,8 +1,12 @@
+import type { StateCounts } from '../domain/allocation/explain.ts';
+import { scopeOf } from '../domain/allocation/match.ts';
 import type { ServerSelector } from '../domain/allocation/request.ts';
 import type { NodeLoads } from '../domain/gameserver/node-loads.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
+import type { Ordering } from './order.ts';
+import { Scan } from './scan.ts';
 import { anchorsOf, hasSameTerms, termsOf } from './terms.ts';
-import { type Ordering, View } from './view.ts';
+import { View } from './view.ts';
 
 interface Slot {
   server: GameServer;
@@ -24,10 +28,15 @@ const MAX_VIEWS_PER_TERM = 64;
 const MIN_IDLE_CHANGES = 10_000;
 
 const NO_TERMS: ReadonlySet<string> = new Set();
+const UNORDERED: Ordering = { scheduling: 'Distributed' };
+
+const viewKeyOf = (selector: ServerSelector, { scheduling, priorities }: Ordering): string =>
+  JSON.stringify([selector, scheduling, priorities]);
 
 /**
- * The servers of one namespace, by term, with a view for each selector in use. The first request with a selector pays
- * for its view; later ones, and each change to a server, cost the same however many servers there are.
+ * The servers of one namespace, by term, with a view for each selector in use. The first request with a selector scans
+ * its servers and the second pays for its view. Later ones, and each change to a server, cost the same however many
+ * servers there are.
  */
 export class NamespaceIndex {
   readonly #loads: NodeLoads;
@@ -37,6 +46,8 @@ export class NamespaceIndex {
   /** Least recently used first. */
   readonly #views = new Map<string, KeptView>();
   readonly #viewsByTerm = new Map<string, Set<KeptView>>();
+  /** Selectors that hold a player's rating or id never come again, and their views would only slow every change. */
+  readonly #usedOnce = new Set<string>();
 
   constructor(loads: NodeLoads) {
     this.#loads = loads;
@@ -78,8 +89,8 @@ export class NamespaceIndex {
     }
   }
 
-  viewOf(selector: ServerSelector, ordering: Ordering): View {
-    const key = JSON.stringify([selector, ordering.scheduling, ordering.priorities]);
+  viewOf(selector: ServerSelector, ordering: Ordering): View | Scan {
+    const key = viewKeyOf(selector, ordering);
     const kept = this.#views.get(key);
     if (kept) {
       kept.idleChanges = 0;
@@ -89,13 +100,34 @@ export class NamespaceIndex {
     }
     const reachOf = (anchor: string[]) => anchor.reduce((sum, term) => sum + this.#countUnder(term), 0);
     const anchor = anchorsOf(selector).reduce((best, other) => (reachOf(other) < reachOf(best) ? other : best));
+    const servers = this.#serversUnder(anchor);
+    if (servers.length <= SCAN_LIMIT || this.#isFirstUse(key))
+      return new Scan(servers, selector, ordering, this.#loads);
     const view = new View(selector, ordering, this.#loads);
+    for (const server of servers) view.add(server);
+    this.#keep({ key, view, anchor, idleChanges: 0 });
+    return view;
+  }
+
+  /** The states of the servers in a selector's scope. Selectors that differ only in their bounds share the count. */
+  countsOf(selector: ServerSelector, ordering: Ordering): StateCounts {
+    return (this.#views.get(viewKeyOf(selector, ordering))?.view ?? this.viewOf(scopeOf(selector), UNORDERED)).counts;
+  }
+
+  #isFirstUse(key: string): boolean {
+    if (this.#usedOnce.delete(key)) return false;
+    if (this.#usedOnce.size >= MAX_VIEWS) this.#usedOnce.clear();
+    this.#usedOnce.add(key);
+    return true;
+  }
+
+  #serversUnder(anchor: readonly string[]): GameServer[] {
+    const servers: GameServer[] = [];
     for (const term of anchor) {
       const posting = this.#postings.get(term);
-      for (const { server } of posting instanceof Set ? posting : posting ? [posting] : []) view.add(server);
+      for (const { server } of posting instanceof Set ? posting : posting ? [posting] : []) servers.push(server);
     }
-    if (reachOf(anchor) > SCAN_LIMIT) this.#keep({ key, view, anchor, idleChanges: 0 });
-    return view;
+    return servers;
   }
 
   #keep(kept: KeptView): void {

@@ -1,22 +1,18 @@
 import type { StateCounts } from '../domain/allocation/explain.ts';
 import { countedStateOf, isAvailable, isInScope } from '../domain/allocation/match.ts';
-import type { AllocationRequest, ServerSelector } from '../domain/allocation/request.ts';
+import type { ServerSelector } from '../domain/allocation/request.ts';
 import type { NodeLoad, NodeLoads } from '../domain/gameserver/node-loads.ts';
-import { type Compare, compareNames, comparePriorities } from '../domain/gameserver/priorities.ts';
+import type { Compare } from '../domain/gameserver/priorities.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import type { State } from '../domain/gameserver/state.ts';
 import { Heap } from './heap.ts';
-
-export type Ordering = Pick<AllocationRequest, 'scheduling' | 'priorities'>;
+import { compareLoads, isRandom, type Ordering, serverOrderOf } from './order.ts';
 
 /** The available servers of one node, with the load that the node had when the group was last put in order. */
 interface Group {
   readonly servers: Heap<GameServer>;
   load: NodeLoad;
 }
-
-const freePlayerSlots = ({ status: { players } }: GameServer): number =>
-  players ? players.capacity - players.count : 0;
 
 /** The servers that one selector can take, kept in the order of taking, and a count of those that it cannot. */
 export class View {
@@ -31,26 +27,18 @@ export class View {
   #loadsRevision: number;
   #size = 0;
 
-  constructor(selector: ServerSelector, { scheduling, priorities }: Ordering, loads: NodeLoads) {
+  constructor(selector: ServerSelector, ordering: Ordering, loads: NodeLoads) {
     this.#selector = selector;
     this.#loads = loads;
     this.#loadsRevision = loads.revision;
-    this.#isPacked = scheduling === 'Packed';
-    this.#isRandom = !this.#isPacked && !priorities?.length;
-    const byPriorities: Compare<GameServer> = (a, b) => comparePriorities(a, b, priorities) || compareNames(a, b);
-    if (this.#isPacked) this.#compareServers = (a, b) => freePlayerSlots(a) - freePlayerSlots(b) || byPriorities(a, b);
-    else this.#compareServers = this.#isRandom ? () => 0 : byPriorities;
+    this.#isPacked = ordering.scheduling === 'Packed';
+    this.#isRandom = isRandom(ordering);
+    this.#compareServers = serverOrderOf(ordering);
     this.#groups = new Heap(
       (a, b) =>
-        b.load.allocated - a.load.allocated ||
-        b.load.ready - a.load.ready ||
+        compareLoads(a.load, b.load) ||
         this.#compareServers(a.servers.at(0) as GameServer, b.servers.at(0) as GameServer),
     );
-  }
-
-  /** How many servers are available. */
-  get size(): number {
-    return this.#size;
   }
 
   get counts(): StateCounts {

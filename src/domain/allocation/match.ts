@@ -1,6 +1,6 @@
 import type { GameServer } from '../gameserver/schema.ts';
 import type { State } from '../gameserver/state.ts';
-import { entryOf, isDeleting } from '../objects/meta.ts';
+import { entryOf, isDeleting, mapValues } from '../objects/meta.ts';
 import { matchesLabels } from '../objects/selector.ts';
 import type { AllocationRequest, Availability, ServerSelector } from './request.ts';
 
@@ -23,6 +23,14 @@ export function isInScope(
   return true;
 }
 
+/** The selector without its bounds on counters, lists and players. */
+export const scopeOf = ({ gameServerState, matchLabels, matchExpressions, lists }: ServerSelector): ServerSelector => ({
+  gameServerState,
+  matchLabels,
+  matchExpressions,
+  lists: mapValues(lists, ({ containsValue }) => ({ containsValue })),
+});
+
 /** The state under which explanations count a server. */
 export const countedStateOf = (server: GameServer): State => (isDeleting(server) ? 'Shutdown' : server.status.state);
 
@@ -30,14 +38,15 @@ export const countedStateOf = (server: GameServer): State => (isDeleting(server)
 export function isAvailable(server: GameServer, selector: ServerSelector): boolean {
   const { state, counters, lists, players } = server.status;
   if (state !== selector.gameServerState || isDeleting(server)) return false;
-  for (const [key, bounds] of selector.counters ? Object.entries(selector.counters) : []) {
+  for (const key in selector.counters) {
     const counter = entryOf(counters, key);
+    const bounds = selector.counters[key] ?? {};
     if (!counter || !isWithin(counter.count, bounds.minCount, bounds.maxCount)) return false;
     if (!hasRoom(counter.capacity - counter.count, bounds)) return false;
   }
-  for (const [key, bounds] of selector.lists ? Object.entries(selector.lists) : []) {
+  for (const key in selector.lists) {
     const list = entryOf(lists, key);
-    if (!list || !hasRoom(list.capacity - (list.values?.length ?? 0), bounds)) return false;
+    if (!list || !hasRoom(list.capacity - (list.values?.length ?? 0), selector.lists[key] ?? {})) return false;
   }
   return !selector.players?.maxAvailable || !players || hasRoom(players.capacity - players.count, selector.players);
 }
