@@ -54,8 +54,11 @@ test("it writes Ready with the Pod's IPs, answers probes, and stores what is pen
   expect((await stored()).metadata.labels).toEqual({ 'agones.dev/sdk-round': 'two' });
 });
 
-test('pings are enforced for a game that has its own liveness probe', async () => {
+test('pings are enforced for a game that has its own liveness probe, once it has begun', async () => {
   const health = { initialDelaySeconds: 1, periodSeconds: 1, failureThreshold: 1 };
-  const { state } = await startPodSidecar(health, { HEALTH_START: 'timer' });
-  await expect.poll(state).toBe('Unhealthy');
+  const stillPulling = await startPodSidecar(health, { HEALTH_START: 'timer' });
+  const begun = await startPodSidecar(health, { HEALTH_START: 'timer' });
+  await restClient(begun.httpPort)('POST /ready');
+  await expect.poll(begun.state).toBe('Unhealthy');
+  expect(await stillPulling.state()).toBe('Scheduled');
 });

@@ -27,6 +27,17 @@ async function main(): Promise<void> {
   };
   process.on('SIGTERM', stop).on('SIGINT', stop);
 
+  // A game with a liveness probe of its own never has /gshealthz asked for. This process starts before the game's image
+  // is even pulled, so only a call shows that the game has begun.
+  let startsHealthChecks = HEALTH_START === 'timer';
+  const onCall = () => {
+    if (!startsHealthChecks) return;
+    startsHealthChecks = false;
+    const startLater = ({ current, startHealthChecks }: Sidecar) =>
+      clock.after((current().spec.health?.initialDelaySeconds ?? 0) * 1000, startHealthChecks);
+    starting.then(startLater, () => {});
+  };
+
   const { signal } = new AbortController();
   const starting = startSidecar({
     store: new KubernetesStore(new KubeClient(inClusterOptions())),
@@ -35,6 +46,7 @@ async function main(): Promise<void> {
     grpcPort: Number(ports['grpc-port']),
     httpPort: Number(ports['http-port']),
     podIps: POD_IPS.split(',').filter(Boolean),
+    onCall,
     clock,
     log,
     signal,
@@ -43,11 +55,6 @@ async function main(): Promise<void> {
   const [started, healthPort] = await Promise.all([starting, probing]);
   sidecar = started;
   log.info({ grpcPort: sidecar.grpcPort, httpPort: sidecar.httpPort, healthPort }, 'Serving the SDK');
-
-  // The game has a liveness probe of its own, so nothing will ask for /gshealthz.
-  if (HEALTH_START === 'timer') {
-    clock.after((sidecar.current().spec.health?.initialDelaySeconds ?? 0) * 1000, sidecar.startHealthChecks);
-  }
 }
 
 main().catch((err) => {
