@@ -12,6 +12,7 @@ export class HealthCheck {
   #wasPinged = false;
   #misses = 0;
   #hasFailed = false;
+  #isStopped = false;
   #cancel: Cancel | undefined;
 
   constructor(health: GameServerSpec['health'], clock: Clock, onFailure: (why: string) => void) {
@@ -41,15 +42,17 @@ export class HealthCheck {
   }
 
   stop(): void {
-    this.#mayStart = false;
+    this.#isStopped = true;
     this.#cancel?.();
   }
 
   #check(): void {
+    if (this.#isStopped) return;
     const silenceMs = this.#clock.monotonicMs() - this.#lastPingMs;
     if (silenceMs > this.#periodMs) this.#misses++;
     if (this.#misses < this.#threshold) {
-      this.#cancel = this.#clock.after(this.#periodMs, () => this.#check());
+      // After this process was stalled, timers fire before the pings that arrived meanwhile are read.
+      this.#cancel = this.#clock.after(this.#periodMs, () => this.#clock.soon(() => this.#check()));
       return;
     }
     this.#hasFailed = true;
