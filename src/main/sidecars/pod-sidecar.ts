@@ -29,10 +29,10 @@ async function main(): Promise<void> {
 
   // A game with a liveness probe of its own never has /gshealthz asked for. This process starts before the game's image
   // is even pulled, so only a call shows that the game has begun.
-  let startsHealthChecks = HEALTH_START === 'timer';
+  let hasBegun = false;
   const onCall = () => {
-    if (!startsHealthChecks) return;
-    startsHealthChecks = false;
+    if (hasBegun) return;
+    hasBegun = true;
     const startLater = ({ current, startHealthChecks }: Sidecar) =>
       clock.after((current().spec.health?.initialDelaySeconds ?? 0) * 1000, startHealthChecks);
     starting.then(startLater, () => {});
@@ -46,7 +46,7 @@ async function main(): Promise<void> {
     grpcPort: Number(ports['grpc-port']),
     httpPort: Number(ports['http-port']),
     podIps: POD_IPS.split(',').filter(Boolean),
-    onCall,
+    onCall: HEALTH_START === 'timer' ? onCall : undefined,
     clock,
     log,
     signal,
