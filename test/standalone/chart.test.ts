@@ -137,6 +137,16 @@ describe.skipIf(!hasTool('helm'))('the chart', () => {
     });
   });
 
+  test('defaults what later webhooks add', () => {
+    const objects = render();
+    expect(objects['MutatingWebhookConfiguration/agones-mutation-webhook'].webhooks[0].reinvocationPolicy).toBe(
+      'IfNeeded',
+    );
+    expect(objects['ValidatingWebhookConfiguration/agones-validation-webhook'].webhooks[0]).not.toHaveProperty(
+      'reinvocationPolicy',
+    );
+  });
+
   test.each(['controller', 'extensions'])('takes the settings for cert-manager under %s', (part) => {
     const injected = {
       annotations: { 'cert-manager.io/inject-ca-from': 'agones-system/agones-cert' },

@@ -86,6 +86,10 @@ webhooks:
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: Fail
+    {{- if eq $hook.kind "Mutating" }}
+    # Webhooks run in the order of their names, so others come later, and what they add needs defaults too.
+    reinvocationPolicy: IfNeeded
+    {{- end }}
     clientConfig:
       service: {{ merge (dict "path" $hook.path) $service | toJson }}
       {{- if not $hook.values.disableCaBundle }}
