@@ -37,6 +37,7 @@ export class World {
     };
     const error = ({ err }, message) => this.fail('log', `${message}: ${err?.stack}`);
     this.log = { debug: check, info: quiet, warn: check, error };
+    let created = 0;
     this.store = new EmbeddedStore({
       journal: { commit: async () => {}, close: async () => {} },
       contents: { version: 1, objects: [NAMESPACE] },
@@ -44,6 +45,7 @@ export class World {
       clock: this.clock,
       log: this.log,
       random: this.chance.random,
+      newUid: () => `${10_000 + created++}`,
     });
     const { signal } = new AbortController();
     setMaxListeners(0, signal);

@@ -33,6 +33,7 @@ export interface EmbeddedSetup {
   readonly clock: Clock;
   readonly log: Log;
   readonly random?: () => number;
+  readonly newUid?: () => string;
 }
 
 /** As in etcd, which holds Kubernetes's objects. */
@@ -47,14 +48,16 @@ export class EmbeddedStore implements Store {
   readonly #commits: GroupCommit;
   readonly #clock: Clock;
   readonly #random: () => number;
+  readonly #newUid: () => string;
   readonly #onWatcherError: (error: unknown) => void;
   #durableVersion: number;
   #issuedVersion: number;
 
-  constructor({ journal, contents, kinds, clock, log, random = Math.random }: EmbeddedSetup) {
+  constructor({ journal, contents, kinds, clock, log, random = Math.random, newUid = randomUUID }: EmbeddedSetup) {
     this.#commits = new GroupCommit(journal, clock, log);
     this.#clock = clock;
     this.#random = random;
+    this.#newUid = newUid;
     this.#onWatcherError = (err) => log.error({ err }, 'A watcher failed');
     this.#durableVersion = this.#issuedVersion = contents.version;
     for (const kind of kinds) this.#tables.set(kind.kind, new Table(kind, contents.version));
@@ -109,7 +112,7 @@ export class EmbeddedStore implements Store {
       if (kind.namespaced) this.#checkOpen(kind, namespace ?? '', name);
       if (stored) throw alreadyExists(kind, name);
       // randomUUID() joins many small strings, and would keep them all alive.
-      return toCreated(kind, draft, { name, uid: randomUUID().normalize() }, this.#clock.nowMs());
+      return toCreated(kind, draft, { name, uid: this.#newUid().normalize() }, this.#clock.nowMs());
     });
   }
 
