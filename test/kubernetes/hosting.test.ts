@@ -165,8 +165,18 @@ test('ping answers over HTTP and UDP', async () => {
   expect(await ask(udp.address, udp.port, 'hello')).toBe('hello');
 });
 
-test.each(['controller', 'extensions', 'allocator'])('%s Pods serve metrics', async (part) => {
-  const [pod] = await podsOf(part);
-  const metrics = await kubectl('get', '--raw', `/api/v1/namespaces/${SYSTEM}/pods/${pod}:8080/proxy/metrics`);
-  expect(metrics).toContain('process_resident_memory_bytes');
+test('the leader alone publishes game metrics, and doors time their allocations', async () => {
+  await addDevServers('measured', 2);
+  const matchLabels = { group: 'measured' };
+  await (await connectMatchmaker(await nodePortOf('agones-allocator')))({ gameServerSelectors: [{ matchLabels }] });
+  await send('create', anAllocation({ selectors: [{ matchLabels }] }));
+
+  const scrape = (pod) => kubectl('get', '--raw', `/api/v1/namespaces/${SYSTEM}/pods/${pod}:8080/proxy/metrics`);
+  const podsShowing = async (part, series) =>
+    (await Promise.all((await podsOf(part)).map(scrape))).filter((text) => series.test(text)).length;
+  expect(await podsShowing('controller', /^regatta_leader 1$/m)).toBe(1);
+  expect(await podsShowing('controller', /^agones_gameservers_count\{/m)).toBe(1);
+  for (const door of ['extensions', 'allocator']) {
+    expect(await podsShowing(door, /^agones_gameserver_allocations_duration_seconds_count/m)).toBeGreaterThan(0);
+  }
 });

@@ -86,7 +86,9 @@ export async function tracesOfInstallation(): Promise<string[]> {
   return names
     .split('\n')
     .filter(
-      (name) => /agones|allocationclaims/.test(name) && !/\/v1\.(autoscaling\.|multicluster\.)?agones/.test(name),
+      (name) =>
+        /agones|customresourcedefinition.*\.regatta\.dev$/.test(name) &&
+        !/\/v1\.(autoscaling\.|multicluster\.)?agones/.test(name),
     );
 }
 
