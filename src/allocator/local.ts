@@ -66,7 +66,7 @@ export class LocalAllocator {
           const hiding = this.#writer.hiding(request);
           if (!hiding) return this.#refuse(request);
           if (waits++ < MAX_WAITS_FOR_WRITES) {
-            if ((await hiding).includes(false)) haveWritesFailed = true;
+            if (!(await hiding)) haveWritesFailed = true;
             continue;
           }
           if (!haveWritesFailed) return this.#refuse(request);

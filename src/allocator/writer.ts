@@ -20,6 +20,7 @@ interface Passenger {
 
 /** The writes to one server: one under way, and the requests that will share the next. */
 interface Flight {
+  readonly key: string;
   stored: GameServer;
   pending: GameServer;
   boarding: Passenger[];
@@ -57,29 +58,38 @@ export class Writer {
     return new Promise((resolve, reject) => {
       const key = keyOf(picked.metadata);
       const underWay = this.#flights.get(key);
-      const flight = underWay ?? { stored: picked, pending: allocated, boarding: [], watchers: [] };
+      const flight = underWay ?? { key, stored: picked, pending: allocated, boarding: [], watchers: [] };
       flight.pending = allocated;
       flight.boarding.push({ beforeWrite, resolve, reject });
       this.#flights.set(key, flight);
       this.#candidates.set(picked.metadata, allocated);
-      if (!underWay) void this.#fly(key, flight);
+      if (!underWay) void this.#fly(flight);
     });
   }
 
-  /** If writes under way hide a match for this request: resolves when they have ended, with whether each landed. */
-  hiding(request: AllocationRequest): Promise<boolean[]> | undefined {
-    const hiding = [...this.#flights.values()].filter(({ stored }) => {
+  /** If writes under way hide a match for this request: resolves when they have ended, with whether all landed. */
+  hiding(request: AllocationRequest): Promise<boolean> | undefined {
+    const hiding = [...this.#flights.values()].filter(({ key, stored }) => {
       // The game may have changed the server since, which dooms the write.
-      const newest = this.#servers.get(stored.metadata) ?? stored;
+      const newest = this.#servers.getByKey(key) ?? stored;
       return matchesRequest(stored, request) || (newest !== stored && matchesRequest(newest, request));
     });
     if (hiding.length === 0) return undefined;
-    return Promise.all(hiding.map(({ watchers }) => new Promise<boolean>((resolve) => watchers.push(resolve))));
+    // When a Fleet runs dry in a burst, many requests wait for many writes, so there is no promise for each pair.
+    return new Promise((resolve) => {
+      let left = hiding.length;
+      let haveAllLanded = true;
+      const onEnd = (hasLanded: boolean) => {
+        haveAllLanded &&= hasLanded;
+        if (--left === 0) resolve(haveAllLanded);
+      };
+      for (const { watchers } of hiding) watchers.push(onEnd);
+    });
   }
 
-  async #fly(key: string, flight: Flight): Promise<void> {
+  async #fly(flight: Flight): Promise<void> {
     for (;;) {
-      const { stored, pending, boarding: aboard } = flight;
+      const { key, stored, pending, boarding: aboard } = flight;
       flight.boarding = [];
       let written: GameServer | undefined;
       try {
