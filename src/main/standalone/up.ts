@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { KubeClient } from '../../adapters/kubernetes/client.ts';
 import { KubernetesStore } from '../../adapters/kubernetes/store.ts';
 import { checkGameUser } from '../../adapters/processes/accounts.ts';
@@ -115,6 +116,8 @@ async function sayStopped(store: Store, { runtime }: UpOptions): Promise<void> {
 }
 
 export async function up(options: UpOptions): Promise<void> {
+  // Left alone, V8 lets garbage pile up to three times what is in use, and seldom gives that memory back.
+  setFlagsFromString('--heap-growing-percent=80');
   const { runtime, address, listen } = options;
   const portRanges = toPortRanges(options.portRange);
   await checkFlags(options, portRanges);
