@@ -45,10 +45,15 @@ export class GrpcRemote implements Remote {
   }
 
   async probe(): Promise<void> {
+    await this.askForNothing('default');
+  }
+
+  /** Asks for a server that cannot exist. A sound remote answers `UnAllocated`. */
+  askForNothing(namespace: string): Promise<RemoteOutcome> {
     const id = randomUUID();
     const selectors = [{ gameServerState: 'Ready', matchLabels: { [PROBE_LABEL]: id } }] as const;
-    const request = { namespace: 'default', scheduling: 'Packed', selectors, idempotencyKey: id } as const;
-    await this.allocate(request, { timeoutMs: PROBE_TIMEOUT_MS, signal: new AbortController().signal });
+    const request = { namespace, scheduling: 'Packed', selectors, idempotencyKey: id } as const;
+    return this.allocate(request, { timeoutMs: PROBE_TIMEOUT_MS, signal: new AbortController().signal });
   }
 
   async allocate(request: AllocationRequest, call: RemoteCall): Promise<RemoteOutcome> {

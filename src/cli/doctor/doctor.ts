@@ -31,7 +31,7 @@ const INDENT = ' '.repeat(9);
 const worstOf = (findings: readonly Finding[]) =>
   WORST_FIRST.find((level) => findings.some((finding) => finding.level === level)) ?? 'ok';
 
-export const examine = (patient: Patient) =>
+const examine = (patient: Patient) =>
   Promise.all(
     Object.entries(CHECKS).map(async ([name, check]) => {
       const findings = await ifAllowed(name, () => check(patient));
