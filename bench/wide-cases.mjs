@@ -184,7 +184,10 @@ async function longLists({ regatta, scale, time }) {
 /** The CPU of games and sidecars shows only in the wall time. */
 async function realProcesses({ regatta, scale, time }) {
   const script = 'console.log(process.env.AGONES_SDK_HTTP_PORT); setInterval(() => {}, 1e6)';
-  const options = { spec: { health: { disabled: true } }, game: { command: [process.execPath, '-e', script] } };
+  const options = {
+    spec: { ports: [], health: { disabled: true } },
+    game: { command: [process.execPath, '-e', script] },
+  };
   const server = { ...aFleet('', 0, options).spec.template, metadata: { name: 'caller' } };
   await regatta.create(SERVERS, { apiVersion: 'agones.dev/v1', kind: 'GameServer', ...server });
   const port = await until('the game told its SDK port', async () => {
