@@ -1,5 +1,6 @@
 import { Census } from '../domain/fleet/census.ts';
 import { FailureStreak } from '../domain/fleet/failure-streak.ts';
+import { Shortlist } from '../domain/fleet/scale-down.ts';
 import type { Fleet, GameServerSet, Totals } from '../domain/fleet/schema.ts';
 import { compareText } from '../domain/gameserver/priorities.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
@@ -12,6 +13,7 @@ import type { Cache } from '../reconcile/cache.ts';
 export interface Crew {
   readonly census: Census;
   readonly streak: FailureStreak;
+  readonly shortlist: Shortlist;
   /** The uids of servers that the set itself is shutting down. */
   readonly dismissed: Set<string>;
   /** Servers that name the set as owner, members or not. Deleting the set would delete them all. */
@@ -23,7 +25,13 @@ type Listener = (setKey: string, fleetKey: string | undefined) => void;
 
 type FailureListener = (server: GameServer, why: string, crew: Crew) => void;
 
-const newCrew = (): Crew => ({ census: new Census(), streak: new FailureStreak(), dismissed: new Set(), owned: 0 });
+const newCrew = (): Crew => ({
+  census: new Census(),
+  streak: new FailureStreak(),
+  shortlist: new Shortlist(),
+  dismissed: new Set(),
+  owned: 0,
+});
 
 function ownerOf({ metadata }: KubeObject, kind: string, label: string) {
   const owner = controllerOf(metadata);

@@ -31,10 +31,10 @@ export class SetController {
     const { sets, fleets, roster, loads, clock } = this.#context;
     const set = sets.getByKey(key);
     if (!set) return;
-    const { census, streak } = roster.crewOf(set);
+    const { census, streak, shortlist } = roster.crewOf(set);
     const fleet = fleets.getByKey(fleetKeyOf(set) ?? '');
     const isRetiring = fleet !== undefined && !isSameTemplate(fleet.spec.template, set.spec.template);
-    const plan = planSet(set, { census, loads, isRetiring, nowMs: clock.nowMs() });
+    const plan = planSet(set, { census, loads, isRetiring, shortlist, nowMs: clock.nowMs() });
 
     if (plan.shutDown.length > 0) {
       // A long scale-down stops as soon as the set grows again.

@@ -43,3 +43,32 @@ export function firstInOrder<T>(items: Iterable<T>, count: number, compare: Comp
   }
   return kept.sort(compare).slice(0, count);
 }
+
+/** Sets up to this size are ordered anew at each step. */
+const SMALL_SET = 1000;
+const SHORTLISTED_SHARE = 1 / 8;
+/** The order depends on the load of nodes, which moves on. */
+const SHORTLIST_LIFE_MS = 2000;
+
+/** A rollout empties a set in many small steps. This remembers who goes next, so that not each step looks at all. */
+export class Shortlist {
+  /** The next to go is last. */
+  #next: GameServer[] = [];
+  #madeMs = 0;
+
+  /** A server that has changed is another object, so it drops out of the list. */
+  take(spare: ReadonlySet<GameServer>, count: number, order: Compare<GameServer>, nowMs: number): GameServer[] {
+    if (count <= 0 || spare.size <= SMALL_SET) return firstInOrder(spare, count, order);
+    const isFresh = Math.abs(nowMs - this.#madeMs) < SHORTLIST_LIFE_MS;
+    const taken: GameServer[] = [];
+    while (isFresh && taken.length < count && this.#next.length > 0) {
+      const server = this.#next.pop() as GameServer;
+      if (spare.has(server)) taken.push(server);
+    }
+    if (taken.length === count) return taken;
+    const first = firstInOrder(spare, count + Math.ceil(spare.size * SHORTLISTED_SHARE), order);
+    this.#next = first.splice(count).reverse();
+    this.#madeMs = nowMs;
+    return first;
+  }
+}

@@ -5,7 +5,7 @@ import { type Draft, entryOf, isDeleting, toControllerReference, withMarks } fro
 import { matchesLabels } from '../objects/selector.ts';
 import { ERRORED_AT_ANNOTATION, FLEET_LABEL, SET_LABEL } from '../objects/well-known.ts';
 import type { Census } from './census.ts';
-import { compareUnreadyFirst, firstInOrder, scaleDownOrder } from './scale-down.ts';
+import { compareUnreadyFirst, firstInOrder, type Shortlist, scaleDownOrder } from './scale-down.ts';
 import type { GameServerSet } from './schema.ts';
 
 export interface SetPlan {
@@ -21,6 +21,8 @@ export interface SetSituation {
   readonly loads: NodeLoads;
   /** Its Fleet has moved on to another build, and counts on it to keep its Ready servers longest. */
   readonly isRetiring: boolean;
+  /** Speeds up the many steps of a retiring set. */
+  readonly shortlist?: Shortlist;
   readonly nowMs: number;
 }
 
@@ -33,7 +35,7 @@ function lingerMsOf({ metadata, status }: GameServer, nowMs: number): number {
   return status.state === 'Error' && leftMs > 0 && leftMs <= 2 * ERROR_LINGER_MS ? leftMs : 0;
 }
 
-export function planSet(set: GameServerSet, { census, loads, isRetiring, nowMs }: SetSituation): SetPlan {
+export function planSet(set: GameServerSet, { census, loads, isRetiring, shortlist, nowMs }: SetSituation): SetPlan {
   if (isDeleting(set)) return { create: 0, shutDown: [] };
   const replace: GameServer[] = [];
   const lingering: GameServer[] = [];
@@ -48,11 +50,11 @@ export function planSet(set: GameServerSet, { census, loads, isRetiring, nowMs }
 
   const order = scaleDownOrder(set.spec, loads);
   const doomed = lingering.slice(0, Math.max(0, -shortfall));
-  const surplus = firstInOrder(
-    census.spare,
-    -shortfall - doomed.length,
-    isRetiring ? (a, b) => compareUnreadyFirst(a, b) || order(a, b) : order,
-  );
+  const excess = -shortfall - doomed.length;
+  const surplus =
+    isRetiring && shortlist && starting === 0
+      ? shortlist.take(census.spare, excess, order, nowMs)
+      : firstInOrder(census.spare, excess, isRetiring ? (a, b) => compareUnreadyFirst(a, b) || order(a, b) : order);
   return {
     create: Math.max(0, Math.min(shortfall, MAX_STARTING - starting)),
     shutDown: replace.concat(doomed, surplus),
