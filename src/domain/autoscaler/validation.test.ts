@@ -82,6 +82,11 @@ test.each([
     schedule({ between: { start: '2032-01-01T00:00:00Z', end: '2031-01-01T00:00:00Z' } }),
     ['Invalid schedule.between'],
   ],
+  [
+    'a schedule’s buffer may exceed its bounds, as in Agones',
+    schedule({ policy: { type: 'Buffer', buffer: { bufferSize: 9, minReplicas: 3, maxReplicas: 7 } } }),
+    [],
+  ],
   ['a schedule’s own policy is checked', schedule({ policy: { type: 'Buffer' } }), ['Required schedule.policy.buffer']],
   ['a chain is not empty', chain(), ['Required chain']],
   ['chain ids differ, the empty one too', chain(buffer(), { ...buffer(), id: '' }), ['Invalid chain']],

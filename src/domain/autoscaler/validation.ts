@@ -18,10 +18,17 @@ interface Bounds {
   readonly max: number;
 }
 
-function* checkBuffer({ size, min, max }: Bounds, unit: 'Replicas' | 'Capacity', path: string): Iterable<FieldCause> {
+function* checkBuffer(
+  { size, min, max }: Bounds,
+  unit: 'Replicas' | 'Capacity',
+  path: string,
+  isScheduled: boolean,
+): Iterable<FieldCause> {
   const [minField, maxField] = [`${path}.min${unit}`, `${path}.max${unit}`];
   if (min > max) yield invalid(minField, min, `must not exceed max${unit}`);
   yield* checkShare(size, `${path}.bufferSize`);
+  // The rules below only catch pointless bounds. Agones skips them inside a schedule, so working manifests break them.
+  if (isScheduled) return;
   if (typeof size === 'string') {
     if (min < 1) yield invalid(minField, min, 'must be at least 1 when bufferSize is a percentage');
     return;
@@ -70,7 +77,7 @@ function* checkSchedule(schedule: Schedule, path: string, isNewlyPast: IsNewlyPa
   }
   if (startCron) yield* checkText(startCron, `${path}.activePeriod.startCron`, cronFault);
   if (duration) yield* checkText(duration, `${path}.activePeriod.duration`, durationFault);
-  yield* checkPolicy(schedule.policy, `${path}.policy`, isNewlyPast);
+  yield* checkPolicy(schedule.policy, `${path}.policy`, isNewlyPast, true);
 }
 
 function* checkChain(
@@ -89,18 +96,23 @@ function* checkChain(
 }
 
 /** Only the block that the type names is used, so only that one is checked. */
-function checkPolicy(policy: Policy, policyPath: string, isNewlyPast: IsNewlyPast): Iterable<FieldCause> {
+function checkPolicy(
+  policy: Policy,
+  policyPath: string,
+  isNewlyPast: IsNewlyPast,
+  isScheduled = false,
+): Iterable<FieldCause> {
   const { type, buffer, webhook, wasm, schedule, chain } = policy;
   const path = `${policyPath}.${type.toLowerCase()}`;
   const tally = type === 'Counter' ? policy.counter : type === 'List' ? policy.list : undefined;
 
   if (type === 'Buffer' && buffer) {
     const { bufferSize: size = 0, minReplicas: min = 0, maxReplicas: max } = buffer;
-    return checkBuffer({ size, min, max }, 'Replicas', path);
+    return checkBuffer({ size, min, max }, 'Replicas', path, isScheduled);
   }
   if (tally) {
     const { bufferSize: size, minCapacity: min = 0, maxCapacity: max } = tally;
-    return checkBuffer({ size, min, max }, 'Capacity', path);
+    return checkBuffer({ size, min, max }, 'Capacity', path, isScheduled);
   }
   if (type === 'Webhook' && webhook) return checkEndpoint(webhook, path);
   if (type === 'Wasm' && wasm) return checkEndpoint(wasm.from.url, `${path}.from.url`);
