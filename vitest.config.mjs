@@ -4,6 +4,8 @@ const project = (name, include, options) => ({ test: { name, include, ...options
 
 export default defineConfig({
   test: {
+    // Most tests wait for other processes, so no core need be kept free.
+    maxWorkers: '100%',
     projects: [
       project('unit', ['src/**/*.test.ts'], {
         testTimeout: 30_000,
