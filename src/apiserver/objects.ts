@@ -1,6 +1,7 @@
 import { hasReason, RegattaError } from '../domain/errors.ts';
 import { type Kind, resourceNameOf } from '../domain/kinds.ts';
 import { quoted, required, toInvalidError } from '../domain/objects/causes.ts';
+import { isFields } from '../domain/objects/fields.ts';
 import { type Draft, type KubeObject, keyOf, withMetadata } from '../domain/objects/meta.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Store } from '../ports/store.ts';
@@ -10,7 +11,6 @@ import { isDryRun } from './params.ts';
 import { sendJson } from './reply.ts';
 import type { Call } from './route.ts';
 import { SCALES, toScale, withScale } from './scale.ts';
-import { isRecord } from './strategic-merge.ts';
 import { viewOf } from './views.ts';
 
 /** Defaults and checks an object, or throws `Invalid`. */
@@ -25,8 +25,8 @@ const MAX_ATTEMPTS = 20;
 /** Checks that a body is the object that the URL names, and fills in what it left to the URL. */
 function toDraft(body: unknown, { kind: stored, subresource, namespace, name }: Call): Draft<KubeObject> {
   const { kind, apiVersion } = subresource === 'scale' ? SCALES : stored;
-  const metadata = isRecord(body) && (body.metadata ?? {});
-  if (!isRecord(body) || !isRecord(metadata)) {
+  const metadata = isFields(body) && (body.metadata ?? {});
+  if (!isFields(body) || !isFields(metadata)) {
     throw new RegattaError('BadRequest', `a ${kind} must be an object, and so must its metadata`);
   }
   const claims = [

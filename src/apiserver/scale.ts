@@ -1,11 +1,12 @@
 // The scale subresource: one number of an object, shown as an object of its own.
+
 import { scalePathsOf } from '../domain/admission/definitions.ts';
 import { defineKind, type Kind } from '../domain/kinds.ts';
 import { forbidden, toInvalidError } from '../domain/objects/causes.ts';
+import { isFields } from '../domain/objects/fields.ts';
 import type { Draft, KubeObject } from '../domain/objects/meta.ts';
 import { applyPatch } from '../domain/objects/patch.ts';
 import { valueAt } from '../domain/objects/selector.ts';
-import { isRecord } from './strategic-merge.ts';
 
 export const SCALES = defineKind('autoscaling', 'Scale');
 
@@ -32,7 +33,7 @@ export function withScale(kind: Kind, object: KubeObject, scale: Draft<KubeObjec
   const spec = valueAt(scale, 'spec') ?? {};
   const strays = [
     ...Object.keys(scale).filter((key) => !['kind', 'apiVersion', 'metadata', 'spec', 'status'].includes(key)),
-    ...(isRecord(spec) ? Object.keys(spec).flatMap((key) => (key === 'replicas' ? [] : `spec.${key}`)) : ['spec']),
+    ...(isFields(spec) ? Object.keys(spec).flatMap((key) => (key === 'replicas' ? [] : `spec.${key}`)) : ['spec']),
   ];
   if (strays.length > 0) {
     const causes = strays.map((field) => forbidden(field, 'a Scale sets only spec.replicas'));

@@ -1,11 +1,8 @@
 // Kubernetes's strategic merge patch, which kubectl uses for Namespaces, Nodes, Secrets and Events.
+
 import { RegattaError } from '../domain/errors.ts';
+import { isFields } from '../domain/objects/fields.ts';
 import { entryOf } from '../domain/objects/meta.ts';
-
-type Fields = Record<string, unknown>;
-
-export const isRecord = (value: unknown): value is Fields =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** The lists of those kinds that are merged, each with the field that names an item; none for a list of strings. */
 const MERGED_LISTS = new Map([
@@ -20,12 +17,12 @@ const refusal = (path: string, problem: string) =>
   new RegattaError('BadRequest', `invalid strategic merge patch at ${path || '.'}: ${problem}`);
 
 const itemsOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
-const directiveOf = (value: unknown) => (isRecord(value) ? entryOf(value, '$patch') : undefined);
+const directiveOf = (value: unknown) => (isFields(value) ? entryOf(value, '$patch') : undefined);
 
 function idOf(item: unknown, path: string): unknown {
   const key = MERGED_LISTS.get(path);
   if (!key) return item;
-  if (isRecord(item) && item[key] !== undefined) return item[key];
+  if (isFields(item) && item[key] !== undefined) return item[key];
   throw refusal(path, `an item lacks its merge key, ${key}`);
 }
 
@@ -58,12 +55,12 @@ function applyListDirective(directive: string, items: unknown[], operands: unkno
 
 function merge(current: unknown, patch: unknown, path: string): unknown {
   if (Array.isArray(patch) && MERGED_LISTS.has(path)) return mergeLists(itemsOf(current), patch, path);
-  if (!isRecord(patch)) return patch;
+  if (!isFields(patch)) return patch;
   const { $patch: directive = 'merge', ...changes } = patch;
   if (directive === 'delete') return {};
   if (directive !== 'merge' && directive !== 'replace') throw refusal(path, '$patch must be merge, replace or delete');
 
-  const fields = new Map(Object.entries(directive === 'merge' && isRecord(current) ? current : {}));
+  const fields = new Map(Object.entries(directive === 'merge' && isFields(current) ? current : {}));
   for (const [key, value] of Object.entries(changes)) {
     if (value === null) fields.delete(key);
     else if (!key.startsWith('$')) fields.set(key, merge(fields.get(key), value, `${path}.${key}`));

@@ -5,12 +5,12 @@ import { getSystemErrorMap } from 'node:util';
 import { hasReason, messageOf, RegattaError } from '../domain/errors.ts';
 import { ALLOCATIONS, type Kind, STORED_KINDS } from '../domain/kinds.ts';
 import { quoted } from '../domain/objects/causes.ts';
+import { isFields } from '../domain/objects/fields.ts';
 import type { Draft, KubeObject } from '../domain/objects/meta.ts';
 import { closestName } from '../domain/objects/suggest.ts';
 import { readBody } from '../wire/body.ts';
 import { parseYamlDocuments } from '../wire/yaml.ts';
 import { Failure, toFailure } from './failure.ts';
-import { isRecord } from './three-way.ts';
 
 export const MAX_FILE_MIB = 8;
 
@@ -48,7 +48,7 @@ function toKind({ kind: name, apiVersion }: Record<string, unknown>, placeOf: Ma
 function toManifests(value: unknown, placeOf: Manifest['placeOf'], scope: Scope): Manifest[] {
   const refusal = (field: string, problem: string) =>
     new Failure('badInput', `${placeOf(field)}: ${field}: ${problem}`);
-  if (!isRecord(value)) throw new Failure('badInput', `${placeOf()}: a manifest is a map with apiVersion and kind`);
+  if (!isFields(value)) throw new Failure('badInput', `${placeOf()}: a manifest is a map with apiVersion and kind`);
   if (typeof value.kind === 'string' && value.kind.endsWith('List')) {
     if (!Array.isArray(value.items)) throw refusal('items', `a ${value.kind} needs a list here`);
     const placeIn = (index: number) => (field?: string) => placeOf(`items[${index}]${field ? `.${field}` : ''}`);
@@ -56,11 +56,11 @@ function toManifests(value: unknown, placeOf: Manifest['placeOf'], scope: Scope)
   }
   const kind = toKind(value, placeOf);
   const written = value.metadata ?? {};
-  if (!isRecord(written)) throw refusal('metadata', 'must be a map');
+  if (!isFields(written)) throw refusal('metadata', 'must be a map');
   for (const key of ['name', 'namespace']) {
     if (typeof (written[key] ?? '') !== 'string') throw refusal(`metadata.${key}`, 'must be text; put it in quotes');
   }
-  if (!isRecord(written.annotations ?? {})) throw refusal('metadata.annotations', 'must be a map');
+  if (!isFields(written.annotations ?? {})) throw refusal('metadata.annotations', 'must be a map');
   const { namespace: own, ...metadata } = written;
   if (kind.namespaced && scope.isRequired && own && own !== scope.namespace) {
     throw refusal('metadata.namespace', `is ${quoted(own)}, but -n says ${quoted(scope.namespace)}`);

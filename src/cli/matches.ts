@@ -1,8 +1,8 @@
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { isHeld } from '../domain/gameserver/state.ts';
+import { counted } from '../domain/objects/counted.ts';
 import { isDeleting, keyOf } from '../domain/objects/meta.ts';
 import { Failure } from './failure.ts';
-import { counted } from './terminal.ts';
 
 const MAX_NAMED = 3;
 

@@ -2,7 +2,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { PortRanges } from '../domain/gameserver/ports.ts';
 
-export const DEFAULT_DATA_DIR = '.regatta';
+const DEFAULT_DATA_DIR = '.regatta';
 
 export interface ConnectionOptions {
   readonly dataDir?: string;

@@ -3,6 +3,7 @@ import { type Progress, progressOf } from '../domain/fleet/progress.ts';
 import type { Fleet } from '../domain/fleet/schema.ts';
 import { isSameTemplate } from '../domain/fleet/template.ts';
 import { FLEETS, SETS } from '../domain/kinds.ts';
+import { counted } from '../domain/objects/counted.ts';
 import { isDeleting } from '../domain/objects/meta.ts';
 import { sleep, systemClock } from '../ports/clock.ts';
 import { type Connection, withConnection } from './connection.ts';
@@ -10,7 +11,7 @@ import { Failure } from './failure.ts';
 import { ownedBy } from './fleet-parts.ts';
 import type { ConnectionOptions } from './options.ts';
 import { fullNameOf, parseName } from './targets.ts';
-import { counted, print, warn } from './terminal.ts';
+import { print, warn } from './terminal.ts';
 
 const POLL_MS = 500;
 const BAR_WIDTH = 20;

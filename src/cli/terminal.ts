@@ -15,8 +15,6 @@ export const warn = (text: string): void => note(`warning: ${text}`);
 /** For a command that would print for ever: it is done once its reader has gone, as after `| head`. */
 export const endWithReader = (): void => void process.stdout.once('error', () => process.exit());
 
-export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
-
 /** Gives a function that aligns rows. Columns keep their width from call to call, so a watch lines up with its list. */
 export function aligner(): (rows: readonly (readonly unknown[])[]) => string {
   const widths: number[] = [];

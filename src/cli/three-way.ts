@@ -1,16 +1,13 @@
 // The merge of `kubectl apply`: set what the manifest says, remove what it no longer says, and leave the rest.
+
 import { isDeepStrictEqual } from 'node:util';
+import { type Fields, isFields } from '../domain/objects/fields.ts';
 import { type Draft, entryOf, type KubeObject, withMetadata } from '../domain/objects/meta.ts';
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
-type Fields = Record<string, unknown>;
-
-export const isRecord = (value: unknown): value is Fields =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
 const sortKeys = (_: string, value: unknown) =>
-  isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+  isFields(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
 
 /** Adds the record of what was applied, in the bytes that kubectl writes, so that neither tool sees a change in the other's. */
 export function withLastApplied(object: Draft<KubeObject>): Draft<KubeObject> {
@@ -25,7 +22,7 @@ export function withLastApplied(object: Draft<KubeObject>): Draft<KubeObject> {
 export function lastAppliedOf({ metadata }: Draft<KubeObject>): Fields {
   try {
     const applied = JSON.parse(metadata.annotations?.[LAST_APPLIED] ?? '{}');
-    return isRecord(applied) ? applied : {};
+    return isFields(applied) ? applied : {};
   } catch {
     // With no usable record, nothing is known to be ours to remove.
     return {};
@@ -38,8 +35,8 @@ export function planPatch(applied: Fields, wanted: Fields, live: Fields): Fields
   const changes = Object.entries(wanted).flatMap(([key, value]): [string, unknown][] => {
     const [before, now] = [entryOf(applied, key), entryOf(live, key)];
     if (value === null) return before === null ? [] : [[key, null]];
-    if (!isRecord(value) || !isRecord(now)) return isDeepStrictEqual(value, now) ? [] : [[key, value]];
-    const patch = planPatch(isRecord(before) ? before : {}, value, now);
+    if (!isFields(value) || !isFields(now)) return isDeepStrictEqual(value, now) ? [] : [[key, value]];
+    const patch = planPatch(isFields(before) ? before : {}, value, now);
     return Object.keys(patch).length > 0 ? [[key, patch]] : [];
   });
   return Object.fromEntries([...removals.map((key) => [key, null]), ...changes]);

@@ -1,10 +1,11 @@
 // `regatta/client`: allocation for matchmakers, with retries that never take a second server.
+
 import { randomUUID } from 'node:crypto';
 import { Agent } from 'node:https';
 import { createSecureContext } from 'node:tls';
+import { backoffMs } from '../domain/backoff.ts';
 import { IDEMPOTENCY_KEY_ANNOTATION, PROBE_LABEL, WAIT_ANNOTATION } from '../domain/objects/well-known.ts';
 import { sleep, systemClock } from '../ports/clock.ts';
-import { backoffMs } from '../reconcile/backoff.ts';
 import { type Answer, exchange } from './exchange.ts';
 import type { AllocationRequest, AllocationResult } from './messages.ts';
 

@@ -4,6 +4,7 @@ import { planSet, toServerDraft } from '../domain/fleet/set-plan.ts';
 import { isSameTemplate } from '../domain/fleet/template.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { withStatus } from '../domain/gameserver/state.ts';
+import { counted } from '../domain/objects/counted.ts';
 import { type Draft, keyOf } from '../domain/objects/meta.ts';
 import type { Notice } from '../ports/events.ts';
 import { inBatches, settleAll, WRITES_AT_ONCE } from '../reconcile/batches.ts';
@@ -11,7 +12,7 @@ import { WorkQueue } from '../reconcile/queue.ts';
 import type { Context } from './context.ts';
 import { fleetKeyOf } from './roster.ts';
 
-const servers = (count: number) => (count === 1 ? '1 game server' : `${count} game servers`);
+const servers = (count: number) => counted(count, 'game server');
 
 /** Keeps each GameServerSet at its size: creates, replaces what failed, and shuts down the surplus. */
 export class SetController {

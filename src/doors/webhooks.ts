@@ -1,11 +1,12 @@
 // Admission on Kubernetes. The API server calls `/mutate`, checks the CRD's schema, then calls `/validate`.
+
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import jsonPatch from 'fast-json-patch';
 import * as z from 'zod';
 import { type AdmissionOptions, admit, withDefaults } from '../domain/admission/admit.ts';
 import { hasReason, RegattaError } from '../domain/errors.ts';
 import { CUSTOM_KINDS } from '../domain/kinds.ts';
-import { isFields } from '../domain/objects/conform.ts';
+import { isFields } from '../domain/objects/fields.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';

@@ -1,10 +1,10 @@
+import { backoffMs } from '../domain/backoff.ts';
 import { hasReason, ignoringAbsence } from '../domain/errors.ts';
 import type { Kind } from '../domain/kinds.ts';
 import { type Draft, type KubeObject, keyOf, type ObjectRef, versionOf } from '../domain/objects/meta.ts';
 import { type Clock, sleep } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
 import type { DeleteOptions, Patch, Query, Store, WatchEvent, WriteOptions } from '../ports/store.ts';
-import { backoffMs } from './backoff.ts';
 
 /** `before` is absent for a new object, and `after` for one that is gone. When both are given, they share a uid. */
 export type OnChange<T> = (before: T | undefined, after: T | undefined) => void;

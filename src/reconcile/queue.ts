@@ -1,7 +1,7 @@
+import { backoffMs } from '../domain/backoff.ts';
 import { hasReason } from '../domain/errors.ts';
 import type { Cancel, Clock } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
-import { backoffMs } from './backoff.ts';
 import { Fifo } from './fifo.ts';
 
 /** Brings one object to where it should be. It gets a key, never an event, and running it twice is harmless. */

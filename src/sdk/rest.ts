@@ -31,7 +31,7 @@ function reply(response: ServerResponse, httpStatus: number, body: object): void
   response.writeHead(httpStatus, { ...JSON_TYPE, 'content-length': Buffer.byteLength(text) }).end(text);
 }
 
-export function refuseWebPages({ headers }: IncomingMessage, allowedOrigins: readonly string[]): void {
+function refuseWebPages({ headers }: IncomingMessage, allowedOrigins: readonly string[]): void {
   const fault = browserFaultOf(headers, allowedOrigins);
   if (!fault) return;
   const remedy = `list its origin in the annotation ${ALLOWED_ORIGINS_ANNOTATION}, or in sdk-server's --allowed-origins`;

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { backoffMs } from '../domain/backoff.ts';
 import { hasReason, messageOf, type Reason } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { withMarks } from '../domain/objects/meta.ts';
@@ -17,7 +18,6 @@ import { reservationEndMsOf, type Setting } from '../domain/sdk/state-request.ts
 import type { Cancel, Clock } from '../ports/clock.ts';
 import type { Events, Notice } from '../ports/events.ts';
 import type { Log } from '../ports/log.ts';
-import { backoffMs } from '../reconcile/backoff.ts';
 import { stateNoticesOf, tallyNoticesOf, warning } from './notices.ts';
 import type { ServerSource } from './source.ts';
 

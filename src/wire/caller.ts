@@ -1,4 +1,5 @@
 import type { Caller } from '../ports/allocator.ts';
+import { LONGEST_TIMER_MS } from '../ports/clock.ts';
 
 /** An HTTP/1.1 response or an HTTP/2 stream: it closes when the caller hangs up, or once it is answered. */
 interface Channel {
@@ -6,8 +7,6 @@ interface Channel {
   readonly closed: boolean;
   once(event: 'close', listener: () => void): unknown;
 }
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 class WaitingCaller implements Caller {
   readonly #channel: Channel;

@@ -16,7 +16,7 @@ import { MAX_NESTING } from './body.ts';
 
 export const MAX_ALIASES = 1000;
 /** How much text the aliases of one input may stand for, in all. */
-export const MAX_ALIASED_CHARACTERS = 3 * 1024 * 1024;
+const MAX_ALIASED_CHARACTERS = 3 * 1024 * 1024;
 
 export interface YamlDocument {
   readonly value: unknown;

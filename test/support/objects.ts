@@ -1,6 +1,6 @@
 // Small valid manifests, as users write them.
 
-export const aServerSpec = (spec = {}) => ({
+const aServerSpec = (spec = {}) => ({
   ports: [{ name: 'default', containerPort: 7654 }],
   template: { spec: { containers: [{ name: 'game', image: 'localhost/game:1' }] } },
   ...spec,

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { WasmPolicy } from '../../domain/autoscaler/schema.ts';
+import { backoffMs } from '../../domain/backoff.ts';
 import type { Clock } from '../../ports/clock.ts';
-import { backoffMs } from '../../reconcile/backoff.ts';
 import { parseJson } from '../../wire/body.ts';
 import { fetchBody } from './fetch.ts';
 import { WasmProcess } from './wasm-process.ts';

@@ -1,7 +1,8 @@
+import { counted } from '../../domain/objects/counted.ts';
 import { withConnection } from '../connection.ts';
 import { Failure } from '../failure.ts';
 import type { ConnectionOptions } from '../options.ts';
-import { counted, type DataFormat, plain, print, toData } from '../terminal.ts';
+import { type DataFormat, plain, print, toData } from '../terminal.ts';
 import { checkAccounts } from './accounts.ts';
 import { checkCertificates } from './certificates.ts';
 import { type Check, type Finding, ifAllowed, Patient } from './check.ts';

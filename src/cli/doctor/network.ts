@@ -1,8 +1,8 @@
 import { bestAddressOf, isLoopback } from '../../domain/gameserver/addresses.ts';
 import { devAddressOf, isLive } from '../../domain/gameserver/state.ts';
 import { GAME_SERVERS, NODES } from '../../domain/kinds.ts';
+import { counted } from '../../domain/objects/counted.ts';
 import { GAME_POD_LABELS, PODS } from '../../domain/pod/pod.ts';
-import { counted } from '../terminal.ts';
 import { type Check, type Finding, nameOf, type Patient, problem, warning } from './check.ts';
 
 /** Ports are drawn in an instant. This much is allowed for a server whose Warning has expired or cannot be read. */

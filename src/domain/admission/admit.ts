@@ -1,4 +1,5 @@
 // The one admission of every stored kind. The webhooks and the standalone API both call it.
+
 import type * as z from 'zod';
 import { claimSpec } from '../allocation/claim.ts';
 import { withAutoscalerDefaults } from '../autoscaler/defaults.ts';
@@ -16,7 +17,8 @@ import * as kinds from '../kinds.ts';
 import { policySpec } from '../multicluster/schema.ts';
 import { checkAllocationPolicy } from '../multicluster/validation.ts';
 import { required, toInvalidError } from '../objects/causes.ts';
-import { conform, isFields } from '../objects/conform.ts';
+import { conform } from '../objects/conform.ts';
+import { isFields } from '../objects/fields.ts';
 import type { Draft, KubeObject } from '../objects/meta.ts';
 import { envelopeOf, podTemplate } from '../objects/pod-schema.ts';
 import { valueAt } from '../objects/selector.ts';

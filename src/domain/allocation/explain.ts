@@ -1,4 +1,5 @@
 import { STATES, type State } from '../gameserver/state.ts';
+import { counted } from '../objects/counted.ts';
 import type { ServerSelector } from './request.ts';
 
 /** How many servers in a selector's scope are in each state. */
@@ -33,7 +34,7 @@ export function explainSelector(selector: ServerSelector, counts: StateCounts): 
   const scope = describeScope(selector);
   if (total === 0) return scope.length > 0 ? `no server matches ${scope.join(', ')}` : NO_SERVERS;
 
-  const servers = total === 1 ? '1 server' : `${total} servers`;
+  const servers = counted(total, 'server');
   const found =
     scope.length > 0
       ? `${servers} ${total === 1 ? 'matches' : 'match'} the labels`

@@ -1,4 +1,5 @@
 // Which Fleet a request is asking for, and how much of it.
+
 import { applyAllocation } from '../allocation/apply.ts';
 import { isAvailable, isInScope, matchesRequest } from '../allocation/match.ts';
 import type { AllocationRequest } from '../allocation/request.ts';
@@ -6,6 +7,7 @@ import type { Fleet } from '../fleet/schema.ts';
 import { withGameServerDefaults } from '../gameserver/defaults.ts';
 import type { GameServer } from '../gameserver/schema.ts';
 import { MAX_LIST_CAPACITY } from '../gameserver/tallies.ts';
+import { mapValues } from '../objects/meta.ts';
 import { FLEET_LABEL } from '../objects/well-known.ts';
 import { tallyOf } from './capacity.ts';
 import type { Rule } from './rule.ts';
@@ -44,9 +46,6 @@ export function* suppliersFor<S extends Supplier>(request: AllocationRequest, su
     }
   }
 }
-
-const mapValues = <V>(map: Readonly<Record<string, V>> | undefined, change: (value: V) => V) =>
-  map && Object.fromEntries(Object.entries(map).map(([key, value]) => [key, change(value)]));
 
 /** The server after so many requests like this one. Each is taken to add list values of its own. */
 function afterServing(server: GameServer, request: AllocationRequest, times: number): GameServer {

@@ -1,5 +1,7 @@
 // What a webhook or a Wasm module is asked, and what it may answer.
+
 import type { Fleet, Totals } from '../fleet/schema.ts';
+import { isFields } from '../objects/fields.ts';
 import type { StringMap } from '../objects/meta.ts';
 import type { Endpoint } from './schema.ts';
 
@@ -19,12 +21,9 @@ export function toReview({ metadata, status }: Fleet, totals: Totals, uid: strin
   return JSON.stringify({ request, response: null });
 }
 
-const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
 /** The size that the reply asks for, or nothing if the Fleet is to stay as it is. Throws if it is malformed. */
 export function fromReply(reply: unknown): number | undefined {
-  if (!isRecord(reply) || !isRecord(reply.response)) throw new Error('the reply has no "response" object');
+  if (!isFields(reply) || !isFields(reply.response)) throw new Error('the reply has no "response" object');
   const { scale, replicas } = reply.response;
   if (typeof (scale ?? false) !== 'boolean') throw new Error('response.scale must be true or false');
   if (!scale) return undefined;

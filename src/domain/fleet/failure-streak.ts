@@ -1,3 +1,5 @@
+import { backoffMs } from '../backoff.ts';
+
 const FIRST_PAUSE_MS = 1000;
 const LONGEST_PAUSE_MS = 30_000;
 
@@ -16,7 +18,7 @@ export class FailureStreak {
     this.#isRoundCounted = true;
     // One failure may be chance, so the first is made up for at once.
     if (++this.#rounds > 1) {
-      this.#resumeAtMs = monotonicMs + Math.min(FIRST_PAUSE_MS * 2 ** (this.#rounds - 2), LONGEST_PAUSE_MS);
+      this.#resumeAtMs = monotonicMs + backoffMs(this.#rounds - 1, FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
     }
   }
 

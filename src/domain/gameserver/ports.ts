@@ -59,7 +59,7 @@ export function withEarlierPorts(spec: GameServerSpec, { ports: earlier }: GameS
 }
 
 /** The port that players connect to. */
-export const publicPortOf = (port: Port): number | undefined =>
+const publicPortOf = (port: Port): number | undefined =>
   port.portPolicy === 'None' ? port.containerPort : port.hostPort;
 
 export const statusPortsOf = ({ ports }: GameServerSpec): GameServerStatus['ports'] =>

@@ -1,13 +1,14 @@
 // Reads an object against a zod schema. Zod checks each scalar; the walk is ours because zod's own drops a `__proto__`
 // key from a map, and knows nothing of Go's zero values or of Kubernetes's field paths.
+
 import * as z from 'zod';
 import type { FieldCause } from '../errors.ts';
 import { forbidden, invalid, invalidUnquoted, MAX_CAUSES, notSupported, required, shortened } from './causes.ts';
+import { type Fields, isFields } from './fields.ts';
 import { closestName } from './suggest.ts';
 
 type Schema = z.core.$ZodType;
 type Rule<T> = (value: T, path: string) => readonly FieldCause[];
-type Fields = Record<string, unknown>;
 
 const rules = new WeakMap<Schema, Rule<never>>();
 
@@ -16,9 +17,6 @@ export function withRule<S extends Schema>(schema: S, rule: Rule<z.output<S>>): 
   rules.set(schema, rule);
   return schema;
 }
-
-export const isFields = (value: unknown): value is Fields =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 const typeNameOf = (value: unknown): string =>
   value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value;

@@ -52,7 +52,7 @@ export const checkLabels = (labels: StringMap | undefined, field: string): Field
     ...checkText(value, field, labelValueFault),
   ]);
 
-export function checkAnnotations(annotations: StringMap | undefined, field: string): FieldCause[] {
+function checkAnnotations(annotations: StringMap | undefined, field: string): FieldCause[] {
   const entries = Object.entries(annotations ?? {});
   const causes = entries.flatMap(([key]) => checkText(key, field, (text) => qualifiedNameFault(text.toLowerCase())));
   const bytes = entries.reduce((sum, [key, value]) => sum + key.length + Buffer.byteLength(value), 0);

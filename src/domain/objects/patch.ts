@@ -1,5 +1,6 @@
 import jsonPatch, { type Operation } from 'fast-json-patch';
 import { messageOf, RegattaError } from '../errors.ts';
+import { isFields } from './fields.ts';
 
 export type Patch = { readonly type: 'merge' | 'json'; readonly body: unknown };
 
@@ -7,13 +8,10 @@ const OPERATIONS = ['add', 'remove', 'replace', 'move', 'copy', 'test'];
 const MAX_OPERATIONS = 10_000;
 const MAX_COPIED_BYTES = 3 * 1024 * 1024;
 
-const isMap = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
 /** RFC 7386. */
 function merge(target: unknown, patch: unknown): unknown {
-  if (!isMap(patch)) return patch;
-  const merged = new Map(isMap(target) ? Object.entries(target) : []);
+  if (!isFields(patch)) return patch;
+  const merged = new Map(isFields(target) ? Object.entries(target) : []);
   for (const [key, value] of Object.entries(patch)) {
     if (value === null) merged.delete(key);
     else merged.set(key, merge(merged.get(key), value));

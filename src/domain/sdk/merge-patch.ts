@@ -1,17 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
+import { type Fields, isFields } from '../objects/fields.ts';
 import { entryOf } from '../objects/meta.ts';
-
-type Fields = Readonly<Record<string, unknown>>;
-
-const hasFields = (value: unknown): value is Fields =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** The JSON merge patch that turns one into the other, or nothing if they are alike. To remove a field, make it null. */
 export function mergePatchBetween(before: object, after: object): Fields | undefined {
   const changed = Object.entries(after).flatMap(([key, value]: [string, unknown]) => {
     const old = entryOf(before as Fields, key);
     if (old === value) return [];
-    if (!hasFields(old) || !hasFields(value)) return isDeepStrictEqual(old, value) ? [] : [[key, value] as const];
+    if (!isFields(old) || !isFields(value)) return isDeepStrictEqual(old, value) ? [] : [[key, value] as const];
     const patch = mergePatchBetween(old, value);
     return patch ? [[key, patch] as const] : [];
   });

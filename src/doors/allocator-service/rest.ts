@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders, OutgoingHttpHeaders, RequestListener } from '
 import type { Readable } from 'node:stream';
 import { hasReason, RegattaError } from '../../domain/errors.ts';
 import { quoted } from '../../domain/objects/causes.ts';
-import { isFields } from '../../domain/objects/conform.ts';
+import { isFields } from '../../domain/objects/fields.ts';
 import {
   AllocationRequestSchema,
   AllocationResponseSchema,

@@ -5,11 +5,12 @@ import { countRunningGames, endAllGames } from '../../adapters/processes/supervi
 import { Failure } from '../../cli/failure.ts';
 import { checkNoMatchEnds } from '../../cli/matches.ts';
 import { dataDirOf } from '../../cli/options.ts';
-import { counted, print } from '../../cli/terminal.ts';
+import { print } from '../../cli/terminal.ts';
 import { hasReason } from '../../domain/errors.ts';
 import type { GameServer } from '../../domain/gameserver/schema.ts';
 import { devAddressOf } from '../../domain/gameserver/state.ts';
 import { GAME_SERVERS } from '../../domain/kinds.ts';
+import { counted } from '../../domain/objects/counted.ts';
 import type { KubeObject } from '../../domain/objects/meta.ts';
 import { systemClock as clock } from '../../ports/clock.ts';
 import { createLog } from '../log.ts';
