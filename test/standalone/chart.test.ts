@@ -137,6 +137,49 @@ describe.skipIf(!hasTool('helm'))('the chart', () => {
     });
   });
 
+  test.each([
+    { rule: 'keeps one Pod by default', pdb: {}, bounds: { minAvailable: 1 } },
+    { rule: 'may keep none', pdb: { minAvailable: 0 }, bounds: { minAvailable: 0 } },
+    {
+      rule: "may clear Agones's default",
+      pdb: { minAvailable: null, maxUnavailable: 1 },
+      bounds: { maxUnavailable: 1 },
+    },
+  ])('a disruption budget $rule', ({ pdb, bounds }) => {
+    const { spec } = render([], { agones: { controller: { pdb } } })['PodDisruptionBudget/agones-controller-pdb'];
+    expect({ minAvailable: spec.minAvailable, maxUnavailable: spec.maxUnavailable }).toEqual(bounds);
+  });
+
+  test('takes a map or list that is left blank as not set', () => {
+    const keys = [
+      'annotations',
+      'labels',
+      'nodeSelector',
+      'affinity',
+      'env',
+      'updateStrategy',
+      'topologySpreadConstraints',
+    ];
+    const blank = Object.fromEntries(keys.map((key) => [key, null]));
+    const allocator = { ...blank, service: { annotations: null, loadBalancerSourceRanges: null } };
+    const controller = { ...blank, customCertSecretPath: null };
+    const withoutCertificates = (objects) =>
+      Object.values(objects).filter(({ kind }) => /Deployment|^Service$/.test(kind));
+    expect(
+      withoutCertificates(render([], { agones: { controller, extensions: blank, allocator, ping: blank } })),
+    ).toEqual(withoutCertificates(render()));
+  });
+
+  test.each(['fatal', 'panic'])('logs errors alone at the level %s', (level) => {
+    expect(settingsOf(render([`agones.controller.logLevel=${level}`]), 'controller').logLevel).toBe('error');
+  });
+
+  test.each(['controller', 'extensions'])('serves and trusts a webhook certificate given under %s', (part) => {
+    const objects = render([], { agones: { [part]: { generateTLS: false, tlsCert: 'CERT', tlsKey: 'KEY' } } });
+    expect(objects['Secret/agones-cert'].data).toEqual({ 'server.crt': btoa('CERT'), 'server.key': btoa('KEY') });
+    expect(objects['APIService/v1.allocation.agones.dev'].spec.caBundle).toBe(btoa('CERT'));
+  });
+
   test('defaults what later webhooks add', () => {
     const objects = render();
     expect(objects['MutatingWebhookConfiguration/agones-mutation-webhook'].webhooks[0].reinvocationPolicy).toBe(
@@ -153,7 +196,10 @@ describe.skipIf(!hasTool('helm'))('the chart', () => {
       disableCaBundle: true,
     };
     const registrations = { allocationApiService: injected, validatingWebhook: injected, mutatingWebhook: injected };
-    const objects = render([], { agones: { [part]: { disableSecret: true, ...registrations } } });
+    const customCertSecretPath = [{ key: 'tls.crt', path: 'server.crt' }];
+    const objects = render([], { agones: { [part]: { disableSecret: true, customCertSecretPath, ...registrations } } });
+    const [certs] = objects['Deployment/agones-extensions'].spec.template.spec.volumes;
+    expect(certs.secret).toEqual({ secretName: 'agones-cert', items: customCertSecretPath });
     const { metadata, webhooks } = objects['MutatingWebhookConfiguration/agones-mutation-webhook'];
     expect(objects['Secret/agones-cert']).toBeUndefined();
     expect(objects['APIService/v1.allocation.agones.dev'].spec.caBundle).toBeUndefined();
@@ -177,6 +223,7 @@ describe.skipIf(!hasTool('helm'))('the chart', () => {
     ['agones.allocator.replcas=1', 'replcas'],
     ['agones.cloudProduct=gke-autopilot', 'cloudProduct'],
     ['agones.metrics.stackdriverEnabled=true', 'stackdriverEnabled'],
+    ['agones.image.registry=us-docker.pkg.dev/agones-images/release', "holds Agones's images"],
     ['gameservers.lists.maxItems=2000', 'maxItems'],
     ['gameservers.additionalPortRanges.voice={8000,8100}', '"default" and "voice" overlap'],
     ['gameservers.minPort=9000', 'ends before it starts'],

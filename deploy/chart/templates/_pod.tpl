@@ -6,6 +6,8 @@ It ends inside the container, so that the caller can add to it.
 {{- define "regatta.podSpec" -}}
 {{- $agones := .root.Values.agones }}
 {{- $values := get $agones .part }}
+{{- $logLevel := $values.logLevel | default "info" }}
+{{- $logLevel = dig $logLevel $logLevel (dict "warning" "warn" "fatal" "error" "panic" "error") }}
 {{- $image := get $agones.image .part -}}
 {{- if .account -}}
 serviceAccountName: {{ quote .account }}
@@ -65,7 +67,7 @@ containers:
     env:
       - { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
       - name: REGATTA_SETTINGS
-        value: {{ merge .settings (dict "namespace" .root.Release.Namespace "logLevel" ($values.logLevel | default "info" | replace "warning" "warn")) | toJson | replace "$" "$$" | quote }}
+        value: {{ merge .settings (dict "namespace" .root.Release.Namespace "logLevel" $logLevel) | toJson | replace "$" "$$" | quote }}
       {{- range $values.env }}
       - {{ toJson . }}
       {{- end }}
@@ -142,11 +144,20 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 {{ include "regatta.metadata" (list .root (print $name "-pdb")) }}
 spec:
-  {{- pick $values.pdb "minAvailable" "maxUnavailable" | default (dict "minAvailable" 1) | toYaml | nindent 2 }}
+  {{- include "regatta.budget" $values.pdb | fromJson | default (dict "minAvailable" 1) | toYaml | nindent 2 }}
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- $selector | nindent 6 }}
 {{- end }}
+{{- end }}
+
+{{/* JSON: the bounds that a part's `pdb` sets. Values written for Agones clear its default with `minAvailable: null`. */}}
+{{- define "regatta.budget" -}}
+{{- $bounds := dict }}
+{{- range $key, $bound := pick . "minAvailable" "maxUnavailable" }}
+{{- if not (kindIs "invalid" $bound) }}{{ $_ := set $bounds $key $bound }}{{ end }}
+{{- end }}
+{{- toJson $bounds }}
 {{- end }}
 
 {{/* The volume with one side's credentials for the link between doors and controllers: "controller" or "door". */}}

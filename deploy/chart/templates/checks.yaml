@@ -15,6 +15,10 @@
   {{- end }}
 {{- end }}
 
+{{- if contains "/agones-images" $agones.image.registry }}
+  {{- fail "agones.image.registry holds Agones's images, which this chart cannot run: name the registry of your Regatta image, and remove Agones's image names and tag" }}
+{{- end }}
+
 {{- if hasKey .Values.gameservers.additionalPortRanges "default" }}
   {{- fail "gameservers.additionalPortRanges: the range \"default\" is set by gameservers.minPort and maxPort" }}
 {{- end }}
@@ -31,7 +35,7 @@
 {{- end }}
 
 {{- range $part, $values := pick $agones "controller" "extensions" "allocator" "ping" }}
-  {{- if and (hasKey $values.pdb "minAvailable") (hasKey $values.pdb "maxUnavailable") }}
+  {{- if eq (include "regatta.budget" $values.pdb | fromJson | len) 2 }}
     {{- fail (printf "agones.%s.pdb: set minAvailable or maxUnavailable, not both" $part) }}
   {{- end }}
   {{- if and $values.affinity $agones.requireDedicatedNodes }}
