@@ -77,6 +77,15 @@ describe('size', () => {
     expect((await harness.servers()).filter(({ metadata }) => metadata.labels.drain)).toHaveLength(2);
   });
 
+  test('a changed allocationOverflow reaches the set that exists', async () => {
+    const harness = await startPlane();
+    await harness.addFleet({ replicas: 2, allocationOverflow: { labels: { drain: 'old' } } });
+    await harness.allocate(2);
+    await harness.change(FLEETS, { spec: { allocationOverflow: { labels: { drain: 'new' } } } });
+    await harness.change(FLEETS, { spec: { replicas: 0 } });
+    expect((await harness.servers()).map(({ metadata }) => metadata.labels.drain)).toEqual(['new', 'new']);
+  });
+
   test('a scale-down that races allocations ends none of them', async () => {
     const harness = await startPlane();
     await harness.addFleet({ replicas: 10 });

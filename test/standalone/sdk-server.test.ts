@@ -52,6 +52,8 @@ describe('--local', () => {
       expect((await server()).status.state).toBe(state);
     }
 
+    expect((await rest('PUT /metadata/label', { key: 'a/b', value: 'c' })).status).toBe(400);
+
     const game = await sdk();
     const seen = [];
     game.watchGameServer(
