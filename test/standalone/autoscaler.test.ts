@@ -45,6 +45,26 @@ test('the example keeps its buffer of real games, sleeps through a crash, and wa
   await expect.poll(statusOf(FLEETS, 'echo')).toMatchObject({ allocatedReplicas: 2, readyReplicas: 2 });
 });
 
+test('each Wasm entry of a chain runs its own module, and "scale: false" leaves the spec', async () => {
+  const bodies = { '/mute': aModule(), '/content': aModule(output(text('{"response":{"scale":false}}'))) };
+  const origin = await serve(({ url }, response) => response.end(bodies[url]));
+  const chain = ['mute', 'content'].map((id) => ({
+    id,
+    type: 'Wasm',
+    wasm: { from: { url: { url: `${origin}/${id}` } } },
+  }));
+  const { regatta, statusOf } = await start({ files: [aFleet({ name: 'harbor', replicas: 2 })] });
+  await expect.poll(statusOf(FLEETS, 'harbor')).toMatchObject({ readyReplicas: 2 });
+  for (const _ of [1, 2]) await regatta.run(['allocate', '--fleet', 'harbor']);
+  const files = [aFleet({ name: 'harbor', replicas: 1 }), anAutoscaler('harbor', { type: 'Chain', chain })];
+  for (const object of files) await regatta.run(['apply', '-f', regatta.file(object)]);
+  await expect.poll(statusOf(AUTOSCALERS, 'harbor')).toMatchObject({
+    lastAppliedPolicy: 'Chain:content:Wasm',
+    currentReplicas: 2,
+    desiredReplicas: 1,
+  });
+});
+
 test('the policies of docs/autoscaling.md scale their Fleets, beside a module that loops (F9)', async () => {
   const reply = (replicas) => `{"response":{"scale":true,"replicas":${replicas}}}`;
   const bodies = { '/scale': reply(12), '/plugin.wasm': aModule(output(text(reply(4)))), '/loop': aModule(forever()) };

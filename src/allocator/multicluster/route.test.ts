@@ -99,6 +99,13 @@ test('a key that was refused everywhere is tied to no cluster, even if its calle
   expect((await store.list(CLAIMS)).items).toEqual([]);
 });
 
+test('policies that all have weight 0 are an error, and no cluster is asked', async () => {
+  const { near, far, ask, settled, change } = await aWorld();
+  for (const name of ['near', 'far']) await change(POLICIES, { spec: { weight: 0 } }, name);
+  expect(await settled(ask())).toBe('Misconfigured');
+  expect([...near.calls, ...far.calls]).toEqual([]);
+});
+
 test('a waiting request asks every cluster before it waits, and again each second', async () => {
   const { near, far, ask, settled, clock } = await aWorld();
   expect(await settled(ask({ waitMs: 15_000 }), 0)).toBe('far');

@@ -87,6 +87,11 @@ test.each([
   { rule: 'Static maps its host port', port: { portPolicy: 'Static' }, gives: [{ hostPort: 7001, protocol: 'UDP' }] },
   { rule: 'None has no host port', port: { portPolicy: 'None' }, gives: [{ protocol: 'UDP' }] },
   {
+    rule: 'None with TCPUDP is both protocols too',
+    port: { portPolicy: 'None', protocol: 'TCPUDP' },
+    gives: [{ protocol: 'TCP' }, { protocol: 'UDP' }],
+  },
+  {
     rule: 'TCPUDP is both protocols (R5)',
     port: { portPolicy: 'Static', protocol: 'TCPUDP' },
     gives: ['TCP', 'UDP'].map((protocol) => ({ hostPort: 7001, protocol })),
