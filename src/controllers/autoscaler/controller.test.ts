@@ -1,19 +1,13 @@
 import { json } from 'node:stream/consumers';
-import { describe, expect, onTestFinished, test } from 'vitest';
-import { admitted } from '../../../test/support/admission.ts';
-import { FakeClock } from '../../../test/support/clock.ts';
-import { testLog } from '../../../test/support/log.ts';
+import { describe, expect, test } from 'vitest';
 import { aFleet } from '../../../test/support/objects.ts';
-import { memoryStore } from '../../../test/support/store.ts';
+import { HARBOR, startPlane } from '../../../test/support/plane.ts';
 import { serve } from '../../../test/support/web.ts';
-import { SimulatedRuntime } from '../../adapters/simulated/runtime.ts';
 import { RegattaError } from '../../domain/errors.ts';
-import { AUTOSCALERS, EVENTS, FLEETS, GAME_SERVERS } from '../../domain/kinds.ts';
-import { startControlPlane } from '../../main/control-plane.ts';
+import { AUTOSCALERS, FLEETS } from '../../domain/kinds.ts';
 
 const MINUTE = 60_000;
 const SLEEPY = { annotations: { 'regatta.dev/scale-to-zero-after': '10m' } };
-const HARBOR = { 'agones.dev/fleet': 'harbor' };
 const buffer = (bufferSize, maxReplicas = 100, more = {}) => ({
   type: 'Buffer',
   buffer: { bufferSize, maxReplicas, ...more },
@@ -32,63 +26,18 @@ const takingSeats = (amount) => ({
   counters: { seats: { action: 'Increment', amount } },
 });
 
-/** The real control plane, on simulated servers and simulated time. */
 async function aHarbor(policy, { fleet = {}, metadata = {} } = {}) {
-  const clock = new FakeClock();
-  const store = await memoryStore({ clock });
-  const ref = (name) => ({ namespace: 'default', name });
-  const writes = [];
-  const faults = { fleetWrites: undefined };
-  for (const verb of ['create', 'update', 'patch']) {
-    const write = store[verb].bind(store);
-    store[verb] = async (kind, ...rest) => {
-      const what = rest[1]?.subresource ? `${kind.kind}/status` : kind.kind;
-      if (what === 'Fleet' && faults.fleetWrites) throw faults.fleetWrites;
-      writes.push(what);
-      return write(kind, ...rest);
-    };
-  }
-  let stopping = new AbortController();
-  let plane;
-  onTestFinished(() => stopping.abort());
-  const settled = async (action, ms = 1000) => (await Promise.all([action, clock.advance(ms)]))[0];
-  const harbor = {
-    clock,
-    store,
-    writes,
-    faults,
-    async restart() {
-      stopping.abort();
-      stopping = new AbortController();
-      const { signal } = stopping;
-      const runtime = new SimulatedRuntime({ store, clock, address: '127.0.0.1' });
-      const portRanges = { default: { min: 7000, max: 8000 } };
-      plane = await startControlPlane({ store, runtime, clock, log: testLog, portRanges, isOnlyWriter: true, signal });
-      plane.lead(signal);
-      await clock.advance(1000);
-    },
-    addFleet: (options) => settled(store.create(FLEETS, admitted(FLEETS, aFleet(options)))),
-    addAutoscaler(policy, fleetName = 'harbor', metadata = {}) {
+  const plane = await startPlane();
+  const harbor = Object.assign(plane, {
+    addAutoscaler(policy, fleetName = 'harbor', more = {}) {
       const { apiVersion, kind } = AUTOSCALERS;
-      const object = { apiVersion, kind, metadata: { ...ref(fleetName), ...metadata }, spec: { fleetName, policy } };
-      return settled(store.create(AUTOSCALERS, admitted(AUTOSCALERS, object)));
+      const metadata = { namespace: 'default', name: fleetName, ...more };
+      return plane.add(AUTOSCALERS, { apiVersion, kind, metadata, spec: { fleetName, policy } });
     },
-    change: (kind, body, name = 'harbor') => settled(store.patch(kind, ref(name), { type: 'merge', body })),
-    ask(request = {}) {
-      const caller = { signal: new AbortController().signal, hasLeft: () => false, remainingMs: () => Infinity };
-      const selectors = [{ gameServerState: 'Ready', matchLabels: HARBOR }];
-      return plane.allocator.allocate({ namespace: 'default', scheduling: 'Packed', selectors, ...request }, caller);
-    },
-    async allocate(count, request = {}, ms = 1000) {
-      return settled(Promise.all(Array.from({ length: count }, () => harbor.ask(request))), ms);
-    },
-    end: (outcome) => harbor.change(GAME_SERVERS, { status: { state: 'Shutdown' } }, outcome.server.gameServerName),
-    replicas: async (name = 'harbor') => (await store.get(FLEETS, ref(name))).spec.replicas,
-    status: async (name = 'harbor') => (await store.get(AUTOSCALERS, ref(name))).status,
-    servers: async (state) => (await store.list(GAME_SERVERS)).items.filter(({ status }) => status.state === state),
-    events: async (reason) => (await store.list(EVENTS)).items.filter((event) => event.reason === reason),
-  };
-  await harbor.restart();
+    end: (outcome) => plane.setState(outcome.server.gameServerName, 'Shutdown'),
+    replicas: async (name = 'harbor') => plane.get(FLEETS, name).spec.replicas,
+    status: async (name = 'harbor') => plane.get(AUTOSCALERS, name).status,
+  });
   if (fleet) await harbor.addFleet(fleet);
   if (policy) await harbor.addAutoscaler(policy, 'harbor', metadata);
   return harbor;
@@ -171,13 +120,14 @@ describe('Buffer', () => {
 
   test('a refused write shows, and is made once it can be', async () => {
     const harbor = await aHarbor(buffer(2));
-    harbor.faults.fleetWrites = new RegattaError('Forbidden', 'over quota');
+    harbor.intercept = (write, what) =>
+      what === 'Fleet' ? Promise.reject(new RegattaError('Forbidden', 'over quota')) : write();
     await harbor.allocate(1, {}, MINUTE);
     expect(await harbor.status()).toMatchObject({ ableToScale: false });
     expect(await harbor.events('AutoScalingFleetError')).toMatchObject([
       { count: 1, message: expect.stringContaining('over quota') },
     ]);
-    harbor.faults.fleetWrites = undefined;
+    harbor.intercept = (write) => write();
     await harbor.clock.advance(10_000);
     expect(await harbor.status()).toMatchObject({ ableToScale: true, desiredReplicas: 3 });
   });
