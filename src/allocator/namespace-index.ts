@@ -3,6 +3,7 @@ import { scopeOf } from '../domain/allocation/match.ts';
 import type { ServerSelector } from '../domain/allocation/request.ts';
 import type { NodeLoads } from '../domain/gameserver/node-loads.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
+import { obtain } from '../domain/maps.ts';
 import type { Ordering } from './order.ts';
 import { Scan } from './scan.ts';
 import { anchorsOf, hasSameTerms, termsOf } from './terms.ts';
@@ -138,7 +139,7 @@ export class NamespaceIndex {
       if (others && others.size >= MAX_VIEWS_PER_TERM) {
         this.#drop([...others].reduce((idlest, other) => (other.idleChanges > idlest.idleChanges ? other : idlest)));
       }
-      this.#viewsByTerm.set(term, (this.#viewsByTerm.get(term) ?? new Set<KeptView>()).add(kept));
+      obtain(this.#viewsByTerm, term, () => new Set()).add(kept);
     }
     this.#views.set(kept.key, kept);
   }

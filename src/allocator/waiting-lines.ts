@@ -1,6 +1,7 @@
 import { matchesRequest } from '../domain/allocation/match.ts';
 import type { AllocationRequest, ServerSelector } from '../domain/allocation/request.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
+import { obtain } from '../domain/maps.ts';
 import { ANY_SERVER, anchorsOf, termsOf } from './terms.ts';
 
 export interface Waiter {
@@ -70,7 +71,7 @@ export class WaitingLines {
     const terms = request.selectors.flatMap((selector) => this.#quietestAnchorOf(selector));
     const line: Line = { key, request, terms, waiters: new Set(), busy: new Set() };
     this.#lines.set(key, line);
-    for (const term of terms) this.#byTerm.set(term, (this.#byTerm.get(term) ?? new Set<Line>()).add(line));
+    for (const term of terms) obtain(this.#byTerm, term, () => new Set()).add(line);
     return line;
   }
 

@@ -1,13 +1,14 @@
 // What a request's body says.
+
 import { RegattaError } from '../domain/errors.ts';
 import { EVENTS } from '../domain/kinds.ts';
 import { quoted } from '../domain/objects/causes.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import { applyPatch } from '../domain/objects/patch.ts';
 import { countValues, MAX_VALUES, parseJson, readBody } from '../wire/body.ts';
+import { JSON_TYPE } from '../wire/reply.ts';
 import { parseYaml } from '../wire/yaml.ts';
 import { fromProtobuf } from './protobuf.ts';
-import { JSON_TYPE } from './reply.ts';
 import type { Call } from './route.ts';
 import { applyStrategicMerge } from './strategic-merge.ts';
 

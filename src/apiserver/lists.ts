@@ -4,9 +4,10 @@ import { RegattaError } from '../domain/errors.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import type { Cancel, Clock } from '../ports/clock.ts';
 import type { Listing, Store } from '../ports/store.ts';
+import { JSON_TYPE } from '../wire/reply.ts';
 import { queryOf } from './access.ts';
 import { choiceOf, countOf } from './params.ts';
-import { JSON_TYPE, writeEach } from './reply.ts';
+import { writeEach } from './reply.ts';
 import type { Call } from './route.ts';
 import { type View, viewOf } from './views.ts';
 

@@ -1,11 +1,13 @@
 // As much OpenAPI as kubectl reads: schemas for `explain`, and the sign that the server checks fields itself.
+
 import type { ServerResponse } from 'node:http';
 import { BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
 import { openApiSchemaOf } from '../domain/admission/definitions.ts';
 import { type Kind, STORED_KINDS } from '../domain/kinds.ts';
 import { VERSION } from '../domain/version.ts';
+import { JSON_TYPE, send } from '../wire/reply.ts';
 import { JSON_PATCH_TYPE, MERGE_PATCH_TYPE } from './content.ts';
-import { JSON_TYPE, send, sendJson } from './reply.ts';
+import { sendJson } from './reply.ts';
 import { GROUPS, rootPathOf } from './resources.ts';
 
 const TYPE_EXTENSION = 'x-kubernetes-group-version-kind';
@@ -52,7 +54,7 @@ function documentPage({ group }: Kind): Page {
   let text: string | undefined;
   return (response) => {
     text ??= JSON.stringify(toDocument(group));
-    send(response, 200, JSON_TYPE, text);
+    send(response, 200, text);
   };
 }
 
@@ -69,7 +71,7 @@ const EMPTY_V2 = new BinaryWriter().tag(1, WireType.LengthDelimited).string('2.0
 const V2_TYPE = 'application/com.github.proto-openapi.spec.v2.v1.0+protobuf';
 
 export const OPENAPI = new Map<string, Page>([
-  ['/openapi/v2', (response) => send(response, 200, V2_TYPE, EMPTY_V2)],
+  ['/openapi/v2', (response) => send(response, 200, EMPTY_V2, V2_TYPE)],
   ['/openapi/v3', (response) => sendJson(response, 200, INDEX)],
   ...DESCRIBED_GROUPS.map((kind) => [`/openapi/v3/${rootPathOf(kind)}`, documentPage(kind)] as const),
 ]);

@@ -1,17 +1,12 @@
 import type { ServerResponse } from 'node:http';
 import type { Clock } from '../ports/clock.ts';
-
-export const JSON_TYPE = 'application/json';
+import { send } from '../wire/reply.ts';
 
 /** A reader that takes nothing for this long, while more is waiting, is cut off. */
 export const STALL_MS = 30_000;
 
-export function send(response: ServerResponse, code: number, contentType: string, body: string | Uint8Array): void {
-  response.writeHead(code, { 'content-type': contentType, 'content-length': Buffer.byteLength(body) }).end(body);
-}
-
 export const sendJson = (response: ServerResponse, code: number, body: unknown): void =>
-  send(response, code, JSON_TYPE, `${JSON.stringify(body)}\n`);
+  send(response, code, `${JSON.stringify(body)}\n`);
 
 export function beginStream(response: ServerResponse, contentType: string): void {
   response.writeHead(200, { 'content-type': contentType }).flushHeaders();

@@ -2,12 +2,13 @@ import { type KubeObject, versionOf } from '../domain/objects/meta.ts';
 import { type Clock, sleep } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
 import type { Query, Store, WatchEvent } from '../ports/store.ts';
+import { JSON_TYPE } from '../wire/reply.ts';
 import { toStatus } from '../wire/status.ts';
 import { queryOf } from './access.ts';
 import { Backlog } from './backlog.ts';
 import { listNow } from './lists.ts';
 import { countOf, flagOf } from './params.ts';
-import { beginStream, JSON_TYPE, writeChunk, writeEach } from './reply.ts';
+import { beginStream, writeChunk, writeEach } from './reply.ts';
 import type { Call } from './route.ts';
 import { type View, viewOf } from './views.ts';
 

@@ -5,6 +5,7 @@ import type { Fleet, GameServerSet, Totals } from '../domain/fleet/schema.ts';
 import { compareText } from '../domain/gameserver/priorities.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { isBeforeReady, isFailed, isLive, whyFailed } from '../domain/gameserver/state.ts';
+import { obtain } from '../domain/maps.ts';
 import { controllerOf, type KubeObject, keyOf } from '../domain/objects/meta.ts';
 import { FLEET_LABEL, SET_LABEL } from '../domain/objects/well-known.ts';
 import type { Clock } from '../ports/clock.ts';
@@ -94,10 +95,7 @@ export class Roster {
     if (left && siblings?.delete(before) && siblings.size === 0) this.#setsByFleetUid.delete(left.uid);
     const joined = after && ownerOf(after, 'Fleet', FLEET_LABEL);
     if (joined?.isMember) {
-      this.#setsByFleetUid.set(
-        joined.uid,
-        (this.#setsByFleetUid.get(joined.uid) ?? new Set()).add(after as GameServerSet),
-      );
+      obtain(this.#setsByFleetUid, joined.uid, () => new Set()).add(after as GameServerSet);
     }
     if (after && !this.#crews.has(after.metadata.uid)) this.#crews.set(after.metadata.uid, newCrew());
     if (before && !after && this.crewOf(before).owned === 0) this.#crews.delete(before.metadata.uid);

@@ -2,6 +2,7 @@ import type { FleetAutoscaler } from '../domain/autoscaler/schema.ts';
 import type { Fleet, GameServerSet } from '../domain/fleet/schema.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { AUTOSCALERS, FLEETS, GAME_SERVERS, SETS } from '../domain/kinds.ts';
+import { obtain } from '../domain/maps.ts';
 import { isSameJson } from '../domain/objects/equal.ts';
 import { controllerOf } from '../domain/objects/meta.ts';
 import { FLEET_LABEL } from '../domain/objects/well-known.ts';
@@ -89,7 +90,7 @@ export class Inventory {
     const setsByOwner = new Map<string | undefined, GameServerSet[]>();
     for (const set of this.#sets.values()) {
       const owner = controllerOf(set.metadata)?.uid;
-      setsByOwner.set(owner, [...(setsByOwner.get(owner) ?? []), set]);
+      obtain(setsByOwner, owner, () => []).push(set);
     }
     return Array.from(this.#fleets.values(), (fleet) => ({
       name: fleet.metadata.name,

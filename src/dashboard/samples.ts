@@ -1,4 +1,5 @@
 // Turns controllers' running totals, in Prometheus's text format, into what happened between two readings.
+import { increase } from '../domain/maps.ts';
 import type { Sample } from './protocol.ts';
 
 export interface Reading {
@@ -54,7 +55,7 @@ export function toSample(
     allocated += now.allocated - (before?.allocated ?? 0);
     for (const family of ['refusals', 'buckets'] as const) {
       for (const [key, total] of now[family]) {
-        sums[family].set(key, (sums[family].get(key) ?? 0) + total - (before?.[family].get(key) ?? 0));
+        increase(sums[family], key, total - (before?.[family].get(key) ?? 0));
       }
     }
   }

@@ -15,9 +15,10 @@ import type { Log } from '../ports/log.ts';
 import { parseJson, readBody } from '../wire/body.ts';
 import { callerOf } from '../wire/caller.ts';
 import { afterPendingHangUps } from '../wire/hang-ups.ts';
+import { send } from '../wire/reply.ts';
 import { toWarningHeaders } from '../wire/warning.ts';
 import { parseYaml } from '../wire/yaml.ts';
-import { send, sendFailure } from './reply.ts';
+import { sendFailure } from './reply.ts';
 
 /** Takes a POST that is already authorized, with its body unread. It answers everything itself, and never rejects. */
 export type AllocationApi = (request: IncomingMessage, response: ServerResponse, namespace: string) => Promise<void>;

@@ -1,11 +1,8 @@
 import type { ServerResponse } from 'node:http';
 import { RegattaError } from '../domain/errors.ts';
 import type { Log } from '../ports/log.ts';
+import { send } from '../wire/reply.ts';
 import { toStatus } from '../wire/status.ts';
-
-export function send(response: ServerResponse, code: number, body: string, type = 'application/json'): void {
-  response.writeHead(code, { 'content-type': type, 'content-length': Buffer.byteLength(body) }).end(body);
-}
 
 /** Answers with a Kubernetes Status, and logs what the caller is not told. */
 export function sendFailure(response: ServerResponse, error: unknown, log: Log): void {

@@ -11,8 +11,9 @@ import type { KubeObject } from '../domain/objects/meta.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
 import { MAX_VALUES, parseJson, readBody } from '../wire/body.ts';
+import { send } from '../wire/reply.ts';
 import { toStatus } from '../wire/status.ts';
-import { send, sendFailure } from './reply.ts';
+import { sendFailure } from './reply.ts';
 
 export interface WebhookOptions extends Pick<AdmissionOptions, 'portRanges' | 'keepUnknownPodFields'> {
   /**

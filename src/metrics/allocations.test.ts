@@ -4,7 +4,7 @@ import { scrape } from '../../test/support/metrics.ts';
 import { aCaller, HARBOR, startPlane } from '../../test/support/plane.ts';
 import { RegattaError } from '../domain/errors.ts';
 import { createMetrics } from '../main/operations.ts';
-import { MAX_RECENT, RECENT_MS } from './maps.ts';
+import { MAX_RECENT, RECENT_MS } from './recent.ts';
 
 const REFUSALS = 'regatta_allocation_refusals_total';
 const ready = (rest = {}) => ({ gameServerState: 'Ready', matchLabels: HARBOR, ...rest });

@@ -1,13 +1,14 @@
 import type { AllocationOutcome, AllocationRequest } from '../domain/allocation/request.ts';
 import { RegattaError } from '../domain/errors.ts';
+import { obtain } from '../domain/maps.ts';
 import { FLEET_LABEL } from '../domain/objects/well-known.ts';
 import type { Allocator } from '../ports/allocator.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { DoorObserver } from '../ports/door-observer.ts';
 import type { Catalog, Labels } from './catalog.ts';
 import { AGONES_LATENCIES, Histogram } from './histogram.ts';
-import { obtain, Recent } from './maps.ts';
 import type { Outcomes } from './outcomes.ts';
+import { Recent } from './recent.ts';
 import { observeRpcs } from './rpcs.ts';
 
 /** How much of a long Fleet's name survives in its servers' names. */

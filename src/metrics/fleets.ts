@@ -1,8 +1,8 @@
 import type { Fleet } from '../domain/fleet/schema.ts';
 import { isSameTemplate } from '../domain/fleet/template.ts';
+import { increase } from '../domain/maps.ts';
 import { controllerOf, isDeleting, keyOf } from '../domain/objects/meta.ts';
 import type { Catalog, Labels, Read } from './catalog.ts';
-import { increase } from './maps.ts';
 import type { Sources } from './sources.ts';
 
 type Give = (value: number, labels: Labels) => void;

@@ -1,10 +1,10 @@
 import type { AllocationOutcome } from '../domain/allocation/request.ts';
 import { Overload, type Reason, RegattaError } from '../domain/errors.ts';
+import { increase } from '../domain/maps.ts';
 import type { Allocator } from '../ports/allocator.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Catalog } from './catalog.ts';
 import { Histogram, LATENCIES } from './histogram.ts';
-import { increase } from './maps.ts';
 
 const OUTCOMES = ['allocated', 'unallocated', 'contention', 'error'] as const;
 const REFUSALS = [

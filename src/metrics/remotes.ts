@@ -1,8 +1,9 @@
+import { increase } from '../domain/maps.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Remote, Remotes } from '../ports/remotes.ts';
 import type { Catalog } from './catalog.ts';
 import { Histogram, LATENCIES } from './histogram.ts';
-import { increase, Recent } from './maps.ts';
+import { Recent } from './recent.ts';
 
 const OUTCOMES = { Allocated: 'allocated', UnAllocated: 'unallocated', Failed: 'failed', Unknown: 'unknown' };
 

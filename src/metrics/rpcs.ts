@@ -1,7 +1,7 @@
+import { increase } from '../domain/maps.ts';
 import type { Rpc } from '../ports/door-observer.ts';
 import type { Catalog } from './catalog.ts';
 import { Histogram } from './histogram.ts';
-import { increase } from './maps.ts';
 
 const MILLISECONDS = [
   0.01, 0.05, 0.1, 0.3, 0.6, 0.8, 1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 30, 40, 50, 65, 80, 100, 130, 160, 200, 250,

@@ -1,10 +1,10 @@
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { STATES, type State } from '../domain/gameserver/state.ts';
+import { increase, obtain } from '../domain/maps.ts';
 import { keyOf } from '../domain/objects/meta.ts';
 import { FLEET_LABEL } from '../domain/objects/well-known.ts';
 import type { Catalog, Read } from './catalog.ts';
 import { Histogram } from './histogram.ts';
-import { increase, obtain } from './maps.ts';
 import type { Sources } from './sources.ts';
 
 const STATE_SECONDS = Array.from({ length: 15 }, (_, power) => 2 ** power);

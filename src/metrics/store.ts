@@ -1,10 +1,10 @@
 import { RegattaError } from '../domain/errors.ts';
 import { GAME_SERVERS, type Kind } from '../domain/kinds.ts';
+import { increase, obtain } from '../domain/maps.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Store } from '../ports/store.ts';
 import type { Catalog, Labels } from './catalog.ts';
 import { AGONES_LATENCIES, Histogram, LATENCIES } from './histogram.ts';
-import { increase, obtain } from './maps.ts';
 
 /** Each operation, as the HTTP request that it is on Kubernetes. */
 const REQUESTS = {

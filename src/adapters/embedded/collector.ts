@@ -1,5 +1,6 @@
 import { ignoring } from '../../domain/errors.ts';
 import { type Kind, NAMESPACES } from '../../domain/kinds.ts';
+import { obtain } from '../../domain/maps.ts';
 import { isDeleting, type KubeObject, keyOf, type OwnerReference, withMetadata } from '../../domain/objects/meta.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
@@ -24,7 +25,7 @@ const awaits = (object: KubeObject, finalizer: string): boolean =>
   isDeleting(object) && (object.metadata.finalizers?.includes(finalizer) ?? false);
 
 function addTo(sets: Map<string, Set<string>>, key: string, id: string): void {
-  sets.set(key, (sets.get(key) ?? new Set<string>()).add(id));
+  obtain(sets, key, () => new Set()).add(id);
 }
 
 function removeFrom(sets: Map<string, Set<string>>, key: string, id: string): void {

@@ -2,8 +2,8 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { RegattaError } from '../../domain/errors.ts';
 import { ALLOCATIONS } from '../../domain/kinds.ts';
 import { VERSION } from '../../domain/version.ts';
+import { send } from '../../wire/reply.ts';
 import type { AllocationApi } from '../allocation-api.ts';
-import { send } from '../reply.ts';
 
 const { group, apiVersion: groupVersion, kind, plural, shortNames } = ALLOCATIONS;
 const version = { groupVersion, version: 'v1' };

@@ -1,17 +1,5 @@
+import { obtain } from '../domain/maps.ts';
 import type { Clock } from '../ports/clock.ts';
-
-export function obtain<Key, Value>(map: Map<Key, Value>, key: Key, create: () => Value): Value {
-  let value = map.get(key);
-  if (value === undefined) {
-    value = create();
-    map.set(key, value);
-  }
-  return value;
-}
-
-export function increase<Key>(counts: Map<Key, number>, key: Key, amount = 1): void {
-  counts.set(key, (counts.get(key) ?? 0) + amount);
-}
 
 export const MAX_RECENT = 1000;
 export const RECENT_MS = 60 * 60 * 1000;
