@@ -4,7 +4,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { pipeline } from 'node:stream/promises';
 import { warn } from '../cli/terminal.ts';
-import { messageOf, RegattaError } from '../domain/errors.ts';
+import { codeOf, messageOf, RegattaError } from '../domain/errors.ts';
 import { parseJson, readBody } from '../wire/body.ts';
 import { callerOf } from '../wire/caller.ts';
 import { toStatus } from '../wire/status.ts';
@@ -60,7 +60,7 @@ export async function startDashboardServer({ sources, token, port, distFile }: S
       checkToken(request, token);
       await serveApi(sources, request, response);
     } catch (error) {
-      const hasLeft = (error as NodeJS.ErrnoException).code === 'ERR_STREAM_PREMATURE_CLOSE';
+      const hasLeft = codeOf(error) === 'ERR_STREAM_PREMATURE_CLOSE';
       if (!hasLeft && !(error instanceof RegattaError)) warn(`a request failed: ${messageOf(error)}`);
       if (response.headersSent) return;
       const status = toStatus(error);

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, IncomingMessage } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
-import { messageOf, RegattaError } from '../domain/errors.ts';
+import { codeOf, messageOf, RegattaError } from '../domain/errors.ts';
 import { SDK } from '../gen/proto/sdk/sdk_pb.ts';
 import type { Log } from '../ports/log.ts';
 import { grpcHandler } from '../wire/grpc/handler.ts';
@@ -64,7 +64,7 @@ export function restBinder(options: RestOptions): Bind {
   };
 }
 
-const hasCode = (error: unknown, ...codes: string[]) => codes.includes((error as NodeJS.ErrnoException).code ?? '');
+const hasCode = (error: unknown, ...codes: string[]) => codes.includes(codeOf(error) ?? '');
 
 /** SDKs call `localhost`, which some resolve to 127.0.0.1 and some to ::1, so both need the same port. */
 async function bindLoopback(bind: Bind, port: number): Promise<Bound> {

@@ -1,6 +1,6 @@
 // The SQLite file. It runs in a worker, so that waiting for the disk never holds up the event loop.
 import Database from 'libsql';
-import { messageOf, RegattaError } from '../../domain/errors.ts';
+import { codeOf, messageOf, RegattaError } from '../../domain/errors.ts';
 import { FORMAT_VERSION, type Row } from './journal.ts';
 
 /** "RGTA", in the header field that SQLite keeps for telling one program's files from another's. */
@@ -15,14 +15,12 @@ const SCHEMA = `
   PRAGMA user_version = ${FORMAT_VERSION};
 `;
 
-const codeOf = (error: unknown): string => String((error as { code?: unknown }).code);
-
 function explainOpenFailure(file: string, cause: unknown): RegattaError {
   if (cause instanceof RegattaError) return cause;
-  if (codeOf(cause).startsWith('SQLITE_BUSY')) {
+  if (codeOf(cause)?.startsWith('SQLITE_BUSY')) {
     return new RegattaError('Conflict', `${file} is locked: another Regatta is using this data folder`);
   }
-  return /^SQLITE_(CORRUPT|NOTADB)/.test(codeOf(cause))
+  return /^SQLITE_(CORRUPT|NOTADB)/.test(codeOf(cause) ?? '')
     ? new RegattaError('Invalid', `${file} is damaged (${messageOf(cause)}); restore it from a backup`)
     : new RegattaError('ServiceUnavailable', `cannot open ${file}: ${messageOf(cause)}`);
 }

@@ -1,5 +1,6 @@
 import { RegattaError } from '../../domain/errors.ts';
 import type { Kind } from '../../domain/kinds.ts';
+import { obtain } from '../../domain/maps.ts';
 import { type KubeObject, keyOf, withMetadata } from '../../domain/objects/meta.ts';
 import { matchesFields, matchesLabels } from '../../domain/objects/selector.ts';
 import type { Query, WatchEvent } from '../../ports/store.ts';
@@ -95,8 +96,7 @@ export class Table<T extends KubeObject> {
     watcher.onEvent({ type: 'BOOKMARK', resourceVersion: `${currentVersion}` });
 
     const name = nameIn(watcher.query) ?? ANY_NAME;
-    const watchers = this.#watchers.get(name) ?? new Set();
-    this.#watchers.set(name, watchers.add(watcher));
+    const watchers = obtain(this.#watchers, name, () => new Set()).add(watcher);
     return () => {
       if (watchers.delete(watcher) && watchers.size === 0) this.#watchers.delete(name);
     };

@@ -1,5 +1,4 @@
-import { RegattaError } from '../../domain/errors.ts';
-import { codeOf } from './errno.ts';
+import { codeOf, RegattaError } from '../../domain/errors.ts';
 import { outputOf } from './process-table.ts';
 
 export interface Account {

@@ -1,10 +1,9 @@
 import { createReadStream } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { RegattaError } from '../../domain/errors.ts';
+import { codeOf, ifMissing, RegattaError } from '../../domain/errors.ts';
 import { keyOf, type ObjectRef } from '../../domain/objects/meta.ts';
 import { sleep, systemClock } from '../../ports/clock.ts';
 import type { GameLogs, LogQuery } from '../../ports/game-logs.ts';
-import { codeOf, ifMissing } from './errno.ts';
 import { logFolder, recordFile } from './folder.ts';
 import { GAME_LOG, listSegments, NEWLINE, segmentFile } from './log-segments.ts';
 import { readRecord } from './record.ts';

@@ -2,8 +2,8 @@ import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { readdir, readFile, readlink } from 'node:fs/promises';
 import { createServer } from 'node:net';
+import { codeOf } from '../../domain/errors.ts';
 import type { HostPort } from '../../domain/process/host-ports.ts';
-import { codeOf } from './errno.ts';
 import { listLinuxPids, outputOf } from './process-table.ts';
 
 async function isBound({ port, protocol }: HostPort, host: '0.0.0.0' | '::'): Promise<boolean> {

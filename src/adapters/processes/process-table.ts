@@ -3,8 +3,7 @@ import { execFile } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { RegattaError } from '../../domain/errors.ts';
-import { codeOf } from './errno.ts';
+import { codeOf, RegattaError } from '../../domain/errors.ts';
 
 /** Pids are reused, so within one boot a process is known by its start time too. */
 export interface ProcessId {

@@ -1,9 +1,9 @@
 import { readFile, rename, writeFile } from 'node:fs/promises';
+import { ifMissing } from '../../domain/errors.ts';
 import type { Phase } from '../../domain/gameserver/workload.ts';
 import type { ObjectRef } from '../../domain/objects/meta.ts';
 import type { Program } from '../../domain/process/environment.ts';
 import type { HostPort } from '../../domain/process/host-ports.ts';
-import { ifMissing } from './errno.ts';
 import { PRIVATE_FILE } from './folder.ts';
 import type { ProcessId } from './process-table.ts';
 

@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream';
 import type { AllocationOutcome, AllocationRequest } from '../../domain/allocation/request.ts';
-import { RegattaError } from '../../domain/errors.ts';
+import { codeOf, RegattaError } from '../../domain/errors.ts';
 import type { Allocator, Caller } from '../../ports/allocator.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
@@ -105,7 +105,7 @@ export class Forwarder implements Allocator {
       },
       onClose: (err) => {
         // A controller that is starting or stopping refuses connections, which is no news.
-        const isNews = err && !('code' in err && err.code === 'ECONNREFUSED');
+        const isNews = err && codeOf(err) !== 'ECONNREFUSED';
         if (isNews) log.warn({ address, err }, 'lost the link to a controller');
         this.#links.delete(address);
         clock.after(isNews ? REDIAL_MS * 4 : REDIAL_MS, () => this.#connect(address));

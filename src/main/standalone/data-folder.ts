@@ -6,6 +6,7 @@ import { openEmbeddedStore } from '../../adapters/embedded/open.ts';
 import { openSqliteJournal } from '../../adapters/embedded/sqlite-journal.ts';
 import { Failure } from '../../cli/failure.ts';
 import type { Access } from '../../cli/own-kubeconfig.ts';
+import { ifMissing } from '../../domain/errors.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import { distFile } from '../dist.ts';
@@ -20,10 +21,6 @@ export interface Settings {
   readonly apiPort: number;
   readonly allocatorPort: number;
 }
-
-const orAbsent = (error: NodeJS.ErrnoException): undefined => {
-  if (error.code !== 'ENOENT') throw error;
-};
 
 /** Makes the folder's list of files outlast a power cut. */
 export async function syncFolder(path: string): Promise<void> {
@@ -52,7 +49,7 @@ export class DataFolder {
   /** Refuses a folder that it would be wrong to take over, and changes nothing. */
   async checkUsable({ mayLackDatabase = false } = {}): Promise<void> {
     const refusal = (problem: string) => new Failure('failed', `the data folder ${this.path} ${problem}`);
-    const stats = await stat(this.path).catch(orAbsent);
+    const stats = await stat(this.path).catch(ifMissing);
     if (!stats) return;
     if (!stats.isDirectory()) throw refusal('is not a folder');
     if (stats.uid !== (process.getuid?.() ?? stats.uid)) {
@@ -101,7 +98,7 @@ export class DataFolder {
   }
 
   read(name: string): Promise<string | undefined> {
-    return readFile(this.pathOf(name), 'utf8').catch(orAbsent);
+    return readFile(this.pathOf(name), 'utf8').catch(ifMissing);
   }
 
   /** A reader sees the old text or the new, also after a power cut. */
@@ -117,11 +114,11 @@ export class DataFolder {
   /** A file or a folder, for good. */
   async remove(name: string): Promise<void> {
     await rm(this.pathOf(name), { recursive: true, force: true });
-    await syncFolder(dirname(this.pathOf(name))).catch(orAbsent);
+    await syncFolder(dirname(this.pathOf(name))).catch(ifMissing);
   }
 
   async foldersIn(name: string): Promise<string[]> {
-    const entries = (await readdir(this.pathOf(name), { withFileTypes: true }).catch(orAbsent)) ?? [];
+    const entries = (await readdir(this.pathOf(name), { withFileTypes: true }).catch(ifMissing)) ?? [];
     return entries.flatMap((entry) => (entry.isDirectory() ? entry.name : [])).sort();
   }
 

@@ -1,12 +1,11 @@
 import { once } from 'node:events';
 import { access } from 'node:fs/promises';
 import type { Writable } from 'node:stream';
-import { hasReason, messageOf } from '../../../domain/errors.ts';
+import { codeOf, hasReason, messageOf } from '../../../domain/errors.ts';
 import type { GameServer } from '../../../domain/gameserver/schema.ts';
 import { isHeld } from '../../../domain/gameserver/state.ts';
 import { type Clock, sleep } from '../../../ports/clock.ts';
 import type { Log } from '../../../ports/log.ts';
-import { codeOf } from '../errno.ts';
 import { logFolder, recordFile } from '../folder.ts';
 import { killLeftovers, RUN_VARIABLE } from '../leftovers.ts';
 import { createLogWriter, GAME_LOG, SEGMENT_BYTES } from '../log-segments.ts';

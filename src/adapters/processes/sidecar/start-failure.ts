@@ -1,8 +1,7 @@
 // Why a program could not be run, in words for whoever wrote the manifest.
 import { open, stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { RegattaError } from '../../../domain/errors.ts';
-import { codeOf } from '../errno.ts';
+import { codeOf, RegattaError } from '../../../domain/errors.ts';
 
 export interface Attempt {
   readonly container: string;
