@@ -3,7 +3,7 @@ import { scopeOf } from '../domain/allocation/match.ts';
 import type { ServerSelector } from '../domain/allocation/request.ts';
 import type { NodeLoads } from '../domain/gameserver/node-loads.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { obtain } from '../domain/maps.ts';
+import { addTo, removeFrom } from '../domain/maps.ts';
 import type { Ordering } from './order.ts';
 import { Scan } from './scan.ts';
 import { anchorsOf, hasSameTerms, termsOf } from './terms.ts';
@@ -139,17 +139,14 @@ export class NamespaceIndex {
       if (others && others.size >= MAX_VIEWS_PER_TERM) {
         this.#drop([...others].reduce((idlest, other) => (other.idleChanges > idlest.idleChanges ? other : idlest)));
       }
-      obtain(this.#viewsByTerm, term, () => new Set()).add(kept);
+      addTo(this.#viewsByTerm, term, kept);
     }
     this.#views.set(kept.key, kept);
   }
 
   #drop(kept: KeptView): void {
     this.#views.delete(kept.key);
-    for (const term of kept.anchor) {
-      const views = this.#viewsByTerm.get(term);
-      if (views?.delete(kept) && views.size === 0) this.#viewsByTerm.delete(term);
-    }
+    for (const term of kept.anchor) removeFrom(this.#viewsByTerm, term, kept);
   }
 
   #countUnder(term: string): number {

@@ -1,7 +1,7 @@
 import { matchesRequest } from '../domain/allocation/match.ts';
 import type { AllocationRequest, ServerSelector } from '../domain/allocation/request.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { obtain } from '../domain/maps.ts';
+import { addTo, removeFrom } from '../domain/maps.ts';
 import { ANY_SERVER, anchorsOf, termsOf } from './terms.ts';
 
 export interface Waiter {
@@ -45,10 +45,7 @@ export class WaitingLines {
     line.busy.delete(waiter);
     if (line.waiters.size > 0) return;
     this.#lines.delete(line.key);
-    for (const term of line.terms) {
-      const lines = this.#byTerm.get(term);
-      if (lines?.delete(line) && lines.size === 0) this.#byTerm.delete(term);
-    }
+    for (const term of line.terms) removeFrom(this.#byTerm, term, line);
   }
 
   /** Of the waiters that the server fits and that have picked none, the one that came first. */
@@ -71,7 +68,7 @@ export class WaitingLines {
     const terms = request.selectors.flatMap((selector) => this.#quietestAnchorOf(selector));
     const line: Line = { key, request, terms, waiters: new Set(), busy: new Set() };
     this.#lines.set(key, line);
-    for (const term of terms) obtain(this.#byTerm, term, () => new Set()).add(line);
+    for (const term of terms) addTo(this.#byTerm, term, line);
     return line;
   }
 

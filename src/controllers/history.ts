@@ -1,5 +1,6 @@
 import { isSameTemplate } from '../domain/fleet/template.ts';
 import { REVISIONS } from '../domain/kinds.ts';
+import { addTo, removeFrom } from '../domain/maps.ts';
 import { controllerOf, isDeleting, keyOf } from '../domain/objects/meta.ts';
 import { planHistory } from '../domain/records/history.ts';
 import type { FleetRevision } from '../domain/records/schema.ts';
@@ -7,6 +8,8 @@ import type { Store } from '../ports/store.ts';
 import { Cache } from '../reconcile/cache.ts';
 import { WorkQueue } from '../reconcile/queue.ts';
 import type { Context } from './context.ts';
+
+const fleetUidOf = ({ metadata }: FleetRevision) => controllerOf(metadata)?.uid ?? '';
 
 /** Records each build of a Fleet, beside the rollout and never ahead of it. */
 export class HistoryController {
@@ -24,8 +27,8 @@ export class HistoryController {
   async start(): Promise<void> {
     const { fleets, signal } = this.#context;
     this.#revisions.onChange((before, after) => {
-      if (before) this.#index(before, 'delete');
-      if (after) this.#index(after, 'add');
+      if (before) removeFrom(this.#byFleetUid, fleetUidOf(before), before);
+      if (after) addTo(this.#byFleetUid, fleetUidOf(after), after);
     });
     await this.#revisions.start(signal);
     if (signal.aborted) return;
@@ -33,14 +36,6 @@ export class HistoryController {
       if (!after || before?.metadata.generation === after.metadata.generation) return;
       if (!before || !isSameTemplate(before.spec.template, after.spec.template)) this.#queue.add(keyOf(after.metadata));
     }, signal);
-  }
-
-  #index(revision: FleetRevision, change: 'add' | 'delete'): void {
-    const uid = controllerOf(revision.metadata)?.uid ?? '';
-    const siblings = this.#byFleetUid.get(uid) ?? new Set();
-    siblings[change](revision);
-    if (siblings.size > 0) this.#byFleetUid.set(uid, siblings);
-    else this.#byFleetUid.delete(uid);
   }
 
   async #reconcile(key: string): Promise<undefined> {

@@ -5,7 +5,7 @@ import type { Fleet, GameServerSet, Totals } from '../domain/fleet/schema.ts';
 import { compareText } from '../domain/gameserver/priorities.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { isBeforeReady, isFailed, isLive, whyFailed } from '../domain/gameserver/state.ts';
-import { obtain } from '../domain/maps.ts';
+import { addTo, removeFrom } from '../domain/maps.ts';
 import { controllerOf, type KubeObject, keyOf } from '../domain/objects/meta.ts';
 import { FLEET_LABEL, SET_LABEL } from '../domain/objects/well-known.ts';
 import type { Clock } from '../ports/clock.ts';
@@ -91,12 +91,9 @@ export class Roster {
 
   #onSet(before: GameServerSet | undefined, after: GameServerSet | undefined): void {
     const left = before && ownerOf(before, 'Fleet', FLEET_LABEL);
-    const siblings = left && this.#setsByFleetUid.get(left.uid);
-    if (left && siblings?.delete(before) && siblings.size === 0) this.#setsByFleetUid.delete(left.uid);
+    if (left) removeFrom(this.#setsByFleetUid, left.uid, before);
     const joined = after && ownerOf(after, 'Fleet', FLEET_LABEL);
-    if (joined?.isMember) {
-      obtain(this.#setsByFleetUid, joined.uid, () => new Set()).add(after as GameServerSet);
-    }
+    if (joined?.isMember) addTo(this.#setsByFleetUid, joined.uid, after as GameServerSet);
     if (after && !this.#crews.has(after.metadata.uid)) this.#crews.set(after.metadata.uid, newCrew());
     if (before && !after && this.crewOf(before).owned === 0) this.#crews.delete(before.metadata.uid);
     for (const set of [before, after]) if (set) this.#tell(keyOf(set.metadata), set);

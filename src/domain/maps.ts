@@ -10,3 +10,13 @@ export function obtain<Key, Value>(map: Map<Key, Value>, key: Key, create: () =>
 export function increase<Key>(counts: Map<Key, number>, key: Key, amount = 1): void {
   counts.set(key, (counts.get(key) ?? 0) + amount);
 }
+
+export function addTo<Key, Member>(sets: Map<Key, Set<Member>>, key: Key, member: Member): void {
+  obtain(sets, key, () => new Set()).add(member);
+}
+
+/** A set goes with its last member. */
+export function removeFrom<Key, Member>(sets: Map<Key, Set<Member>>, key: Key, member: Member): void {
+  const members = sets.get(key);
+  if (members?.delete(member) && members.size === 0) sets.delete(key);
+}

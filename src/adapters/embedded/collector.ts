@@ -1,6 +1,6 @@
 import { ignoring } from '../../domain/errors.ts';
 import { type Kind, NAMESPACES } from '../../domain/kinds.ts';
-import { obtain } from '../../domain/maps.ts';
+import { addTo, removeFrom } from '../../domain/maps.ts';
 import { isDeleting, type KubeObject, keyOf, type OwnerReference, withMetadata } from '../../domain/objects/meta.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
@@ -23,15 +23,6 @@ const idOf = ({ kind, metadata }: KubeObject): string => `${kind}/${keyOf(metada
 
 const awaits = (object: KubeObject, finalizer: string): boolean =>
   isDeleting(object) && (object.metadata.finalizers?.includes(finalizer) ?? false);
-
-function addTo(sets: Map<string, Set<string>>, key: string, id: string): void {
-  obtain(sets, key, () => new Set()).add(id);
-}
-
-function removeFrom(sets: Map<string, Set<string>>, key: string, id: string): void {
-  const ids = sets.get(key);
-  if (ids?.delete(id) && ids.size === 0) sets.delete(key);
-}
 
 /** Does what Kubernetes's controller manager would: deletes objects whose owners or Namespace are going. */
 export class Collector {

@@ -1,6 +1,6 @@
 import { RegattaError } from '../../domain/errors.ts';
 import type { Kind } from '../../domain/kinds.ts';
-import { obtain } from '../../domain/maps.ts';
+import { addTo, removeFrom } from '../../domain/maps.ts';
 import { type KubeObject, keyOf, withMetadata } from '../../domain/objects/meta.ts';
 import { matchesFields, matchesLabels } from '../../domain/objects/selector.ts';
 import type { Query, WatchEvent } from '../../ports/store.ts';
@@ -96,9 +96,7 @@ export class Table<T extends KubeObject> {
     watcher.onEvent({ type: 'BOOKMARK', resourceVersion: `${currentVersion}` });
 
     const name = nameIn(watcher.query) ?? ANY_NAME;
-    const watchers = obtain(this.#watchers, name, () => new Set()).add(watcher);
-    return () => {
-      if (watchers.delete(watcher) && watchers.size === 0) this.#watchers.delete(name);
-    };
+    addTo(this.#watchers, name, watcher);
+    return () => removeFrom(this.#watchers, name, watcher);
   }
 }

@@ -1,5 +1,6 @@
 import { messageOf, RegattaError } from '../../domain/errors.ts';
 import { POLICIES, SECRETS } from '../../domain/kinds.ts';
+import { addTo, removeFrom } from '../../domain/maps.ts';
 import { readAddresses } from '../../domain/multicluster/addresses.ts';
 import type { AllocationPolicy } from '../../domain/multicluster/schema.ts';
 import { type LabelSelector, matchesLabels } from '../../domain/objects/selector.ts';
@@ -36,11 +37,8 @@ export class Directory {
     this.#setup = setup;
     setup.policies.follow((before, after) => {
       const { namespace = '' } = ((after ?? before) as AllocationPolicy).metadata;
-      const policies = this.#byNamespace.get(namespace) ?? new Set();
-      if (before) policies.delete(before);
-      if (after) policies.add(after);
-      if (policies.size > 0) this.#byNamespace.set(namespace, policies);
-      else this.#byNamespace.delete(namespace);
+      if (before) removeFrom(this.#byNamespace, namespace, before);
+      if (after) addTo(this.#byNamespace, namespace, after);
     });
   }
 
