@@ -68,8 +68,8 @@ export class GroupCommit {
 
   async #commitAll(): Promise<void> {
     do {
-      // Writes made in this turn of the event loop join the batch.
-      await new Promise<void>((resolve) => this.#clock.soon(resolve));
+      // Writes made in the same breath join the batch. Waiting for more would leave the disk, then the CPU, idle.
+      await Promise.resolve();
       const batch = this.#waiting;
       this.#waiting = [];
       const cancel = this.#clock.after(STALL_MS, () => this.#giveUpOn(batch));
