@@ -1,7 +1,9 @@
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { openPodLog } from '../adapters/pods/logs.ts';
 import { hasReason, ignoring, messageOf } from '../domain/errors.ts';
+import { isBeforeReady, isLive } from '../domain/gameserver/state.ts';
 import { GAME_SERVERS, LOGS } from '../domain/kinds.ts';
 import { type Connection, withConnection } from './connection.ts';
 import { Failure } from './failure.ts';
@@ -15,13 +17,16 @@ interface Extent {
   readonly signal?: AbortSignal;
 }
 
+const RETRY_MS = 250;
+const MAX_TRIES = 40;
+
 function lastLines(text: string, count = Number.POSITIVE_INFINITY): string {
   const lines = text.split(/(?<=\n)/);
   return lines.slice(Math.max(0, lines.length - count)).join('');
 }
 
 /** What a game wrote: from its process or Pod, or else the lines that were kept when it failed. */
-export async function openLog(connection: Connection, name: string, extent: Extent): Promise<Readable> {
+export async function openLog(connection: Connection, name: string, extent: Extent, tries = 1): Promise<Readable> {
   const { client, store, namespace } = connection;
   const { follow, tail, signal } = extent;
   const ref = { namespace, name };
@@ -30,7 +35,13 @@ export async function openLog(connection: Connection, name: string, extent: Exte
   try {
     return await openPodLog(client, ref, { container: server?.spec.container, follow, tailLines: tail }, signal);
   } catch (error) {
-    // BadRequest is what a kubelet says of a container that it has already removed.
+    // A game can be Ready a moment before its kubelet has noticed that it started.
+    const isRunning = server && isLive(server) && !isBeforeReady(server.status.state);
+    if (isRunning && hasReason(error, 'BadRequest') && tries < MAX_TRIES) {
+      await sleep(RETRY_MS, undefined, { signal });
+      return openLog(connection, name, extent, tries + 1);
+    }
+    // BadRequest is also what a kubelet says of a container that it has already removed.
     if (!hasReason(error, 'NotFound', 'BadRequest')) throw error;
     const kept = await store.get(LOGS, ref).catch((refusal) => {
       throw hasReason(refusal, 'Forbidden') && !server ? refusal : error;

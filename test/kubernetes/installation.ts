@@ -87,7 +87,7 @@ export async function tracesOfInstallation(): Promise<string[]> {
     .split('\n')
     .filter(
       (name) =>
-        /agones|customresourcedefinition.*\.regatta\.dev$/.test(name) &&
+        /agones|^customresourcedefinition.*\/\w+\.regatta\.dev$/.test(name) &&
         !/\/v1\.(autoscaling\.|multicluster\.)?agones/.test(name),
     );
 }
