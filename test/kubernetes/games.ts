@@ -1,6 +1,7 @@
 // Game servers for the cluster tests, and clients for them.
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
+import { connect } from 'node:net';
 import { Client, credentials } from '@grpc/grpc-js';
 import { expect, onTestFinished, vi } from 'vitest';
 import { AllocationService } from '../../src/gen/proto/allocation/allocation_pb.ts';
@@ -82,10 +83,17 @@ export async function ask(address: string, port: number, packet: string): Promis
 
 export const askGame = ({ address, ports }, packet: string) => ask(address, ports[0].port, packet);
 
+/** Waits until the port leads somewhere: a node learns of a Service's Pods a moment after they are ready. */
 export async function nodePortOf(service: string) {
   const [{ status }] = (await get('nodes')).items;
   const { address } = status.addresses.find(({ type }) => type === 'InternalIP');
-  return { address, port: (await get('service', service, '-n', SYSTEM)).spec.ports[0].nodePort };
+  const [{ nodePort: port, protocol }] = (await get('service', service, '-n', SYSTEM)).spec.ports;
+  const knock = async () => {
+    const socket = connect(port, address);
+    await once(socket, 'connect', { signal: AbortSignal.timeout(2000) }).finally(() => socket.destroy());
+  };
+  if (protocol === 'TCP') await vi.waitFor(knock, { interval: 200, timeout: 60_000 });
+  return { address, port };
 }
 
 /** A matchmaker with the chart's credentials and one connection. It never retries. */

@@ -67,14 +67,17 @@ const VALUES = {
   },
 };
 
-export const installOrUpgrade = (...sets: string[]) =>
-  run(
+export async function installOrUpgrade(...sets: string[]) {
+  await run(
     'helm',
     ['upgrade', '--install', 'agones', 'deploy/chart', '-n', SYSTEM, '--wait', '--timeout=3m', '-f', '-'].concat(
       sets.map((set) => `--set=${set}`),
     ),
     JSON.stringify(VALUES),
   );
+  // Helm waits for the Pods, not for the API server to have found them.
+  await kubectl('wait', '--for=condition=Available', '--timeout=1m', 'apiservice/v1.allocation.agones.dev');
+}
 
 export const uninstall = () =>
   run('helm', ['uninstall', 'agones', '-n', SYSTEM, '--wait', '--timeout=3m', '--ignore-not-found']);
