@@ -1,8 +1,8 @@
-import { isIPv6 } from 'node:net';
 import { KubeClient, type KubeClientOptions } from '../adapters/kubernetes/client.ts';
 import { collectionPath } from '../adapters/kubernetes/paths.ts';
 import type { AllocatedServer } from '../domain/allocation/request.ts';
 import { hasReason } from '../domain/errors.ts';
+import { toHostPort } from '../domain/host-port.ts';
 import { ALLOCATIONS } from '../domain/kinds.ts';
 import { parseDurationMs } from '../domain/objects/duration.ts';
 import { type Draft, entryOf, type KubeObject, type StringMap } from '../domain/objects/meta.ts';
@@ -59,7 +59,8 @@ export async function sendAllocation(
 
 /** Where players connect, such as `203.0.113.7:7012`. Ports are named if there are several. */
 export function whereIs({ address = '', ports, source }: AllocatedServer): string {
-  const host = isIPv6(address) ? `[${address}]` : address;
-  const places = ports?.map(({ name, port }) => `${host}:${port}${name && ports.length > 1 ? ` (${name})` : ''}`);
+  const places = ports?.map(
+    ({ name, port }) => `${toHostPort(address, port)}${name && ports.length > 1 ? ` (${name})` : ''}`,
+  );
   return `${places?.join(', ') || address}${source && source !== 'local' ? `, through ${source}` : ''}`;
 }

@@ -1,16 +1,17 @@
 import { collectionPath, objectPath } from '../adapters/kubernetes/paths.ts';
 import { ignoring } from '../domain/errors.ts';
 import { ALLOCATIONS, GAME_SERVERS, NAMESPACES } from '../domain/kinds.ts';
+import { mergePatchBetween } from '../domain/merge-patch.ts';
 import { isSameJson } from '../domain/objects/equal.ts';
 import { isDeleting, type KubeObject } from '../domain/objects/meta.ts';
 import { sendAllocation, whereIs } from './allocation.ts';
 import { type Connection, withConnection } from './connection.ts';
 import { Failure } from './failure.ts';
+import { lastAppliedOf, withLastApplied } from './last-applied.ts';
 import { checkEach, type Manifest, readManifests, toPlacedFailure } from './manifests.ts';
 import type { ConnectionOptions } from './options.ts';
 import { fullNameOf } from './targets.ts';
 import { plain, print, warn } from './terminal.ts';
-import { lastAppliedOf, planPatch, withLastApplied } from './three-way.ts';
 
 type Api = Omit<Connection, 'namespace'>;
 
@@ -37,8 +38,8 @@ async function applyObject({ client, store }: Api, { kind, object }: Manifest, m
   const applied = lastAppliedOf(live);
   // A server's host ports are assigned in its spec, and a list is replaced whole, so sending the spec would lose them.
   const current = kind === GAME_SERVERS && applied.spec ? { ...live, spec: applied.spec } : { ...live };
-  const body = planPatch(applied, wanted, current);
-  if (Object.keys(body).length === 0 || (manner.onlyChanged && isSameJson(applied, lastAppliedOf(wanted)))) {
+  const body = mergePatchBetween(current, wanted, applied);
+  if (!body || (manner.onlyChanged && isSameJson(applied, lastAppliedOf(wanted)))) {
     return `${fullNameOf(kind, name)} unchanged`;
   }
   if (kind === GAME_SERVERS && body.spec) {

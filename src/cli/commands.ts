@@ -1,19 +1,17 @@
 // The commands that serve any installation, on one machine or on Kubernetes. Each loads its code only when it runs.
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { parseDurationMs } from '../domain/objects/duration.ts';
 import {
   connectionOptions,
+  count,
+  durationMs,
   filesOption,
   nonEmpty,
   portRangeOption,
   repeated,
   runtimeOption,
   selectorOption,
-  wholeNumber,
   withExamples,
 } from './options.ts';
-
-const MAX_INT32 = 2 ** 31 - 1;
 
 const outputOption = (...formats: string[]) => new Option('-o, --output <format>', 'what to print').choices(formats);
 
@@ -21,12 +19,6 @@ function toPair(text: string): [key: string, value: string] {
   const at = text.indexOf('=');
   if (at < 1) throw new InvalidArgumentError('It must be key=value.');
   return [text.slice(0, at), text.slice(at + 1)];
-}
-
-function toMilliseconds(text: string): number {
-  const ms = parseDurationMs(text);
-  if (ms === undefined || ms < 0) throw new InvalidArgumentError('It must be a duration, such as 90s or 5m.');
-  return ms;
 }
 
 const allNamespacesOption = () => new Option('-A, --all-namespaces', 'look in every namespace').conflicts('namespace');
@@ -101,7 +93,7 @@ const logs = () =>
       .description('print what a game wrote')
       .argument('<gameserver...>', 'NAME, gs NAME or gs/NAME')
       .option('-f, --follow', 'keep printing until the game ends')
-      .option('--tail <lines>', 'begin with only this many of the last lines', wholeNumber(MAX_INT32))
+      .option('--tail <lines>', 'begin with only this many of the last lines', count)
       .action(async (words, options) => (await import('./logs.ts')).logs(words, options)),
     ['logs harbor-x7k2p-9qz4m', 'logs harbor-x7k2p-9qz4m -f --tail 20'],
   );
@@ -111,7 +103,7 @@ const scale = () =>
     new Command('scale')
       .description('set how many servers a Fleet has; no match is ended')
       .argument('<fleet...>', 'NAME, fleet NAME or fleet/NAME')
-      .requiredOption('--replicas <count>', 'the number of servers, Allocated ones included', wholeNumber(MAX_INT32))
+      .requiredOption('--replicas <count>', 'the number of servers, Allocated ones included', count)
       .action(async (words, options) => (await import('./scale.ts')).scale(words, options)),
     ['scale harbor --replicas 10'],
   );
@@ -122,7 +114,7 @@ const rolloutCommand = (name: string, description: string) =>
 const rolloutStatus = () =>
   connected(
     rolloutCommand('status', "wait until a Fleet's servers run its current build; old matches do not hold it up")
-      .option('--timeout <duration>', 'give up after this long, such as 5m (default: never)', toMilliseconds)
+      .option('--timeout <duration>', 'give up after this long, such as 5m (default: never)', durationMs)
       .action(async (words, options) => (await import('./rollout-status.ts')).status(words, options)),
     ['rollout status harbor --timeout 5m'],
   );
@@ -130,7 +122,7 @@ const rolloutStatus = () =>
 const rolloutHistory = () =>
   connected(
     rolloutCommand('history', 'list the builds that a Fleet has had')
-      .option('--revision <number>', 'show this one, with its template', wholeNumber(MAX_INT32))
+      .option('--revision <number>', 'show this one, with its template', count)
       .addOption(outputOption('json', 'yaml'))
       .action(async (words, options) => (await import('./rollout-history.ts')).history(words, options)),
     ['rollout history harbor', 'rollout history harbor --revision 3'],
@@ -139,7 +131,7 @@ const rolloutHistory = () =>
 const rolloutUndo = () =>
   connected(
     rolloutCommand('undo', 'give a Fleet an earlier build; no match is ended')
-      .option('--to-revision <number>', 'which one (default: the one before)', wholeNumber(MAX_INT32))
+      .option('--to-revision <number>', 'which one (default: the one before)', count)
       .option('--dry-run', 'have the server check it, and change nothing')
       .action(async (words, options) => (await import('./rollout-history.ts')).undo(words, options)),
     ['rollout undo harbor', 'rollout undo harbor --to-revision 3'],

@@ -8,10 +8,10 @@ import { newestFirst } from '../domain/records/evidence.ts';
 import { type Connection, withConnection } from './connection.ts';
 import { lastSeen } from './events.ts';
 import { inFleet } from './fleet-parts.ts';
+import { LAST_APPLIED } from './last-applied.ts';
 import type { ConnectionOptions } from './options.ts';
 import { findObjects, parseTargets, type Target } from './targets.ts';
 import { aligner, note, plain, print, toData } from './terminal.ts';
-import { LAST_APPLIED } from './three-way.ts';
 
 interface DescribeOptions extends ConnectionOptions {
   readonly selector?: string;

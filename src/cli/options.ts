@@ -1,6 +1,8 @@
 // What several commands' flags share. Every command loads this, so it stays small.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { PortRanges } from '../domain/gameserver/ports.ts';
+import { MAX_INT32 } from '../domain/int32.ts';
+import { parseDurationMs } from '../domain/objects/duration.ts';
 
 const DEFAULT_DATA_DIR = '.regatta';
 
@@ -25,6 +27,16 @@ export const wholeNumber =
     }
     return Number(text);
   };
+
+export const count = wholeNumber(MAX_INT32);
+
+export const port = wholeNumber(65535);
+
+export function durationMs(text: string): number {
+  const ms = parseDurationMs(text);
+  if (ms === undefined || ms < 0) throw new InvalidArgumentError('It must be a duration, such as 500ms, 90s or 5m.');
+  return ms;
+}
 
 export const repeated =
   <T>(parse: (text: string) => T) =>

@@ -1,9 +1,11 @@
 // Resources, as the page shows them.
-import { isIPv6 } from 'node:net';
+
+import { lastSeen } from '../cli/events.ts';
 import { progressOf } from '../domain/fleet/progress.ts';
 import type { Fleet, GameServerSet } from '../domain/fleet/schema.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { isBeforeReady, isFailed, isLeaving } from '../domain/gameserver/state.ts';
+import { toHostPort } from '../domain/host-port.ts';
 import type { Event } from '../domain/objects/core.ts';
 import { FAILURE_ANNOTATION, FLEET_LABEL, SET_LABEL } from '../domain/objects/well-known.ts';
 import type { EventView, FleetView, Phase, ServerDetail, ServerRow } from './protocol.ts';
@@ -24,7 +26,7 @@ function stateOf(server: GameServer, isGone: boolean): string {
 }
 
 const addressOf = ({ status: { address = '' } }: GameServer, port?: number): string =>
-  address && port ? `${isIPv6(address) ? `[${address}]` : address}:${port}` : address;
+  address && port ? toHostPort(address, port) : address;
 
 export function toRow(server: GameServer, isGone = false): ServerRow {
   const { metadata, status } = server;
@@ -69,7 +71,7 @@ export function toRollout(fleet: Fleet, sets: readonly GameServerSet[]): FleetVi
 
 export const toEventView = (event: Event): EventView => ({
   uid: event.metadata.uid,
-  atMs: Date.parse(event.lastTimestamp ?? event.metadata.creationTimestamp),
+  atMs: Date.parse(lastSeen(event)),
   isWarning: event.type === 'Warning',
   reason: event.reason ?? '',
   message: event.message ?? '',

@@ -1,11 +1,11 @@
 import { Command } from 'commander';
-import { connectionOptions, wholeNumber, withExamples } from '../cli/options.ts';
+import { connectionOptions, port, withExamples } from '../cli/options.ts';
 import { distFile } from './dist.ts';
 
 export function dashboardCommand(): Command {
   const command = new Command('dashboard')
     .description('open a live web page of Fleets, servers and allocations')
-    .option('--port <port>', 'the port on 127.0.0.1; 0 for any free port', wholeNumber(65535), 0)
+    .option('--port <port>', 'the port on 127.0.0.1; 0 for any free port', port, 0)
     .option('--no-open', 'print the link instead of opening a browser')
     .action(async (options) => (await import('../dashboard/run.ts')).runDashboard(options, distFile));
   for (const option of connectionOptions()) command.addOption(option);

@@ -1,20 +1,10 @@
 // The flags are those of Agones's SDK server, so scripts written for it keep working.
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { nonEmpty, wholeNumber, withExamples } from '../cli/options.ts';
-import { parseDurationMs } from '../domain/objects/duration.ts';
-
-const port = wholeNumber(65535);
-const seconds = wholeNumber(2 ** 31 - 1);
+import { count, durationMs, nonEmpty, port, withExamples } from '../cli/options.ts';
 
 function trueOrFalse(text: string): boolean {
   if (!/^(1|t|true|0|f|false)$/i.test(text)) throw new InvalidArgumentError('It must be true or false.');
   return /^[1t]/i.test(text);
-}
-
-function durationMs(text: string): number {
-  const ms = parseDurationMs(text);
-  if (ms === undefined || ms < 0) throw new InvalidArgumentError('It must be a duration, such as 500ms.');
-  return ms;
 }
 
 /** Also read from the variable that is its name in upper snake case. */
@@ -35,7 +25,7 @@ export function sdkServerCommand(): Command {
       setting('-f, --file <path>', 'with --local: a GameServer in YAML or JSON, reloaded when saved'),
       setting('--test <calls>', 'as --local, but exit with 1 unless exactly these calls were made'),
       setting('--sdk-name <name>', "with --test: a label for the test's result"),
-      setting('--timeout <seconds>', 'exit after this long; 0 means never').argParser(seconds).default(0),
+      setting('--timeout <seconds>', 'exit after this long; 0 means never').argParser(count).default(0),
     ],
     'For a GameServer in an installation:': [
       setting('--gameserver-name <name>', 'the GameServer').argParser(nonEmpty),
@@ -54,7 +44,7 @@ export function sdkServerCommand(): Command {
       setting('--grpc-port <port>', 'for gRPC').argParser(port).default(9357),
       setting('--http-port <port>', 'for REST and WebSocket').argParser(port).default(9358),
       setting('--allowed-origins <list>', 'web pages that may call, such as http://localhost:5173'),
-      setting('--delay <seconds>', 'wait this long before starting').argParser(seconds).default(0),
+      setting('--delay <seconds>', 'wait this long before starting').argParser(count).default(0),
       new Option('--feature-gates <gates>', 'has no effect: every feature is on'),
     ],
   };

@@ -1,8 +1,6 @@
-// The merge of `kubectl apply`: set what the manifest says, remove what it no longer says, and leave the rest.
-
-import { isDeepStrictEqual } from 'node:util';
+// The record that `kubectl apply` keeps of a manifest, so that the next apply can remove what it no longer says.
 import { type Fields, isFields } from '../domain/objects/fields.ts';
-import { type Draft, entryOf, type KubeObject, withMetadata } from '../domain/objects/meta.ts';
+import { type Draft, type KubeObject, withMetadata } from '../domain/objects/meta.ts';
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
@@ -27,17 +25,4 @@ export function lastAppliedOf({ metadata }: Draft<KubeObject>): Fields {
     // With no usable record, nothing is known to be ours to remove.
     return {};
   }
-}
-
-/** The JSON merge patch that brings `live` to `wanted`. As for any custom resource, a list is replaced whole. */
-export function planPatch(applied: Fields, wanted: Fields, live: Fields): Fields {
-  const removals = Object.keys(applied).filter((key) => !Object.hasOwn(wanted, key));
-  const changes = Object.entries(wanted).flatMap(([key, value]): [string, unknown][] => {
-    const [before, now] = [entryOf(applied, key), entryOf(live, key)];
-    if (value === null) return before === null ? [] : [[key, null]];
-    if (!isFields(value) || !isFields(now)) return isDeepStrictEqual(value, now) ? [] : [[key, value]];
-    const patch = planPatch(isFields(before) ? before : {}, value, now);
-    return Object.keys(patch).length > 0 ? [[key, patch]] : [];
-  });
-  return Object.fromEntries([...removals.map((key) => [key, null]), ...changes]);
 }

@@ -1,0 +1,1 @@
+export const MAX_INT32 = 2 ** 31 - 1;
