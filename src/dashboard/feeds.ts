@@ -1,14 +1,15 @@
 // The page's two streams. Each gives a function that returns what has changed since its last call.
 import type { Connection } from '../cli/connection.ts';
+import type { GameServer } from '../domain/gameserver/schema.ts';
 import { EVENTS, GAME_SERVERS } from '../domain/kinds.ts';
 import { versionOf } from '../domain/objects/meta.ts';
 import { onlyChanges } from './frames.ts';
 import type { Inventory } from './inventory.ts';
 import { LogTail } from './log-tail.ts';
 import { Mirror } from './mirror.ts';
-import type { FleetView, OverviewFrame, Sample, ServerFrame, Status } from './protocol.ts';
+import type { FleetView, OverviewFrame, Sample, ServerDetail, ServerFrame, Status } from './protocol.ts';
 import type { Traffic } from './traffic.ts';
-import { phaseOf, toDetail, toEventView } from './views.ts';
+import { phaseOf, toDetail, toEndedDetail, toEventView, toRemainsDetail } from './views.ts';
 
 export interface Sources {
   readonly connection: Connection;
@@ -28,15 +29,29 @@ export function overviewFeed({ connection, inventory, traffic }: Sources, signal
     const { servers, removed } = readChanges();
     const samples = traffic.samples.slice(lastSample ? traffic.samples.indexOf(lastSample) + 1 : 0);
     lastSample = traffic.samples.at(-1);
-    const { isLoaded, outage } = inventory;
+    const { isLoaded, outage, failures } = inventory;
     return {
-      status: status({ url, namespace, isLoaded, outage, metricsProblem: traffic.problem }),
+      status: status({
+        url,
+        namespace,
+        isLoaded,
+        outage,
+        metricsProblem: traffic.problem,
+        failuresProblem: failures.problem,
+      }),
       fleets: fleets(inventory.fleets()),
       servers: unlessEmpty(servers),
       removed: unlessEmpty(removed),
       samples: unlessEmpty(samples),
     };
   };
+}
+
+function detailOf(inventory: Inventory, name: string, lastSeen?: GameServer): ServerDetail | undefined {
+  const present = inventory.find(name);
+  if (present) return toDetail(present);
+  const remains = inventory.failures.find(name);
+  return remains ? toRemainsDetail(remains) : lastSeen && toEndedDetail(lastSeen);
 }
 
 export function serverFeed({ connection, inventory }: Sources, name: string, signal: AbortSignal): () => ServerFrame {
@@ -47,11 +62,11 @@ export function serverFeed({ connection, inventory }: Sources, name: string, sig
   const events = new Mirror(EVENTS, store, { namespace, fields });
   void events.start(signal);
 
-  let server = inventory.find(name)?.server;
+  let server = inventory.find(name) ?? inventory.failures.find(name)?.server;
   const tail = new LogTail();
   const mayWriteMore = () => {
-    const found = inventory.find(name);
-    return !!found && !found.isGone && phaseOf(found.server) !== 'failed';
+    const present = inventory.find(name);
+    return !!present && phaseOf(present) !== 'failed';
   };
   void tail.follow(connection, name, mayWriteMore, signal);
 
@@ -61,15 +76,14 @@ export function serverFeed({ connection, inventory }: Sources, name: string, sig
     logNote: onlyChanges<string>(),
   };
   return () => {
-    const found = inventory.find(name);
-    server = found?.server ?? server;
+    server = inventory.find(name) ?? server;
     const items = [...events.values()]
       // An earlier server may have had the same name.
       .filter(({ involvedObject: { uid } }) => !uid || !server || uid === server.metadata.uid)
       .sort((a, b) => versionOf(b) - versionOf(a))
       .map(toEventView);
     return {
-      detail: changed.detail(server && toDetail(server, found?.isGone ?? true)),
+      detail: changed.detail(detailOf(inventory, name, server)),
       events: changed.events({ items, problem: events.problem }),
       log: tail.take(),
       logNote: changed.logNote(tail.note),

@@ -1,8 +1,9 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { aFleet, aGameServer } from '../../test/support/objects.ts';
 import { memoryStore } from '../../test/support/store.ts';
-import { FLEETS, GAME_SERVERS, SETS } from '../domain/kinds.ts';
+import { FAILURES, FLEETS, GAME_SERVERS, SETS } from '../domain/kinds.ts';
 import { toControllerReference, withMetadata } from '../domain/objects/meta.ts';
+import { toFailureDraft } from '../domain/records/evidence.ts';
 import { Inventory } from './inventory.ts';
 
 async function start() {
@@ -51,7 +52,25 @@ test('the latest 50 failed servers outlast their deletion', async () => {
   }
   await caughtUp('last');
   expect(read().servers).toHaveLength(50);
-  expect([inventory.find('failed-1'), inventory.find('failed-2')?.isGone]).toEqual([undefined, true]);
+  expect(['failed-1', 'failed-2'].map((name) => inventory.failures.find(name)?.name)).toEqual([undefined, 'failed-2']);
+});
+
+test("a failure's record is listed for as long as it is kept, unless its server is still there", async () => {
+  const { store, inventory, add, caughtUp, read } = await start();
+  const record = (server) => store.create(FAILURES, toFailureDraft(server, 'It exited with code 3', 1234));
+  await record(await add('lingering', 'Error'));
+  const kept = await record(
+    aGameServer({ name: 'replaced', labels: { 'agones.dev/fleet': 'harbor' }, status: { state: 'Unhealthy' } }),
+  );
+  await expect.poll(() => inventory.failures.find('replaced')).toBeDefined();
+  await caughtUp('first');
+  expect(Object.fromEntries(read().servers.map(([name, ...row]) => [name, row]))).toEqual({
+    lingering: expect.arrayContaining(['Error']),
+    replaced: ['failed', 'Failed, gone', 'harbor', '', '', 1234, '', 'It exited with code 3'],
+  });
+
+  await store.delete(FAILURES, kept.metadata);
+  await expect.poll(() => read().removed).toEqual(['replaced']);
 });
 
 test('a rollout lasts while a server of an old build does', async () => {

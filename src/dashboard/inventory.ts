@@ -7,12 +7,10 @@ import { isSameJson } from '../domain/objects/equal.ts';
 import { controllerOf } from '../domain/objects/meta.ts';
 import { FLEET_LABEL } from '../domain/objects/well-known.ts';
 import type { Store } from '../ports/store.ts';
+import { Failures } from './failures.ts';
 import { Mirror } from './mirror.ts';
 import type { FleetView, Phase, ServerRow } from './protocol.ts';
-import { phaseOf, toRollout, toRow } from './views.ts';
-
-/** A Fleet replaces a failed server sooner than anyone could click on it, so the latest stay listed. */
-const FAILURES_KEPT = 50;
+import { phaseOf, toRemainsRow, toRollout, toRow } from './views.ts';
 
 type Counts = Record<Phase, number>;
 
@@ -27,12 +25,12 @@ const withoutTemplate = (server: GameServer): GameServer => ({
 /** One namespace's Fleets and servers, kept current at a fixed cost for each change. */
 export class Inventory {
   isLoaded = false;
+  readonly failures: Failures;
   readonly #namespace: string;
   readonly #servers: Mirror<GameServer>;
   readonly #fleets: Mirror<Fleet>;
   readonly #sets: Mirror<GameServerSet>;
   readonly #autoscalers: Mirror<FleetAutoscaler>;
-  readonly #failures = new Map<string, GameServer>();
   /** By the Fleet's name. */
   readonly #counts = new Map<string, Counts>();
   readonly #readers = new Set<Set<string>>();
@@ -43,6 +41,7 @@ export class Inventory {
     this.#fleets = new Mirror(FLEETS, store, { namespace });
     this.#sets = new Mirror(SETS, store, { namespace });
     this.#autoscalers = new Mirror(AUTOSCALERS, store, { namespace });
+    this.failures = new Failures(store, namespace, (name) => this.#announce(name), signal);
     this.#servers.onChange((before, after) => this.#note(before, after));
     // The page works for a user who may not read autoscalers.
     void this.#autoscalers.start(signal);
@@ -55,15 +54,13 @@ export class Inventory {
     return this.#servers.problem ?? this.#fleets.problem ?? this.#sets.problem;
   }
 
-  find(name: string): { server: GameServer; isGone: boolean } | undefined {
-    const present = this.#servers.get({ namespace: this.#namespace, name });
-    const server = present ?? this.#failures.get(name);
-    return server && { server, isGone: !present };
+  find(name: string): GameServer | undefined {
+    return this.#servers.get({ namespace: this.#namespace, name });
   }
 
   /** Gives a function that returns the rows which changed since it was last called: at first, all of them. */
   readChanges(signal: AbortSignal): () => { servers: ServerRow[]; removed: string[] } {
-    const changed = new Set(this.#failures.keys());
+    const changed = this.failures.names();
     for (const { metadata } of this.#servers.values()) changed.add(metadata.name);
     const sent = new Set<string>();
     this.#readers.add(changed);
@@ -72,9 +69,9 @@ export class Inventory {
       const servers: ServerRow[] = [];
       const removed: string[] = [];
       for (const name of changed) {
-        const found = this.find(name);
-        if (found) {
-          servers.push(toRow(found.server, found.isGone));
+        const row = this.#rowOf(name);
+        if (row) {
+          servers.push(row);
           sent.add(name);
         } else if (sent.delete(name)) removed.push(name);
       }
@@ -102,6 +99,13 @@ export class Inventory {
     })).sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
+  #rowOf(name: string): ServerRow | undefined {
+    const server = this.find(name);
+    if (server) return toRow(server);
+    const remains = this.failures.find(name);
+    return remains && toRemainsRow(remains);
+  }
+
   #note(before: GameServer | undefined, after: GameServer | undefined): void {
     if (before) this.#count(before, -1);
     if (after) this.#count(after, 1);
@@ -109,14 +113,9 @@ export class Inventory {
     // Counters and lists change often, and are not in a row.
     if (!server || (before && after && isSameJson(toRow(before), toRow(after)))) return;
     const { name } = server.metadata;
-    this.#failures.delete(name);
-    if (!after && phaseOf(server) === 'failed') this.#failures.set(name, server);
+    if (!after && phaseOf(server) === 'failed') this.failures.witness(server);
+    else this.failures.forget(name);
     this.#announce(name);
-    const [oldest] = this.#failures.keys();
-    if (oldest && this.#failures.size > FAILURES_KEPT) {
-      this.#failures.delete(oldest);
-      this.#announce(oldest);
-    }
   }
 
   #announce(name: string): void {

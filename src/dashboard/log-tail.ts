@@ -1,6 +1,6 @@
 import type { Connection } from '../cli/connection.ts';
 import { openLog } from '../cli/logs.ts';
-import { messageOf } from '../domain/errors.ts';
+import { hasReason, messageOf } from '../domain/errors.ts';
 import { sleep, systemClock } from '../ports/clock.ts';
 import { LOG_CHARACTERS, LOG_LINES, type ServerFrame } from './protocol.ts';
 
@@ -31,7 +31,8 @@ export class LogTail {
         }
         this.note = 'The log has ended.';
       } catch (error) {
-        this.note = `The log cannot be read: ${messageOf(error)}`;
+        const isMissing = hasReason(error, 'NotFound') && isLastTry;
+        this.note = isMissing ? 'No output was kept.' : `The log cannot be read: ${messageOf(error)}`;
       }
       if (isLastTry) return;
       await sleep(systemClock, RETRY_MS, signal);

@@ -11,6 +11,9 @@ export const LOG_CHARACTERS = 128 * 1024;
 /** A stream is never quiet for longer, so that the page can tell a calm one from a dead one. */
 export const HEARTBEAT_MS = 3000;
 
+/** The state of a failed server that has been deleted. */
+export const FAILED_AND_GONE = 'Failed, gone';
+
 export type ServerRow = readonly [
   name: string,
   phase: Phase,
@@ -18,8 +21,10 @@ export type ServerRow = readonly [
   fleet: string,
   address: string,
   node: string,
-  createdMs: number,
+  /** When it was created; if it is `FAILED_AND_GONE`, when it failed. */
+  sinceMs: number,
   labels: string,
+  failure: string,
 ];
 
 export interface FleetView {
@@ -49,6 +54,8 @@ export interface Status {
   readonly outage?: string;
   /** Why there are no new samples. */
   readonly metricsProblem?: string;
+  /** Why the failures from before the dashboard started are missing. */
+  readonly failuresProblem?: string;
 }
 
 export interface OverviewFrame {
@@ -60,10 +67,9 @@ export interface OverviewFrame {
 }
 
 export interface ServerDetail {
-  readonly uid: string;
+  /** Absent once the server is gone. */
+  readonly uid?: string;
   readonly row: ServerRow;
-  readonly isGone: boolean;
-  readonly failure?: string;
   readonly ports: readonly { readonly name: string; readonly address: string; readonly protocol?: string }[];
   readonly counters: readonly { readonly name: string; readonly count: number; readonly capacity: number }[];
   readonly lists: readonly { readonly name: string; readonly values: readonly string[]; readonly capacity: number }[];

@@ -4,11 +4,20 @@ import { lastSeen } from '../cli/events.ts';
 import { progressOf } from '../domain/fleet/progress.ts';
 import type { Fleet, GameServerSet } from '../domain/fleet/schema.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { isBeforeReady, isFailed, isLeaving } from '../domain/gameserver/state.ts';
+import { isBeforeReady, isFailed, isLeaving, whyFailed } from '../domain/gameserver/state.ts';
 import { toHostPort } from '../domain/host-port.ts';
 import type { Event } from '../domain/objects/core.ts';
+import type { StringMap } from '../domain/objects/meta.ts';
 import { FAILURE_ANNOTATION, FLEET_LABEL, SET_LABEL } from '../domain/objects/well-known.ts';
-import type { EventView, FleetView, Phase, ServerDetail, ServerRow } from './protocol.ts';
+import type { Remains } from './failures.ts';
+import {
+  type EventView,
+  FAILED_AND_GONE,
+  type FleetView,
+  type Phase,
+  type ServerDetail,
+  type ServerRow,
+} from './protocol.ts';
 
 const failureOf = ({ metadata }: GameServer) => metadata.annotations?.[FAILURE_ANNOTATION];
 
@@ -20,39 +29,53 @@ export function phaseOf(server: GameServer): Phase {
   return state === 'Ready' ? 'ready' : state === 'Reserved' ? 'reserved' : 'allocated';
 }
 
-function stateOf(server: GameServer, isGone: boolean): string {
-  if (isGone) return phaseOf(server) === 'failed' ? 'Failed, gone' : 'Gone';
-  return isLeaving(server) && !isFailed(server.status.state) ? 'Shutdown' : server.status.state;
-}
+const stateOf = (server: GameServer): string =>
+  isLeaving(server) && !isFailed(server.status.state) ? 'Shutdown' : server.status.state;
 
 const addressOf = ({ status: { address = '' } }: GameServer, port?: number): string =>
   address && port ? toHostPort(address, port) : address;
 
-export function toRow(server: GameServer, isGone = false): ServerRow {
-  const { metadata, status } = server;
-  const { [FLEET_LABEL]: fleet = '', [SET_LABEL]: _, ...labels } = metadata.labels ?? {};
-  const phase = phaseOf(server);
+function splitLabels(all: StringMap = {}): [fleet: string, others: string] {
+  const { [FLEET_LABEL]: fleet = '', [SET_LABEL]: _, ...others } = all;
   return [
-    metadata.name,
-    isGone && phase !== 'failed' ? 'leaving' : phase,
-    stateOf(server, isGone),
     fleet,
-    addressOf(server, status.ports?.[0]?.port),
-    status.nodeName ?? '',
-    Date.parse(metadata.creationTimestamp),
-    Object.entries(labels)
+    Object.entries(others)
       .map(([key, value]) => `${key}=${value}`)
       .join(' '),
   ];
 }
 
-export function toDetail(server: GameServer, isGone: boolean): ServerDetail {
+export function toRow(server: GameServer): ServerRow {
+  const { metadata, status } = server;
+  const [fleet, labels] = splitLabels(metadata.labels);
+  const address = addressOf(server, status.ports?.[0]?.port);
+  const createdMs = Date.parse(metadata.creationTimestamp);
+  const phase = phaseOf(server);
+  const failure = phase === 'failed' ? whyFailed(server) : '';
+  return [metadata.name, phase, stateOf(server), fleet, address, status.nodeName ?? '', createdMs, labels, failure];
+}
+
+export function toRemainsRow({ name, labels, failure, server }: Remains): ServerRow {
+  const [fleet, others] = splitLabels(labels);
+  const address = server ? addressOf(server, server.status.ports?.[0]?.port) : '';
+  return [
+    name,
+    'failed',
+    FAILED_AND_GONE,
+    fleet,
+    address,
+    failure.nodeName ?? '',
+    failure.failedAtMs,
+    others,
+    failure.reason,
+  ];
+}
+
+export function toDetail(server: GameServer): ServerDetail {
   const { metadata, spec, status } = server;
   return {
     uid: metadata.uid,
-    row: toRow(server, isGone),
-    isGone,
-    failure: failureOf(server),
+    row: toRow(server),
     ports: (status.ports ?? []).map(({ name = '', port }) => ({
       name,
       address: addressOf(server, port) || String(port),
@@ -62,6 +85,18 @@ export function toDetail(server: GameServer, isGone: boolean): ServerDetail {
     lists: Object.entries(status.lists ?? {}).map(([name, list]) => ({ name, ...list, values: list.values ?? [] })),
     labels: Object.entries(metadata.labels ?? {}),
   };
+}
+
+/** A server that ended well while it was on show. */
+export function toEndedDetail(server: GameServer): ServerDetail {
+  const [name, , , ...rest] = toRow(server);
+  return { ...toDetail(server), uid: undefined, row: [name, 'leaving', 'Gone', ...rest] };
+}
+
+export function toRemainsDetail(remains: Remains): ServerDetail {
+  const { server, labels = {} } = remains;
+  const facts = server ? toDetail(server) : { ports: [], counters: [], lists: [], labels: Object.entries(labels) };
+  return { ...facts, uid: undefined, row: toRemainsRow(remains) };
 }
 
 export function toRollout(fleet: Fleet, sets: readonly GameServerSet[]): FleetView['rollout'] {

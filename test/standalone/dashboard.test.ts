@@ -195,6 +195,13 @@ describe.skipIf(!hasTool('chromium'))('in Chromium', () => {
     await tell(server, 'exit', 3);
     await shows(page.getByRole('complementary'), /Failed, gone.*Why it failed.*code 3.*Events.*Warning/is);
 
+    // Whoever comes to ask why starts the dashboard afterwards.
+    const later = await visit((await startDashboard(games)).link);
+    await shows(later.getByRole('row', { name: server.metadata.name }), /Failed, gone.*code 3/s);
+    await later.getByRole('button', { name: 'Last failure' }).click();
+    await shows(later.getByRole('complementary'), /Failed \d+s ago.*Why it failed.*code 3.*Events.*Warning/is);
+    await shows(later.getByRole('log'), markup);
+
     await apply(aFleet({ replicas: 1, server: aPuppet({ game: { command: ['/bin/sh', '-c', 'exit 7'] } }) }));
     await shows(page.getByRole('article', { name: 'Fleet harbor' }), /BuildFailing.*code 7/s);
   });

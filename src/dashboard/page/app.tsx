@@ -1,11 +1,11 @@
-import { useState } from 'preact/hooks';
+import { useMemo, useState } from 'preact/hooks';
 import type { Status } from '../protocol.ts';
 import { type Link, useFeed } from './api.ts';
 import { Charts } from './charts.tsx';
 import { Fleets } from './fleets.tsx';
 import { capitalised } from './format.ts';
 import { useNotices } from './notices.tsx';
-import { applyOverview, NO_OVERVIEW } from './overview.ts';
+import { applyOverview, failuresByFleet, NO_OVERVIEW } from './overview.ts';
 import { Empty, IconButton, Problem } from './parts.tsx';
 import { ServerPanel } from './server-panel.tsx';
 import { Servers } from './servers.tsx';
@@ -49,6 +49,7 @@ export function App() {
   const [fleet, setFleet] = useState<string>();
   const [opened, setOpened] = useState<string>();
   const { status } = state;
+  const failures = useMemo(() => failuresByFleet(state.servers), [state.servers]);
 
   if (link === 'locked') {
     return (
@@ -78,11 +79,19 @@ export function App() {
       <div role="alert">{outage && <Problem title={outage.title}>{outage.text}</Problem>}</div>
       {status?.isLoaded ? (
         <main class={outage ? 'columns stale' : 'columns'}>
-          <Fleets fleets={state.fleets} chosen={chosen} onChoose={setFleet} onAllocated={setOpened} {...changes} />
+          <Fleets
+            fleets={state.fleets}
+            chosen={chosen}
+            onChoose={setFleet}
+            failures={failures}
+            onOpen={setOpened}
+            {...changes}
+          />
           <div class="middle">
             <Charts samples={state.samples} problem={outage ? undefined : status.metricsProblem} />
             <Servers
               servers={state.servers}
+              failuresProblem={outage ? undefined : status.failuresProblem}
               fleet={chosen}
               opened={opened}
               onOpen={setOpened}

@@ -1,19 +1,21 @@
 import { useState } from 'preact/hooks';
 import type { FleetView, Phase } from '../protocol.ts';
 import { act } from './api.ts';
-import { capitalised, formatCount } from './format.ts';
+import { capitalised, formatAge, formatCount } from './format.ts';
 import type { Perform } from './notices.tsx';
-import { Bar, Dialog, Empty, Problem } from './parts.tsx';
+import type { Server } from './overview.ts';
+import { Bar, Dialog, Empty, Icon, Problem } from './parts.tsx';
 
 const ALWAYS_COUNTED: readonly Phase[] = ['allocated', 'ready', 'starting'];
 const IN_BAR: readonly Phase[] = ['allocated', 'reserved', 'ready', 'starting', 'failed'];
 
 interface Shared {
   readonly chosen: string | undefined;
+  readonly failures: ReadonlyMap<string, readonly Server[]>;
   readonly canAct: boolean;
   readonly perform: Perform;
   onChoose(fleet: string | undefined): void;
-  onAllocated(server: string): void;
+  onOpen(server: string): void;
 }
 
 function Rollout({ updated, total, oldInUse }: NonNullable<FleetView['rollout']>) {
@@ -28,6 +30,19 @@ function Rollout({ updated, total, oldInUse }: NonNullable<FleetView['rollout']>
       <progress aria-label="Servers on the new build" value={updated} max={total} />
       {oldInUse > 0 && <small>Waiting for {formatCount(oldInUse)} in use on an old build.</small>}
     </div>
+  );
+}
+
+function LastFailure({ fleet, failures, onOpen }: Pick<Shared, 'failures' | 'onOpen'> & { fleet: FleetView }) {
+  const server = failures.get(fleet.name)?.[0];
+  if (!server) return null;
+  const isTold = fleet.conditions.some(({ message }) => message.includes(server.failure));
+  return (
+    <button type="button" class="last-failure" title={`Open ${server.name}`} onClick={() => onOpen(server.name)}>
+      <span class="key failed">Last failure, {formatAge(server.sinceMs)} ago</span>
+      <Icon name="onward" />
+      {!isTold && <span class="reason">{server.failure}</span>}
+    </button>
   );
 }
 
@@ -54,14 +69,14 @@ function ScaleDialog({ fleet, perform, onClose }: { fleet: FleetView; perform: P
   );
 }
 
-function FleetCard({ fleet, chosen, canAct, perform, onChoose, onAllocated }: Shared & { fleet: FleetView }) {
+function FleetCard({ fleet, chosen, failures, canAct, perform, onChoose, onOpen }: Shared & { fleet: FleetView }) {
   const { name, wanted, counts, autoscaler, rollout, conditions } = fleet;
   const [isScaling, setScaling] = useState(false);
   const total = IN_BAR.reduce((sum, phase) => sum + counts[phase], 0);
   const allocate = () =>
     perform(async () => {
       const server = await act('allocate', { fleet: name });
-      onAllocated(server.name);
+      onOpen(server.name);
       return `Allocated ${server.name} at ${server.where}.`;
     });
   return (
@@ -94,8 +109,15 @@ function FleetCard({ fleet, chosen, canAct, perform, onChoose, onAllocated }: Sh
       {conditions.map(({ type, message }) => (
         <Problem key={type} title={type}>
           {message}
+          {type === 'BuildFailing' && rollout && (
+            <>
+              {' '}
+              To go back: <code>regatta rollout undo {name}</code>
+            </>
+          )}
         </Problem>
       ))}
+      <LastFailure fleet={fleet} failures={failures} onOpen={onOpen} />
       <footer>
         <button
           type="button"

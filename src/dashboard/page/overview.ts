@@ -1,4 +1,5 @@
 import {
+  FAILED_AND_GONE,
   type FleetView,
   HISTORY_MS,
   type OverviewFrame,
@@ -8,9 +9,12 @@ import {
   type Status,
 } from '../protocol.ts';
 
-export function toServer([name, phase, state, fleet, address, node, createdMs, labels]: ServerRow) {
-  const searchText = `${name} ${state} ${fleet} ${address} ${node} ${labels}`.toLowerCase();
-  return { name, phase, state, fleet, address, node, createdMs, labels, searchText };
+export function toServer([name, phase, state, fleet, address, node, sinceMs, labels, failure]: ServerRow) {
+  const searchText = `${name} ${state} ${fleet} ${address} ${node} ${labels} ${failure}`.toLowerCase();
+  const isGone = state === FAILED_AND_GONE;
+  // Servers go by name, and after them those that are gone, newest first.
+  const rank = isGone ? `~${Number.MAX_SAFE_INTEGER - sinceMs}${name}` : name;
+  return { name, phase, state, fleet, address, node, sinceMs, labels, failure, isGone, rank, searchText };
 }
 
 export type Server = ReturnType<typeof toServer>;
@@ -18,7 +22,7 @@ export type Server = ReturnType<typeof toServer>;
 export interface Overview {
   readonly status?: Status;
   readonly fleets: readonly FleetView[];
-  /** By name. */
+  /** By rank. */
   readonly servers: readonly Server[];
   readonly samples: readonly Sample[];
 }
@@ -32,7 +36,7 @@ function withChanges(known: readonly Server[], { servers = [], removed = [] }: O
   return known
     .filter(({ name }) => !replaced.has(name))
     .concat(servers.map(toServer))
-    .sort((a, b) => (a.name < b.name ? -1 : 1));
+    .sort((a, b) => (a.rank < b.rank ? -1 : 1));
 }
 
 export const applyOverview = (known: Overview, frame: OverviewFrame): Overview => ({
@@ -41,6 +45,13 @@ export const applyOverview = (known: Overview, frame: OverviewFrame): Overview =
   servers: withChanges(known.servers, frame),
   samples: [...known.samples, ...(frame.samples ?? [])].filter(({ endMs }) => endMs > Date.now() - HISTORY_MS),
 });
+
+/** Each Fleet's failed servers that are gone, newest first. */
+export const failuresByFleet = (servers: readonly Server[]): ReadonlyMap<string, readonly Server[]> =>
+  Map.groupBy(
+    servers.filter(({ isGone }) => isGone),
+    ({ fleet }) => fleet,
+  );
 
 /** The servers of a Fleet that hold every word, and how many of those are in each phase. */
 export function search(servers: readonly Server[], text: string, fleet?: string, phase?: Phase) {

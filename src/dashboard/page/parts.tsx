@@ -5,6 +5,7 @@ import type { Server } from './overview.ts';
 
 const ICONS = {
   close: 'M4 4l8 8M12 4l-8 8',
+  onward: 'M6 3.5L10.5 8 6 12.5',
   search: 'M10.5 10.5L14 14M12 7A5 5 0 112 7a5 5 0 0110 0z',
   theme: 'M13.5 9.5A6 6 0 016.5 2.5a6 6 0 107 7z',
   warning: 'M8 2l6.5 11.5h-13zM8 6.5v3M8 11.4v.1',

@@ -14,7 +14,7 @@ const COLUMNS = ['name', 'state', 'fleet', 'address', 'node', 'labels', 'age'] a
 
 interface GridProps {
   readonly scroller: RefObject<HTMLDivElement | null>;
-  /** By name. */
+  /** By rank. */
   readonly servers: readonly Server[];
   /** A change of this goes back to the top. */
   readonly query: string;
@@ -23,7 +23,7 @@ interface GridProps {
 }
 
 function Cell({ server, column }: { server: Server; column: (typeof COLUMNS)[number] }) {
-  const text = column === 'age' ? formatAge(server.createdMs) : server[column];
+  const text = column === 'age' ? formatAge(server.sinceMs) : server[column];
   return (
     <div role="gridcell" class={column} title={text}>
       {column === 'state' ? <StateBadge phase={server.phase} state={text} /> : text}
@@ -31,11 +31,26 @@ function Cell({ server, column }: { server: Server; column: (typeof COLUMNS)[num
   );
 }
 
+/** Why a server failed matters more than where it was, so that is written across the columns from its address on. */
+function Cells({ server }: { server: Server }) {
+  const cell = (column: (typeof COLUMNS)[number]) => <Cell key={column} server={server} column={column} />;
+  if (!server.failure) return <>{COLUMNS.map(cell)}</>;
+  return (
+    <>
+      {COLUMNS.slice(0, 3).map(cell)}
+      <div role="gridcell" aria-colspan={3} class="cause" title={server.failure}>
+        {server.failure}
+      </div>
+      {cell('age')}
+    </>
+  );
+}
+
 /** Only the rows in view exist, so the page costs the same however many servers there are. */
 export function ServerGrid({ scroller, servers, query, opened, onOpen }: GridProps) {
   const [topRow, setTopRow] = useState(0);
   const [pageRows, setPageRows] = useState(1);
-  const [activeName, setActiveName] = useState('');
+  const [activeRank, setActiveRank] = useState('');
   useLayoutEffect(() => {
     const observer = new ResizeObserver(([entry]) =>
       setPageRows(Math.max(1, Math.floor((entry?.contentRect.height ?? 0) / ROW_PX) - 1)),
@@ -45,11 +60,11 @@ export function ServerGrid({ scroller, servers, query, opened, onOpen }: GridPro
   }, [scroller]);
   useLayoutEffect(() => {
     scroller.current?.scrollTo(0, 0);
-    setActiveName('');
+    setActiveRank('');
   }, [scroller, query]);
 
   // If the active server has gone, the next one takes its place.
-  const found = servers.findIndex(({ name }) => name >= activeName);
+  const found = servers.findIndex(({ rank }) => rank >= activeRank);
   const active = found < 0 ? servers.length - 1 : found;
 
   const onKeyDown = (event: KeyboardEvent) => {
@@ -61,7 +76,7 @@ export function ServerGrid({ scroller, servers, query, opened, onOpen }: GridPro
     const [server, box] = [servers[index], scroller.current];
     if (step === undefined || !server || !box) return;
     event.preventDefault();
-    setActiveName(server.name);
+    setActiveRank(server.rank);
     box.scrollTop = Math.min(index * ROW_PX, Math.max(box.scrollTop, (index + 2) * ROW_PX - box.clientHeight));
     if (step === 0) onOpen(server.name);
   };
@@ -99,13 +114,11 @@ export function ServerGrid({ scroller, servers, query, opened, onOpen }: GridPro
             aria-selected={server.name === opened}
             style={{ top: `${(first + offset) * ROW_PX}px` }}
             onClick={() => {
-              setActiveName(server.name);
+              setActiveRank(server.rank);
               onOpen(server.name);
             }}
           >
-            {COLUMNS.map((column) => (
-              <Cell key={column} server={server} column={column} />
-            ))}
+            <Cells server={server} />
           </div>
         ))}
       </div>

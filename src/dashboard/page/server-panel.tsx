@@ -56,6 +56,7 @@ function Log({ text, note }: { text: string; note?: string }) {
 
 function ShutDown({ detail, canAct, perform }: Changes & { detail: ServerDetail }) {
   const { name, phase } = toServer(detail.row);
+  const { uid } = detail;
   // The question is about the server that was on show when it was asked, even if another takes its name.
   const [askedUid, setAskedUid] = useState<string>();
   const shutDown = (uid: string, mayEndMatch: boolean) =>
@@ -67,16 +68,16 @@ function ShutDown({ detail, canAct, perform }: Changes & { detail: ServerDetail 
   const isInUse = phase === 'allocated' || phase === 'reserved';
   return (
     <>
-      <button
-        type="button"
-        class="button risky"
-        disabled={!canAct || detail.isGone || phase === 'leaving'}
-        onClick={({ detail: clicks }) =>
-          clicks < 2 && (isInUse ? setAskedUid(detail.uid) : shutDown(detail.uid, false))
-        }
-      >
-        Shut down
-      </button>
+      {uid && (
+        <button
+          type="button"
+          class="button risky"
+          disabled={!canAct || phase === 'leaving'}
+          onClick={({ detail: clicks }) => clicks < 2 && (isInUse ? setAskedUid(uid) : shutDown(uid, false))}
+        >
+          Shut down
+        </button>
+      )}
       {askedUid && (
         <Dialog
           title="End this match?"
@@ -95,12 +96,12 @@ function ShutDown({ detail, canAct, perform }: Changes & { detail: ServerDetail 
 }
 
 function Summary({ detail, ...changes }: Changes & { detail: ServerDetail }) {
-  const { phase, state, node, createdMs } = toServer(detail.row);
+  const { phase, state, node, sinceMs, isGone } = toServer(detail.row);
   return (
     <div class="summary">
       <StateBadge phase={phase} state={state} />
       <small>
-        Created {formatAge(createdMs)} ago{node && ` on ${node}`}
+        {isGone ? 'Failed' : 'Created'} {formatAge(sinceMs)} ago{node && ` on ${node}`}
       </small>
       <ShutDown detail={detail} {...changes} />
     </div>
@@ -109,6 +110,7 @@ function Summary({ detail, ...changes }: Changes & { detail: ServerDetail }) {
 
 export function ServerPanel({ name, onClose, ...changes }: Changes & { name: string; onClose(): void }) {
   const { detail, events, logText, logNote } = useFeed(`servers/${name}`, NOTHING_KNOWN, applyFrame).state;
+  const failure = detail && toServer(detail.row).failure;
   const body = useRef<HTMLDivElement>(null);
   const [opener] = useState(document.activeElement);
   const close = () => {
@@ -132,7 +134,7 @@ export function ServerPanel({ name, onClose, ...changes }: Changes & { name: str
           <IconButton icon="close" label="Close details" onClick={close} />
           {detail && <Summary detail={detail} {...changes} />}
         </header>
-        {detail?.failure && <Problem title="Why it failed">{detail.failure}</Problem>}
+        {failure && <Problem title="Why it failed">{failure}</Problem>}
         {detail && <Facts {...detail} />}
         {events && <Events {...events} />}
         {events && <Log text={logText} note={logNote} />}

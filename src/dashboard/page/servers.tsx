@@ -7,6 +7,7 @@ import { ServerGrid } from './server-grid.tsx';
 
 interface ServersProps {
   readonly servers: readonly Server[];
+  readonly failuresProblem: string | undefined;
   readonly fleet: string | undefined;
   readonly opened: string | undefined;
   onOpen(name: string): void;
@@ -15,7 +16,7 @@ interface ServersProps {
 
 const ALWAYS_OFFERED: readonly Phase[] = ['allocated', 'ready', 'starting', 'failed'];
 
-export function Servers({ servers, fleet, opened, onOpen, onAllFleets }: ServersProps) {
+export function Servers({ servers, failuresProblem, fleet, opened, onOpen, onAllFleets }: ServersProps) {
   const [text, setText] = useState('');
   const [phase, setPhase] = useState<Phase>();
   const field = useRef<HTMLInputElement>(null);
@@ -48,6 +49,7 @@ export function Servers({ servers, fleet, opened, onOpen, onAllFleets }: Servers
             {fleet} <Icon name="close" />
           </button>
         )}
+        {failuresProblem && <small title={failuresProblem}>Earlier failures cannot be read</small>}
       </header>
       <div class="card">
         <div class="toolbar">
