@@ -31,6 +31,8 @@ export interface ApiOptions {
   readonly adminPages?: Readonly<Record<string, (request: IncomingMessage, response: ServerResponse) => unknown>>;
   /** The names of the checks that fail, for `/readyz`. Anyone may read them. */
   readonly failingChecks?: () => readonly string[];
+  /** Awaited before an admin changes a resource. */
+  readonly beforeAdminWrite?: () => Promise<void>;
   readonly clock: Clock;
   readonly log: Log;
 }
@@ -97,6 +99,7 @@ export class Api {
     }
     const call = { ...routeOf(method, path, params), user, params, request, response };
     authorize(call);
+    if (user.is === 'admin' && method !== 'GET' && call.kind !== ALLOCATIONS) await this.#options.beforeAdminWrite?.();
     return this.#serveResource(call);
   }
 

@@ -24,8 +24,6 @@ export interface Validity {
 }
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
-/** A new certificate is still accepted by a peer whose clock is behind ours, and after ours is set back. */
-const BACKDATE_MS = 30 * 24 * 3_600_000;
 
 const newKey = (): string =>
   generateKeyPairSync('ec', { namedCurve: ALGORITHM.namedCurve })
@@ -53,7 +51,8 @@ async function sign(
     publicKey,
     signingKey: await toSigningKey(createPrivateKey(issuer.key)),
     signingAlgorithm: ALGORITHM,
-    notBefore: new Date(nowMs - BACKDATE_MS),
+    // A start date would only shut out a peer whose clock is behind, and everyone once ours is set back.
+    notBefore: new Date(0),
     notAfter: new Date(nowMs + lifetimeMs),
     extensions: [
       ...extensions,

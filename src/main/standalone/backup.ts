@@ -11,8 +11,8 @@ import { toTimestamp } from '../../domain/objects/meta.ts';
 import { type Clock, systemClock } from '../../ports/clock.ts';
 import { type AdminPage, runOnFolder } from './admin-page.ts';
 import { type Backup, linesOf, toLine, writeBackup } from './backup-file.ts';
-import { readCredentialFiles } from './credentials.ts';
 import { DataFolder } from './data-folder.ts';
+import { readCredentialFiles } from './holders.ts';
 import type { Keyring } from './keyring.ts';
 
 export const BACKUP_PATH = '/regatta/backup';

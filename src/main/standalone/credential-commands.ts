@@ -8,8 +8,8 @@ import { toTimestamp } from '../../domain/objects/meta.ts';
 import { systemClock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import { type AdminPage, checkPost, runOnFolder } from './admin-page.ts';
-import { BUILT_IN, isBuiltIn, issuedFolderOf, type Role, readIssued } from './credentials.ts';
 import { DataFolder } from './data-folder.ts';
+import { isBuiltIn, issuedFolderOf, type Role, readHolders } from './holders.ts';
 import { Keyring } from './keyring.ts';
 
 export const CREDENTIALS_PATH = '/regatta/credentials';
@@ -60,7 +60,7 @@ export async function list(options: Options): Promise<void> {
   const folder = new DataFolder(dataDirOf(options));
   await folder.checkExists();
   const rows = [['NAME', 'ROLE', 'EXPIRES', 'CERTIFICATE']];
-  for (const { name, role, stem } of [...BUILT_IN, ...(await readIssued(folder))]) {
+  for (const { name, role, stem } of await readHolders(folder)) {
     const cert = await folder.read(`tls/${stem}.crt`);
     if (cert) rows.push([name, role, toTimestamp(Date.parse(new X509Certificate(cert).validTo)), `tls/${stem}.crt`]);
   }

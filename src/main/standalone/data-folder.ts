@@ -1,15 +1,16 @@
 import { randomBytes } from 'node:crypto';
-import { statSync } from 'node:fs';
-import { chmod, mkdir, open, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { constants, statSync } from 'node:fs';
+import { access, chmod, mkdir, open, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { openEmbeddedStore } from '../../adapters/embedded/open.ts';
 import { openSqliteJournal } from '../../adapters/embedded/sqlite-journal.ts';
 import { Failure } from '../../cli/failure.ts';
 import type { Access } from '../../cli/own-kubeconfig.ts';
-import { ifMissing } from '../../domain/errors.ts';
+import { codeOf, hasReason, ifMissing } from '../../domain/errors.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import { distFile } from '../dist.ts';
+import { makeRoom } from './room.ts';
 
 export const DATABASE = 'regatta.db';
 const SETTINGS = 'settings.json';
@@ -78,12 +79,23 @@ export class DataFolder {
 
   /** Rejects with `Conflict` while another process holds the lock. */
   openStore(clock: Clock, log: Log) {
-    return openEmbeddedStore({ file: this.pathOf(DATABASE), workerFile: distFile('sqlite-worker.js'), clock, log });
+    const setup = { file: this.pathOf(DATABASE), workerFile: distFile('sqlite-worker.js'), clock, log };
+    return openEmbeddedStore(setup).catch((error) => this.#explain(error));
   }
 
   /** Takes the lock as `openStore` does, but changes nothing by itself. */
   openJournal() {
-    return openSqliteJournal(this.pathOf(DATABASE), distFile('sqlite-worker.js'));
+    return openSqliteJournal(this.pathOf(DATABASE), distFile('sqlite-worker.js')).catch((error) =>
+      this.#explain(error),
+    );
+  }
+
+  /** Of a read-only disk, SQLite says only "disk I/O error". */
+  async #explain(error: unknown): Promise<never> {
+    if (hasReason(error, 'Conflict') || (await access(this.path, constants.W_OK).catch(codeOf)) !== 'EROFS')
+      throw error;
+    const remedy = 'Make it writable, or copy the folder to another disk';
+    throw new Failure('failed', `the data folder ${this.path} is on a read-only disk. ${remedy}`);
   }
 
   /** Refuses a folder in which `regatta up` has never run. */
@@ -101,10 +113,20 @@ export class DataFolder {
     return readFile(this.pathOf(name), 'utf8').catch(ifMissing);
   }
 
+  async readPem<T>(name: string, parse: (pem: string) => T) {
+    const pem = await this.read(name);
+    try {
+      return pem === undefined ? undefined : { pem, parsed: parse(pem) };
+    } catch {
+      throw new Failure('failed', `${this.pathOf(name)} is damaged. Restore it, or delete it to have a new one made`);
+    }
+  }
+
   /** A reader sees the old text or the new, also after a power cut. */
   async write(name: string, text: string): Promise<void> {
     if ((await this.read(name)) === text) return;
     const path = this.pathOf(name);
+    await makeRoom(this.path);
     await mkdir(dirname(path), { recursive: true, mode: 0o700 });
     await writeFile(`${path}.new`, text, { mode: 0o600, flush: true });
     await rename(`${path}.new`, path);

@@ -15,6 +15,7 @@ import { createLog } from '../log.ts';
 import { type AdminPage, askRunning, checkPost } from './admin-page.ts';
 import { DataFolder } from './data-folder.ts';
 import type { GatedStore } from './gated-store.ts';
+import { makeRoom } from './room.ts';
 
 export const DOWN_PATH = '/regatta/down';
 const STOP_PATIENCE_MS = 30_000;
@@ -75,9 +76,11 @@ export async function down(options: { readonly dataDir?: string; readonly force?
     if (wasRunning) print('Stopped "regatta up".');
     const servers = await ownServers(store);
     if (!force) checkNoMatchEnds(servers);
+    await makeRoom(folder.path);
     const isSimulated = (await folder.readSettings())?.runtime === 'simulated';
     // The games go first: if this is cut short, the next start finds servers whose games have ended, and replaces them.
     const ended = isSimulated ? servers.length : await endAllGames({ dataDir: folder.path, clock, log });
+    print(`Ended ${counted(ended, 'game server')}. The Fleets are kept, and "regatta up" starts them again.`);
     const release = { type: 'merge', body: { metadata: { finalizers: null } } } as const;
     const forget = ({ metadata }: (typeof servers)[number]) =>
       store
@@ -85,7 +88,6 @@ export async function down(options: { readonly dataDir?: string; readonly force?
         .then((held) => held && store.patch(GAME_SERVERS, metadata, release))
         .catch(ignoring('NotFound'));
     await Promise.all(servers.map(forget));
-    print(`Ended ${counted(ended, 'game server')}. The Fleets are kept, and "regatta up" starts them again.`);
   } finally {
     await store.close();
   }

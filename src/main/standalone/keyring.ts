@@ -7,19 +7,13 @@ import { dnsLabelFault } from '../../domain/objects/names.ts';
 import { type Clock, sleep } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import { keyIdOf, type TlsSource } from '../../wire/tls.ts';
-import {
-  type Credentials,
-  ensureCredentials,
-  type Holder,
-  isBuiltIn,
-  issuedFolderOf,
-  type Role,
-  toIssued,
-} from './credentials.ts';
+import { type Credentials, ensureCredentials } from './certificates.ts';
 import type { DataFolder } from './data-folder.ts';
+import { type Holder, isBuiltIn, issuedFolderOf, type Role, toIssued } from './holders.ts';
 
-/** Often, because certificates that were made under a wrong clock shut everyone out once it is set right. */
-export const CHECK_EVERY_MS = 60_000;
+/** By the wall clock, which is read more often: a jump past the certificates' end shuts everyone out. */
+const RENEW_EVERY_MS = 60_000;
+export const TICK_MS = 1000;
 
 const toApiTls = ({ ca, api, clients }: Credentials): ApiTls => ({
   ...api,
@@ -39,9 +33,12 @@ export class Keyring {
   #apiTls: ApiTls;
   #lastTurn: Promise<unknown> = Promise.resolve();
 
-  /** Without the servers' names, their certificates are left to the next start. */
+  /** Without the servers' names, renewal is left to the next start. */
   static async open(folder: DataFolder, names: readonly string[] | undefined, clock: Clock): Promise<Keyring> {
-    return new Keyring(folder, names, clock, await ensureCredentials(folder, names, clock.nowMs()));
+    const nowMs = clock.nowMs();
+    // A disk that takes no renewal must not prevent a start. `keepRenewing` tries again, and reports it.
+    const first = await ensureCredentials(folder, { nowMs, names }).catch(() => ensureCredentials(folder, { nowMs }));
+    return new Keyring(folder, names, clock, first);
   }
 
   private constructor(folder: DataFolder, names: readonly string[] | undefined, clock: Clock, first: Credentials) {
@@ -77,12 +74,17 @@ export class Keyring {
     return this.inTurn(async () => this.#use(await this.#ensure()));
   }
 
+  /** Resolves after the first round, and goes on until the signal aborts. */
   async keepRenewing(log: Log, signal: AbortSignal): Promise<void> {
-    for (;;) {
-      await sleep(this.#clock, CHECK_EVERY_MS, signal);
-      if (signal.aborted) return;
-      await this.renew().catch((err: unknown) => log.error({ err }, 'Cannot renew the certificates'));
-    }
+    const clock = this.#clock;
+    const triedAtMs = clock.nowMs();
+    await this.renew().catch((err: unknown) => log.error({ err }, 'Cannot renew the certificates'));
+    const awaitNextRound = async () => {
+      do await sleep(clock, TICK_MS, signal);
+      while (!signal.aborted && Math.abs(clock.nowMs() - triedAtMs) < RENEW_EVERY_MS);
+      if (!signal.aborted) void this.keepRenewing(log, signal);
+    };
+    void awaitNextRound();
   }
 
   issue(name: string, role: Role): Promise<void> {
@@ -129,7 +131,7 @@ export class Keyring {
 
   async #ensure(added: readonly Holder[] = []): Promise<Credentials> {
     const folder = this.#folder;
-    const credentials = await ensureCredentials(folder, this.#names, this.#clock.nowMs(), added);
+    const credentials = await ensureCredentials(folder, { nowMs: this.#clock.nowMs(), names: this.#names, added });
     const { ca } = credentials;
     const url = (await folder.readSettings())?.apiUrl ?? '';
     for (const { name, kubeconfig, cert, key } of credentials.clients) {

@@ -1,9 +1,9 @@
-import { statfsSync } from 'node:fs';
 import type { AddressInfo } from 'node:net';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import { createMetrics, listenForOperations } from '../operations.ts';
 import { toLocalUrl } from './listening.ts';
+import { hasRoom } from './room.ts';
 
 export interface OperationsSetup {
   readonly folder: { readonly path: string };
@@ -12,19 +12,6 @@ export interface OperationsSetup {
   readonly metricsPort?: number;
   readonly clock: Clock;
   readonly log: Log;
-}
-
-/** Less than a batch of writes can need. */
-const LEAST_FREE_BYTES = 4 * 1024 * 1024;
-
-function hasRoom(path: string): boolean {
-  try {
-    const { bsize, bfree, bavail } = statfsSync(path);
-    // Root may use the blocks that are reserved.
-    return bsize * (process.getuid?.() === 0 ? bfree : bavail) >= LEAST_FREE_BYTES;
-  } catch {
-    return false;
-  }
 }
 
 /** The metrics and readiness of `regatta up`, and their own port if it has one. */

@@ -1,106 +1,27 @@
 import { setFlagsFromString } from 'node:v8';
+import type { EmbeddedStore } from '../../adapters/embedded/store.ts';
 import { KubeClient } from '../../adapters/kubernetes/client.ts';
 import { KubernetesStore } from '../../adapters/kubernetes/store.ts';
-import { checkGameUser } from '../../adapters/processes/accounts.ts';
-import { checkPlatform } from '../../adapters/processes/process-table.ts';
 import { applyManifests } from '../../cli/apply.ts';
-import { Failure } from '../../cli/failure.ts';
-import { checkEach, type Manifest, readManifests } from '../../cli/manifests.ts';
-import { dataDirOf, type RuntimeName, toPortRanges } from '../../cli/options.ts';
+import { toFailure } from '../../cli/failure.ts';
+import type { Manifest } from '../../cli/manifests.ts';
+import { dataDirOf, toPortRanges } from '../../cli/options.ts';
 import { print, warn } from '../../cli/terminal.ts';
-import { checkOffline } from '../../cli/validate.ts';
-import { ignoring } from '../../domain/errors.ts';
 import { isLoopback } from '../../domain/gameserver/addresses.ts';
-import { checkPortRanges, type PortRanges } from '../../domain/gameserver/ports.ts';
 import { isLive } from '../../domain/gameserver/state.ts';
-import { ALLOCATIONS, GAME_SERVERS, NAMESPACES } from '../../domain/kinds.ts';
+import { GAME_SERVERS } from '../../domain/kinds.ts';
 import { counted } from '../../domain/objects/counted.ts';
-import { systemClock as clock } from '../../ports/clock.ts';
+import { systemClock as clock, sleep } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import type { Store } from '../../ports/store.ts';
 import { createLog } from '../log.ts';
 import { DataFolder } from './data-folder.ts';
-import { choosePort, isWildcard } from './listening.ts';
+import { checkFlags, claim, readChecked, type UpOptions } from './preflight.ts';
+import { fillReserve } from './room.ts';
 import { startServices } from './services.ts';
 
-interface UpOptions {
-  readonly filename?: readonly string[];
-  readonly dataDir?: string;
-  readonly runtime: RuntimeName;
-  readonly address: string;
-  readonly portRange?: PortRanges;
-  readonly gameUser?: string;
-  readonly listen: string;
-  readonly apiPort: number;
-  readonly allocatorPort: number;
-  readonly metricsPort?: number;
-  readonly tlsName?: readonly string[];
-  readonly logLevel: string;
-}
-
-async function checkFlags(options: UpOptions, portRanges: PortRanges): Promise<void> {
-  const { runtime, address, gameUser, apiPort, allocatorPort, metricsPort } = options;
-  const refusal = (problem: string) => new Failure('badInput', problem);
-  checkPortRanges(portRanges);
-  if (apiPort !== 0 && apiPort === allocatorPort) throw refusal('--api-port and --allocator-port must differ');
-  if (metricsPort && [apiPort, allocatorPort].includes(metricsPort))
-    throw refusal('--metrics-port needs a port of its own');
-  if (isWildcard(address)) throw refusal(`players cannot connect to --address ${address}; did you mean --listen?`);
-  if (gameUser && runtime !== 'process') throw refusal('--game-user needs --runtime process');
-  if (runtime === 'process') checkPlatform();
-  if (gameUser) await checkGameUser(gameUser);
-}
-
-async function readChecked({ filename = [], runtime }: UpOptions, portRanges: PortRanges): Promise<Manifest[]> {
-  const manifests = await readManifests(filename, { namespace: 'default' });
-  await checkEach(manifests, (manifest) => {
-    if (manifest.kind === ALLOCATIONS || !manifest.object.metadata.name) {
-      const what = manifest.kind === ALLOCATIONS ? 'it would take a server' : 'with no name, one more would be made';
-      throw new Failure('badInput', `${what} at every start; send it with "regatta apply"`);
-    }
-    checkOffline(manifest, { runtime, portRanges });
-  });
-  return manifests;
-}
-
-/** A manifest's namespace must be `default`, or in the files, or stored. */
-function checkNamespaces(manifests: readonly Manifest[], store: Store | undefined): Promise<void> {
-  const given = manifests.filter(({ kind }) => kind === NAMESPACES).map(({ object }) => object.metadata.name);
-  const known = new Set(['default', ...given]);
-  return checkEach(manifests, async ({ object }) => {
-    const { namespace: name } = object.metadata;
-    if (!name || known.has(name) || (await store?.get(NAMESPACES, { name }).catch(ignoring('NotFound')))) return;
-    throw new Failure('badInput', `there is no namespace ${name}; add a Namespace to the files`);
-  });
-}
-
-/** Locks the folder and settles the ports. Whatever it refuses, it refuses before it changes anything. */
-async function claim(folder: DataFolder, options: UpOptions, manifests: readonly Manifest[], log: Log) {
-  const { runtime, listen, apiPort, allocatorPort, metricsPort } = options;
-  await folder.checkUsable();
-  const last = await folder.readSettings();
-  if (last && last.runtime !== runtime) {
-    const remedy = `Pass --runtime ${last.runtime}, or use another --data-dir`;
-    throw new Failure('failed', `the data folder ${folder.path} was made for the ${last.runtime} runtime. ${remedy}`);
-  }
-  // The lock is tried first: a second start finds its ports taken too, but that is not its mistake.
-  const existing = folder.hasDatabase() ? await folder.openStore(clock, log) : undefined;
-  try {
-    await checkNamespaces(manifests, existing);
-    const unless = (taken: number, port?: number) => (port === taken || port === metricsPort ? undefined : port);
-    const ports = {
-      apiPort: await choosePort('--api-port', listen, apiPort, unless(allocatorPort, last?.apiPort)),
-      allocatorPort: await choosePort('--allocator-port', listen, allocatorPort, unless(apiPort, last?.allocatorPort)),
-    };
-    if (metricsPort) await choosePort('--metrics-port', listen, metricsPort);
-    if (!existing) await folder.create();
-    await folder.makePrivate();
-    return { ports, store: existing ?? (await folder.openStore(clock, log)) };
-  } catch (error) {
-    await existing?.close();
-    throw error;
-  }
-}
+const APPLY_RETRY_MS = 1000;
+const RESERVE_CHECK_MS = 60_000;
 
 /** A restart must not undo the scaling done since the last, so a manifest is applied only when it has changed. */
 async function applyThroughApi(folder: DataFolder, manifests: readonly Manifest[]): Promise<void> {
@@ -108,6 +29,37 @@ async function applyThroughApi(folder: DataFolder, manifests: readonly Manifest[
   const client = new KubeClient(endpoint);
   const api = { endpoint, client, store: new KubernetesStore(client) };
   await applyManifests(api, manifests, { onlyChanged: true }).finally(() => client.close());
+}
+
+interface Chore {
+  readonly folder: DataFolder;
+  readonly store: EmbeddedStore;
+  readonly log: Log;
+  readonly signal: AbortSignal;
+}
+
+/** Matches need their control plane, so files that the disk cannot take yet do not prevent the start. */
+async function applyOnceWritable(manifests: readonly Manifest[], chore: Chore): Promise<void> {
+  const { folder, store, log, signal } = chore;
+  try {
+    await applyThroughApi(folder, manifests);
+  } catch (error) {
+    if (toFailure(error).sort !== 'unreachable' || store.isWritable) throw error;
+    log.warn({ err: error }, 'The files will be applied once the disk takes writes');
+    const retry = async () => {
+      while (!store.isWritable && !signal.aborted) await sleep(clock, APPLY_RETRY_MS, signal);
+      if (!signal.aborted) await applyOnceWritable(manifests, chore);
+    };
+    retry().catch((err: unknown) => log.error({ err }, 'Cannot apply the files'));
+  }
+}
+
+/** Resolves after the first try. */
+async function keepReserve(chore: Chore): Promise<void> {
+  const { folder, log, signal } = chore;
+  if (signal.aborted) return;
+  await fillReserve(folder.path).catch((err: unknown) => log.warn({ err }, 'Cannot reserve room on the disk'));
+  void sleep(clock, RESERVE_CHECK_MS, signal).then(() => keepReserve(chore));
 }
 
 async function sayStopped(store: Store, { runtime }: UpOptions): Promise<void> {
@@ -137,8 +89,11 @@ export async function up(options: UpOptions): Promise<void> {
   try {
     const onDown = () => stop('down');
     const services = await startServices({ ...options, ...ports, portRanges, folder, store, clock, log, onDown });
+    const running = new AbortController();
     try {
-      await applyThroughApi(folder, manifests);
+      const chore = { folder, store, log, signal: running.signal };
+      await keepReserve(chore);
+      await applyOnceWritable(manifests, chore);
       if (runtime === 'process' && isLoopback(address) && !isLoopback(listen)) {
         warn(`players are given ${address}, which only this machine can reach. Set --address`);
       }
@@ -151,6 +106,7 @@ export async function up(options: UpOptions): Promise<void> {
       ];
       await Promise.race([stopping, services.lead(() => print(lines.join('\n')))]);
     } finally {
+      running.abort();
       await services.stop();
     }
     if ((await stopping) === 'down') print('Regatta has stopped, for "regatta down".');

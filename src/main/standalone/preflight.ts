@@ -1,0 +1,94 @@
+// All that `regatta up` can refuse, it refuses here, before it changes anything.
+import { checkGameUser } from '../../adapters/processes/accounts.ts';
+import { checkPlatform } from '../../adapters/processes/process-table.ts';
+import { Failure } from '../../cli/failure.ts';
+import { checkEach, type Manifest, readManifests } from '../../cli/manifests.ts';
+import type { RuntimeName } from '../../cli/options.ts';
+import { checkOffline } from '../../cli/validate.ts';
+import { ignoring } from '../../domain/errors.ts';
+import { checkPortRanges, type PortRanges } from '../../domain/gameserver/ports.ts';
+import { ALLOCATIONS, NAMESPACES } from '../../domain/kinds.ts';
+import { systemClock as clock } from '../../ports/clock.ts';
+import type { Log } from '../../ports/log.ts';
+import type { Store } from '../../ports/store.ts';
+import type { DataFolder } from './data-folder.ts';
+import { choosePort, isWildcard } from './listening.ts';
+
+export interface UpOptions {
+  readonly filename?: readonly string[];
+  readonly dataDir?: string;
+  readonly runtime: RuntimeName;
+  readonly address: string;
+  readonly portRange?: PortRanges;
+  readonly gameUser?: string;
+  readonly listen: string;
+  readonly apiPort: number;
+  readonly allocatorPort: number;
+  readonly metricsPort?: number;
+  readonly tlsName?: readonly string[];
+  readonly logLevel: string;
+}
+
+export async function checkFlags(options: UpOptions, portRanges: PortRanges): Promise<void> {
+  const { runtime, address, gameUser, apiPort, allocatorPort, metricsPort } = options;
+  const refusal = (problem: string) => new Failure('badInput', problem);
+  checkPortRanges(portRanges);
+  if (apiPort !== 0 && apiPort === allocatorPort) throw refusal('--api-port and --allocator-port must differ');
+  if (metricsPort && [apiPort, allocatorPort].includes(metricsPort))
+    throw refusal('--metrics-port needs a port of its own');
+  if (isWildcard(address)) throw refusal(`players cannot connect to --address ${address}; did you mean --listen?`);
+  if (gameUser && runtime !== 'process') throw refusal('--game-user needs --runtime process');
+  if (runtime === 'process') checkPlatform();
+  if (gameUser) await checkGameUser(gameUser);
+}
+
+export async function readChecked({ filename = [], runtime }: UpOptions, portRanges: PortRanges): Promise<Manifest[]> {
+  const manifests = await readManifests(filename, { namespace: 'default' });
+  await checkEach(manifests, (manifest) => {
+    if (manifest.kind === ALLOCATIONS || !manifest.object.metadata.name) {
+      const what = manifest.kind === ALLOCATIONS ? 'it would take a server' : 'with no name, one more would be made';
+      throw new Failure('badInput', `${what} at every start; send it with "regatta apply"`);
+    }
+    checkOffline(manifest, { runtime, portRanges });
+  });
+  return manifests;
+}
+
+/** A manifest's namespace must be `default`, or in the files, or stored. */
+function checkNamespaces(manifests: readonly Manifest[], store: Store | undefined): Promise<void> {
+  const given = manifests.filter(({ kind }) => kind === NAMESPACES).map(({ object }) => object.metadata.name);
+  const known = new Set(['default', ...given]);
+  return checkEach(manifests, async ({ object }) => {
+    const { namespace: name } = object.metadata;
+    if (!name || known.has(name) || (await store?.get(NAMESPACES, { name }).catch(ignoring('NotFound')))) return;
+    throw new Failure('badInput', `there is no namespace ${name}; add a Namespace to the files`);
+  });
+}
+
+/** Locks the folder and settles the ports. */
+export async function claim(folder: DataFolder, options: UpOptions, manifests: readonly Manifest[], log: Log) {
+  const { runtime, listen, apiPort, allocatorPort, metricsPort } = options;
+  await folder.checkUsable();
+  const last = await folder.readSettings();
+  if (last && last.runtime !== runtime) {
+    const remedy = `Pass --runtime ${last.runtime}, or use another --data-dir`;
+    throw new Failure('failed', `the data folder ${folder.path} was made for the ${last.runtime} runtime. ${remedy}`);
+  }
+  // The lock is tried first: a second start finds its ports taken too, but that is not its mistake.
+  const existing = folder.hasDatabase() ? await folder.openStore(clock, log) : undefined;
+  try {
+    await checkNamespaces(manifests, existing);
+    const unless = (taken: number, port?: number) => (port === taken || port === metricsPort ? undefined : port);
+    const ports = {
+      apiPort: await choosePort('--api-port', listen, apiPort, unless(allocatorPort, last?.apiPort)),
+      allocatorPort: await choosePort('--allocator-port', listen, allocatorPort, unless(apiPort, last?.allocatorPort)),
+    };
+    if (metricsPort) await choosePort('--metrics-port', listen, metricsPort);
+    if (!existing) await folder.create();
+    await folder.makePrivate();
+    return { ports, store: existing ?? (await folder.openStore(clock, log)) };
+  } catch (error) {
+    await existing?.close();
+    throw error;
+  }
+}

@@ -1,0 +1,39 @@
+// Room on the data folder's disk. Even a deletion is a write, so a file holds some back for the day the disk is full.
+import { randomBytes } from 'node:crypto';
+import { statfsSync } from 'node:fs';
+import { rm, stat, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { ifMissing } from '../../domain/errors.ts';
+
+const MIB = 1024 * 1024;
+/** Less than a batch of writes can need. */
+const LEAST_FREE_BYTES = 4 * MIB;
+const RESERVE = 'reserve';
+const RESERVE_BYTES = 8 * MIB;
+
+/** Synchronous, since a stalled disk may be holding every thread of the pool. */
+function freeBytesAt(folder: string): number {
+  try {
+    const { bsize, bfree, bavail } = statfsSync(folder);
+    // Root may use the blocks that the file system keeps back.
+    return bsize * (process.getuid?.() === 0 ? bfree : bavail);
+  } catch {
+    return 0;
+  }
+}
+
+export const hasRoom = (folder: string): boolean => freeBytesAt(folder) >= LEAST_FREE_BYTES;
+
+/** Gives up the reserve if the disk is full. Only for what an admin does: other writes would soon use it up. */
+export async function makeRoom(folder: string): Promise<void> {
+  // If this fails, so will the write, and with a better message.
+  if (!hasRoom(folder)) await rm(join(folder, RESERVE)).catch(() => {});
+}
+
+/** Does nothing until the disk can well spare it. */
+export async function fillReserve(folder: string): Promise<void> {
+  const file = join(folder, RESERVE);
+  if ((await stat(file).catch(ifMissing))?.size === RESERVE_BYTES || freeBytesAt(folder) < 3 * RESERVE_BYTES) return;
+  // Zeros would take no room on a file system that compresses.
+  await writeFile(file, randomBytes(RESERVE_BYTES), { mode: 0o600 });
+}
