@@ -1,10 +1,9 @@
 import type { MessageInitShape } from '@bufbuild/protobuf';
 import type { Counter, GameServer, List } from '../domain/gameserver/schema.ts';
+import { MAX_INT32 } from '../domain/int32.ts';
 import { mapValues } from '../domain/objects/meta.ts';
 import { WRITE_ID_ANNOTATION } from '../domain/sdk/pending.ts';
 import type { GameServerSchema } from '../gen/proto/sdk/sdk_pb.ts';
-
-const MAX_INT32 = 2 ** 31 - 1;
 
 export const toUnixSeconds = (timestamp: string | undefined): bigint =>
   BigInt(Math.floor(Date.parse(timestamp ?? '') / 1000) || 0);

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf, RegattaError } from '../../domain/errors.ts';
+import { toHostPort } from '../../domain/host-port.ts';
 import { SERVICE_ACCOUNT_FOLDER } from '../../domain/pod/pod.ts';
 import { type Clock, systemClock } from '../../ports/clock.ts';
 import type { KubeClientOptions } from './client.ts';
@@ -29,7 +30,7 @@ export function inClusterOptions(
   let token = read('token');
   let readAtMs = clock.monotonicMs();
   return {
-    url: `https://${host.includes(':') ? `[${host}]` : host}:${port}`,
+    url: `https://${toHostPort(host, port)}`,
     ca: read('ca.crt'),
     token() {
       if (clock.monotonicMs() - readAtMs >= REREAD_MS) {
