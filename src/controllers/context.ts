@@ -22,6 +22,7 @@ export interface Context extends Pick<QueueSetup, 'observeQueue'> {
   readonly events: Events;
   readonly clock: Clock;
   readonly log: Log;
+  readonly random: () => number;
   /** Aborts when it stops leading. */
   readonly signal: AbortSignal;
 }

@@ -16,12 +16,11 @@ import { StatusController } from './status.ts';
 export interface ControllersSetup extends Omit<Context, 'roster' | 'hostPorts'>, AutoscalingSetup, EvidenceSetup {
   readonly runtime: Runtime;
   readonly portRanges: PortRanges;
-  readonly random: () => number;
 }
 
 /** The controllers run until the signal aborts. `flush` then waits for their last writes. */
-export function startControllers({ runtime, portRanges, random, ...shared }: ControllersSetup) {
-  const { servers, sets, clock, signal } = shared;
+export function startControllers({ runtime, portRanges, ...shared }: ControllersSetup) {
+  const { servers, sets, clock, random, signal } = shared;
   const context: Context & AutoscalingSetup & EvidenceSetup = {
     ...shared,
     roster: new Roster(servers, sets, clock, signal),

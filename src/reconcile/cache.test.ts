@@ -82,6 +82,52 @@ test('a 404 that names no object does not make it forget one', async () => {
   expect(cache.get(fleet.metadata)).toBe(fleet);
 });
 
+/** A cache of a store that does to each watch what `open` says. It notes when each was asked for. */
+async function aCacheWatching(open, setup) {
+  const clock = new FakeClock();
+  const askedAtMs = [];
+  const startMs = clock.monotonicMs();
+  const store = {
+    list: async () => ({ items: [], resourceVersion: '1' }),
+    watch: (_kind, _query, onEvent, signal) =>
+      new Promise((resolve, reject) => {
+        askedAtMs.push(clock.monotonicMs() - startMs);
+        signal.addEventListener('abort', resolve);
+        open({ clock, reject, greet: () => signal.aborted || onEvent({ type: 'BOOKMARK', resourceVersion: '1' }) });
+      }),
+  };
+  const cache = new Cache(FLEETS, { store, clock, log: { ...testLog, warn() {} }, ...setup });
+  await cache.start(new AbortController().signal);
+  return { clock, cache, askedAtMs };
+}
+
+test.each([
+  { rule: 'a quiet watch is replaced', open: ({ greet }) => greet(), asked: [0, 2000, 4000, 6000], isFresh: true },
+  { rule: 'a store that stays silent makes it stale', open() {}, asked: [0, 2000, 6000], isFresh: false },
+  {
+    rule: 'a slow store gets time',
+    open: ({ clock, greet }) => clock.after(3000, greet),
+    asked: [0, 2000],
+    isFresh: true,
+  },
+])('where silence is distrusted, $rule', async ({ open, asked, isFresh }) => {
+  const { clock, cache, askedAtMs } = await aCacheWatching(open, { distrustsSilence: true });
+  await clock.advance(6500);
+  expect([askedAtMs, cache.isFresh]).toEqual([asked, isFresh]);
+});
+
+test('caches that lose the store together do not return together', async () => {
+  const returns = [];
+  for (const chance of [0.1, 0.9]) {
+    const refuse = ({ reject }) => reject(new RegattaError('ServiceUnavailable', 'it is down'));
+    const { clock, askedAtMs } = await aCacheWatching(refuse, { random: () => chance });
+    await clock.advance(10_000);
+    returns.push(...askedAtMs.slice(1));
+  }
+  expect(returns.length).toBeGreaterThan(10);
+  expect(new Set(returns).size).toBe(returns.length);
+});
+
 test.each([
   { rule: 'end', end: () => {} },
   { rule: 'fail', end: () => Promise.reject(new RegattaError('InternalError', 'no storage')) },

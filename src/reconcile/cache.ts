@@ -15,11 +15,21 @@ export interface CacheSetup<T> {
   readonly log: Log;
   /** Drops what nobody reads, to save memory. An object that was trimmed must not be written back. */
   readonly trim?: (object: T) => T;
+  /**
+   * A watch across a network can die without a sign, and then looks like a quiet one. With this, a quiet watch is
+   * replaced, and the cache is fresh only while it has lately heard from the store.
+   */
+  readonly distrustsSilence?: boolean;
+  readonly random?: () => number;
 }
 
 const SHORTEST_WATCH_MS = 100;
 const BRIEF_MS = 1000;
 const LONGEST_RETRY_MS = 2000;
+const REPLACE_AFTER_QUIET_MS = 2000;
+const STALE_AFTER_QUIET_MS = 5000;
+/** An API server gives up on a request after this long. */
+const LONGEST_OPENING_MS = 60_000;
 
 /**
  * A copy of one kind's objects, kept current by a watch. Writes made through it show at once, and an object never
@@ -35,6 +45,9 @@ export class Cache<T extends KubeObject> {
   readonly #goneUids = new Set<string>();
   #watchedVersion = 0;
   #isFresh = false;
+  #heardAtMs = 0;
+  /** Watches in a row that were given up before they opened. */
+  #unopened = 0;
 
   constructor(kind: Kind<T>, setup: CacheSetup<T>, query: Query = {}) {
     this.#kind = kind;
@@ -44,7 +57,8 @@ export class Cache<T extends KubeObject> {
 
   /** False while the store cannot be followed, when changes may be missing. */
   get isFresh(): boolean {
-    return this.#isFresh;
+    const { distrustsSilence, clock } = this.#setup;
+    return this.#isFresh && !(distrustsSilence && clock.monotonicMs() - this.#heardAtMs > STALE_AFTER_QUIET_MS);
   }
 
   get size(): number {
@@ -115,7 +129,7 @@ export class Cache<T extends KubeObject> {
   }
 
   async #mirror(signal: AbortSignal, onSynced: () => void): Promise<void> {
-    const { store, clock, log } = this.#setup;
+    const { clock, log, random = Math.random } = this.#setup;
     let mustList = true;
     let failures = 0;
     // An API server in trouble accepts a watch and ends it at once, and every sidecar has one.
@@ -132,7 +146,7 @@ export class Cache<T extends KubeObject> {
         if (mustList) await this.#relist();
         mustList = false;
         onSynced();
-        await store.watch(this.#kind, { ...this.#query, resourceVersion: `${this.#watchedVersion}` }, onEvent, signal);
+        await this.#watch(onEvent, signal);
       } catch (err) {
         if (signal.aborted) break;
         this.#isFresh = false;
@@ -145,10 +159,45 @@ export class Cache<T extends KubeObject> {
       briefTries = wasBrief ? briefTries + 1 : 0;
       if (briefTries > 1) this.#isFresh = false;
       const pauseMs = backoffMs(Math.max(failures, briefTries, 1), SHORTEST_WATCH_MS, LONGEST_RETRY_MS);
-      const leftMs = startedMs + pauseMs - clock.monotonicMs();
+      // Every sidecar loses the API server at the same moment, and they must not all return at one.
+      const spreadMs = failures + briefTries > 0 ? (pauseMs * random()) / 2 : 0;
+      const leftMs = Math.max(0, startedMs + pauseMs - clock.monotonicMs()) + spreadMs;
       if (leftMs > 0) await sleep(clock, leftMs, signal);
     }
     this.#isFresh = false;
+  }
+
+  async #watch(onEvent: (event: WatchEvent<T>) => void, signal: AbortSignal): Promise<void> {
+    const { store, clock, distrustsSilence } = this.#setup;
+    const query = { ...this.#query, resourceVersion: `${this.#watchedVersion}` };
+    if (!distrustsSilence || signal.aborted) return store.watch(this.#kind, query, onEvent, signal);
+
+    const ending = new AbortController();
+    const end = () => ending.abort();
+    const check = () => {
+      const leftMs = this.#heardAtMs + REPLACE_AFTER_QUIET_MS - clock.monotonicMs();
+      if (leftMs > 0) cancel = clock.after(leftMs, check);
+      else end();
+    };
+    // A store that is merely slow gets longer each time.
+    let cancel = clock.after(backoffMs(++this.#unopened, REPLACE_AFTER_QUIET_MS, LONGEST_OPENING_MS), end);
+    const hear = (event: WatchEvent<T>) => {
+      this.#heardAtMs = clock.monotonicMs();
+      if (this.#unopened > 0) {
+        this.#unopened = 0;
+        cancel();
+        check();
+      }
+      onEvent(event);
+    };
+    signal.addEventListener('abort', end);
+    try {
+      await store.watch(this.#kind, query, hear, ending.signal);
+    } finally {
+      if (!ending.signal.aborted) this.#unopened = 0;
+      cancel();
+      signal.removeEventListener('abort', end);
+    }
   }
 
   async #relist(): Promise<void> {
@@ -174,6 +223,7 @@ export class Cache<T extends KubeObject> {
     this.#goneUids.clear();
     for (const uid of stillListed) this.#goneUids.add(uid);
     this.#watchedVersion = listedVersion;
+    this.#heardAtMs = this.#setup.clock.monotonicMs();
     this.#isFresh = true;
   }
 

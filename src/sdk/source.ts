@@ -2,10 +2,8 @@ import { RegattaError } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { GAME_SERVERS } from '../domain/kinds.ts';
 import { keyOf, type ObjectRef, versionOf } from '../domain/objects/meta.ts';
-import type { Clock } from '../ports/clock.ts';
-import type { Log } from '../ports/log.ts';
-import type { Query, Store } from '../ports/store.ts';
-import { Cache } from '../reconcile/cache.ts';
+import type { Query } from '../ports/store.ts';
+import { Cache, type CacheSetup } from '../reconcile/cache.ts';
 
 /** Where a sidecar's one GameServer is kept. */
 export interface ServerSource {
@@ -29,10 +27,11 @@ const hasPorts = ({ spec, status }: GameServer) => Boolean(status.ports?.length)
 /** Resolves once the server exists and its ports are known. It needs only list, watch and patch. */
 export async function openStoredServer(
   ref: ObjectRef,
-  { store, clock, log, signal }: { store: Store; clock: Clock; log: Log; signal: AbortSignal },
+  setup: CacheSetup<GameServer> & { readonly signal: AbortSignal },
 ): Promise<ServerSource> {
+  const { store, log, signal } = setup;
   const query = queryFor(ref);
-  const cache = new Cache(GAME_SERVERS, { store, clock, log }, query);
+  const cache = new Cache(GAME_SERVERS, setup, query);
   const found = new Promise<GameServer>((resolve) => {
     cache.onChange((_before, after) => after && hasPorts(after) && resolve(after));
   });

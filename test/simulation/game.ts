@@ -35,11 +35,11 @@ export class Game {
 
   async start(onStarted) {
     const { log, chance } = this.#world;
-    const shared = { clock: this.actor, log, signal: this.actor.signal };
+    const shared = { clock: this.actor, log, signal: this.actor.signal, random: chance.random };
     const source = await openStoredServer(refTo(this.name), { ...shared, store: this.link });
     const setting = { podIps: ['10.1.0.1'] };
     const events = { record() {} };
-    this.session = new Session({ ...shared, source, setting, events, writeIntervalMs: 500, random: chance.random });
+    this.session = new Session({ ...shared, source, setting, events, writeIntervalMs: 500 });
     this.actor.after(chance.between(10, 400), onStarted);
   }
 

@@ -86,7 +86,7 @@ export class Planes {
     const plane = { actor, link, leading: new AbortController() };
     this.all.push(plane);
     const { store: wrapStore, runtime: wrapRuntime, allocator: wrapAllocator } = this.#wrap;
-    const shared = { store: wrapStore?.(link) ?? link, clock: actor, log };
+    const shared = { store: wrapStore?.(link) ?? link, clock: actor, log, random: chance.random };
     const podSetup = { ...shared, sidecar: { image: 'sidecar' }, sdkServiceAccount: 'sdk' };
     const runtime = isMachine ? new MachineRuntime(podSetup, this.#isTaken) : new PodRuntime(podSetup);
     const started = await startControlPlane({
@@ -95,7 +95,6 @@ export class Planes {
       portRanges,
       signal: actor.signal,
       isOnlyWriter: isMachine,
-      random: chance.random,
     });
     Object.assign(plane, started, { allocator: wrapAllocator?.(started.allocator) ?? started.allocator });
     this.#elect();
