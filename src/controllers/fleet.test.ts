@@ -187,6 +187,22 @@ describe('rollouts', () => {
     expect(await census(harness)).toEqual(after);
   });
 
+  test("a webhook that rewrites a set's template starts no rollout, and stops none", async () => {
+    const harness = await startPlane();
+    harness.intercept = (write, what, set) => {
+      if (what === 'GameServerSet' && !set.metadata.name) {
+        set.spec.template = structuredClone(set.spec.template);
+        set.spec.template.spec.template.spec.containers[0].image = 'mirror.example.com/game';
+      }
+      return harness.writes.length < 500 ? write() : Promise.reject(new RegattaError('Forbidden', 'too many writes'));
+    };
+    await harness.addFleet({ replicas: 2 });
+    await harness.restart();
+    await harness.change(FLEETS, toBuild('two'));
+    expect(await census(harness)).toEqual({ 'two Ready': 2 });
+    expect(await harness.events('CreatingGameServerSet')).toHaveLength(2);
+  });
+
   test('an old set is kept for a match that has lost its label', async () => {
     const harness = await startPlane();
     await harness.addFleet({ replicas: 1 });

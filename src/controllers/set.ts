@@ -1,7 +1,7 @@
 import { ignoring, messageOf } from '../domain/errors.ts';
+import { runsBuildOf } from '../domain/fleet/rollout.ts';
 import type { GameServerSet } from '../domain/fleet/schema.ts';
 import { planSet, toServerDraft } from '../domain/fleet/set-plan.ts';
-import { isSameTemplate } from '../domain/fleet/template.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { withStatus } from '../domain/gameserver/state.ts';
 import { counted } from '../domain/objects/counted.ts';
@@ -34,7 +34,7 @@ export class SetController {
     if (!set) return;
     const { census, streak, shortlist } = roster.crewOf(set);
     const fleet = fleets.getByKey(fleetKeyOf(set) ?? '');
-    const isRetiring = fleet !== undefined && !isSameTemplate(fleet.spec.template, set.spec.template);
+    const isRetiring = fleet !== undefined && !runsBuildOf(set, fleet);
     const plan = planSet(set, { census, loads, isRetiring, shortlist, nowMs: clock.nowMs() });
 
     if (plan.shutDown.length > 0) {

@@ -1,8 +1,8 @@
 import { scaleIntOrPercent } from '../objects/int-or-percent.ts';
 import { type Draft, isDeleting, toControllerReference } from '../objects/meta.ts';
-import { FLEET_LABEL, SURGE_ANNOTATION } from '../objects/well-known.ts';
+import { BUILD_ANNOTATION, FLEET_LABEL, SURGE_ANNOTATION } from '../objects/well-known.ts';
 import type { Fleet, GameServerSet } from './schema.ts';
-import { isSameTemplate } from './template.ts';
+import { digestOf, isSameTemplate } from './template.ts';
 
 /** One set of a Fleet, in numbers. */
 export interface Build {
@@ -27,9 +27,14 @@ export const NEW_BUILD: Build = { wanted: 0, replicas: 0, ready: 0, held: 0, isF
 
 const DEFAULT_STEP = '25%';
 
+/** A mutating webhook may have rewritten the set's template, so what it was made from counts too. */
+export const runsBuildOf = (set: GameServerSet, { spec }: Fleet): boolean =>
+  isSameTemplate(set.spec.template, spec.template) ||
+  set.metadata.annotations?.[BUILD_ANNOTATION] === digestOf(spec.template);
+
 /** Of a Fleet's sets, oldest first, the one that runs its current build. */
 export const activeSetOf = (fleet: Fleet, sets: readonly GameServerSet[]): GameServerSet | undefined =>
-  sets.find((set) => !isDeleting(set) && isSameTemplate(set.spec.template, fleet.spec.template));
+  sets.find((set) => !isDeleting(set) && runsBuildOf(set, fleet));
 
 /** The size of the current build once it is rolled out: old matches count towards the Fleet's. */
 export const atRestOf = (replicas: number, oldHeld: number): number => Math.max(0, replicas - oldHeld);
@@ -92,7 +97,7 @@ export function toSetDraft(fleet: Fleet, replicas: number): Draft<GameServerSet>
       generateName: `${name}-`,
       namespace,
       labels: { ...template.metadata?.labels, [FLEET_LABEL]: name },
-      annotations: template.metadata?.annotations,
+      annotations: { ...template.metadata?.annotations, [BUILD_ANNOTATION]: digestOf(template) },
       ownerReferences: [toControllerReference(fleet)],
     },
     spec: { replicas, ...inheritedFrom(fleet), template },

@@ -1,5 +1,6 @@
 // Go clients rewrite what they read: they add `resources: {}`, drop `hostNetwork: false` and turn 0.5 into "500m".
 // None of that is a new build. Where a zero can mean something (`emptyDir: {}`, `runAsUser: 0`), it counts.
+import { createHash } from 'node:crypto';
 import { withSpecDefaults } from '../gameserver/defaults.ts';
 import { parseQuantityNanos } from '../objects/quantity.ts';
 import type { ServerTemplate } from './schema.ts';
@@ -47,6 +48,15 @@ function meaningOf(template: ServerTemplate): string {
     meanings.set(template, meaning);
   }
   return meaning;
+}
+
+const digests = new WeakMap<ServerTemplate, string>();
+
+/** The same for templates that make the same servers. */
+export function digestOf(template: ServerTemplate): string {
+  const digest = digests.get(template) ?? createHash('sha256').update(meaningOf(template)).digest('hex').slice(0, 32);
+  digests.set(template, digest);
+  return digest;
 }
 
 /** Whether the two templates make the same servers. */

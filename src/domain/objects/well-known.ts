@@ -15,6 +15,10 @@ export const IDEMPOTENCY_KEY_ANNOTATION = 'regatta.dev/idempotency-key';
 export const WAIT_ANNOTATION = 'regatta.dev/wait';
 /** Why a GameServer is Unhealthy or in Error, in one sentence. Whoever writes that state writes this too. */
 export const FAILURE_ANNOTATION = 'regatta.dev/failure';
+/** On a GameServer while its node is not Ready or is gone, saying which. No allocation goes to such a server. */
+export const NODE_LOST_ANNOTATION = 'regatta.dev/node-lost';
+/** On a GameServerSet: a digest of the Fleet's template that it was made from. */
+export const BUILD_ANNOTATION = 'regatta.dev/build';
 /** The idempotency keys, hashed, of the allocations that a GameServer has served. */
 export const RECEIPTS_ANNOTATION = 'regatta.dev/receipts';
 
