@@ -52,7 +52,7 @@ export class FleetController {
   async #deleteIfEmpty(fleet: Fleet, set: GameServerSet): Promise<void> {
     const { servers, sets, roster, signal } = this.#context;
     const { namespace, name, resourceVersion } = set.metadata;
-    // The cache may be behind, and a set takes its servers with it, matches and all.
+    // The cache may be behind, and a set takes its servers with it, matches and all. See also StartGate.
     await servers.refreshAll({ namespace, labels: { matchLabels: { [SET_LABEL]: name } } });
     if (roster.crewOf(set).owned > 0 || signal.aborted) return;
     await sets.delete(set, { resourceVersion });

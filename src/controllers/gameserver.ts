@@ -1,10 +1,12 @@
 import { hasReason, messageOf } from '../domain/errors.ts';
-import { addressesOf, isUnreachable } from '../domain/gameserver/addresses.ts';
+import { addressesOf } from '../domain/gameserver/addresses.ts';
 import { isDrawn } from '../domain/gameserver/defaults.ts';
 import { CONTROLLER, planServer, type Situation, toError, type Write } from '../domain/gameserver/lifecycle.ts';
+import { troubleOf } from '../domain/gameserver/node-health.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { isBeforeReady, isFailed, isHeld, isLive, withStatus } from '../domain/gameserver/state.ts';
+import { isBeforeReady, isFailed, isHeld, isLive, isOnLostNode, withStatus } from '../domain/gameserver/state.ts';
 import type { Workload } from '../domain/gameserver/workload.ts';
+import type { Node } from '../domain/objects/core.ts';
 import { isSameJson } from '../domain/objects/equal.ts';
 import { keyOf, type ObjectRef } from '../domain/objects/meta.ts';
 import type { Runtime } from '../ports/runtime.ts';
@@ -12,10 +14,13 @@ import { inBatches } from '../reconcile/batches.ts';
 import { WorkQueue } from '../reconcile/queue.ts';
 import type { Context } from './context.ts';
 import type { Evidence } from './evidence.ts';
+import { StartGate } from './start-gate.ts';
 
 const FRESH_FOR_MS = 3000;
 const WAITING = { againInMs: 1000 };
 const MAX_REDRAWS = 20;
+
+const standingOf = (node: Node) => ({ trouble: troubleOf(node), addresses: addressesOf(node) });
 
 /** Takes each GameServer through its states, and keeps the runtime's workloads in step with them. */
 export class GameServerController {
@@ -23,6 +28,7 @@ export class GameServerController {
   readonly #context: Context;
   readonly #runtime: Runtime;
   readonly #evidence: Evidence;
+  readonly #gate: StartGate;
   /** By server uid: when its workload was first seen. If one that was seen is no longer, it is gone for certain. */
   readonly #seenAtMs = new Map<string, number>();
   /** By server uid: what keeps it from starting. */
@@ -32,6 +38,7 @@ export class GameServerController {
     this.#evidence = evidence;
     this.#context = context;
     this.#runtime = runtime;
+    this.#gate = new StartGate(context.sets);
     this.queue = new WorkQueue({ ...context, name: 'gameservers', concurrency: 64 }, (key) => this.#reconcile(key));
   }
 
@@ -62,11 +69,10 @@ export class GameServerController {
       if (this.#runtime.peek(before.metadata)) wake(before.metadata);
     }, signal);
     nodes.onChange((before, after) => {
-      if (!after) return;
-      const { ready, allocated } = loads.of(after.metadata.name);
-      const isAsBefore = isUnreachable(before) === isUnreachable(after);
-      if (before ? isAsBefore && isSameJson(addressesOf(before), addressesOf(after)) : ready + allocated === 0) return;
-      for (const { metadata, status } of servers.values()) if (status.nodeName === after.metadata.name) wake(metadata);
+      const { name } = ((after ?? before) as Node).metadata;
+      const { ready, allocated } = loads.of(name);
+      if (before && after ? isSameJson(standingOf(before), standingOf(after)) : ready + allocated === 0) return;
+      for (const { metadata, status } of servers.values()) if (status.nodeName === name) wake(metadata);
     }, signal);
   }
 
@@ -152,7 +158,9 @@ export class GameServerController {
 
   #announce(server: GameServer, message: string, component = CONTROLLER): void {
     const { state } = server.status;
-    const isBadNews = (isFailed(state) && !server.metadata.deletionTimestamp) || component === 'migration-controller';
+    const isBadNews =
+      ((isFailed(state) || isOnLostNode(server)) && !server.metadata.deletionTimestamp) ||
+      component === 'migration-controller';
     this.#context.events.record(server, { type: isBadNews ? 'Warning' : 'Normal', component, reason: state, message });
   }
 
@@ -170,6 +178,9 @@ export class GameServerController {
   }
 
   async #start(server: GameServer) {
+    if (!(await this.#gate.admits(server))) return WAITING;
+    // Whatever changed it meanwhile has queued it again.
+    if (this.#context.servers.get(server.metadata) !== server) return;
     try {
       await this.#runtime.ensure(server);
     } catch (error) {

@@ -34,7 +34,7 @@ const newCrew = (): Crew => ({
   owned: 0,
 });
 
-function ownerOf({ metadata }: KubeObject, kind: string, label: string) {
+export function ownerOf({ metadata }: KubeObject, kind: string, label: string) {
   const owner = controllerOf(metadata);
   return owner?.kind === kind
     ? { name: owner.name, uid: owner.uid, isMember: metadata.labels?.[label] === owner.name }

@@ -5,14 +5,6 @@ const BEST_FIRST = ['ExternalDNS', 'ExternalIP', 'InternalDNS', 'InternalIP'];
 
 export const addressesOf = (node: Node): readonly Address[] => node.status?.addresses ?? [];
 
-/**
- * Kubernetes has not heard from the node for most of a minute, and will evict its Pods in five more. It withholds this
- * effect when all nodes fall silent together, since the fault is then its own.
- */
-export const isUnreachable = (node: Node | undefined): boolean =>
-  node?.spec?.taints?.some(({ key, effect }) => key === 'node.kubernetes.io/unreachable' && effect === 'NoExecute') ??
-  false;
-
 /** The address that players are given. */
 export function bestAddressOf(node: Node): string | undefined {
   for (const wanted of BEST_FIRST) {

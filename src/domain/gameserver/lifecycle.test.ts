@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { planServer } from './lifecycle.ts';
+import { isOnLostNode } from './state.ts';
 
 const ADDRESSES = [
   { type: 'Hostname', address: 'box' },
@@ -8,7 +9,9 @@ const ADDRESSES = [
 ];
 const node = { metadata: { name: 'n1' }, status: { addresses: ADDRESSES } };
 const listing = (...addresses) => ({ ...node, status: { addresses } });
-const silent = (effect) => ({ ...node, spec: { taints: [{ key: 'node.kubernetes.io/unreachable', effect }] } });
+const tainted = (key, effect) => ({ ...node, spec: { taints: [{ key: `node.kubernetes.io/${key}`, effect }] } });
+const silent = (effect) => tainted('unreachable', effect);
+const marked = { annotations: { 'regatta.dev/node-lost': 'Its node n1 is unreachable' } };
 const placed = { nodeName: 'n1', address: '10.0.0.1', addresses: ADDRESSES };
 const running = { phase: { is: 'running' }, nodeName: 'n1', isStopping: false };
 const deleting = { deletionTimestamp: '2030-01-01T00:00:00Z', finalizers: ['agones.dev/controller', 'agones.dev'] };
@@ -98,12 +101,48 @@ test.each([
   },
   { rule: 'a lost node takes no new match', state: 'Ready', node: silent('NoExecute'), gives: 'Unhealthy' },
   {
-    rule: 'silence that Kubernetes itself doubts is no loss',
+    rule: 'silence that Kubernetes itself doubts only closes a server',
     state: 'Ready',
     node: silent('NoSchedule'),
+    gives: 'Ready',
+    isClosed: true,
+  },
+  {
+    rule: 'a match on a lost node is closed',
+    state: 'Allocated',
+    node: silent('NoExecute'),
+    gives: 'Allocated',
+    isClosed: true,
+  },
+  {
+    rule: 'and may outlast a silent kubelet',
+    state: 'Allocated',
+    metadata: marked,
+    node: silent('NoExecute'),
     gives: 'nothing',
   },
-  { rule: 'a match may outlast a silent kubelet', state: 'Allocated', node: silent('NoExecute'), gives: 'nothing' },
+  { rule: 'it opens again when the node is back', state: 'Allocated', metadata: marked, gives: 'Allocated' },
+  {
+    rule: 'a node that is not ready takes no new match',
+    state: 'Ready',
+    node: tainted('not-ready', 'NoExecute'),
+    gives: 'Unhealthy',
+  },
+  { rule: 'but a game may start on it', state: 'Scheduled', node: tainted('not-ready', 'NoExecute'), gives: 'nothing' },
+  {
+    rule: 'and a match there keeps its grace period',
+    state: 'Allocated',
+    metadata: marked,
+    node: tainted('not-ready', 'NoExecute'),
+    workload: { ...running, isStopping: true },
+    gives: 'nothing',
+  },
+  {
+    rule: 'a cordoned node is not lost',
+    state: 'Ready',
+    node: tainted('unschedulable', 'NoSchedule'),
+    gives: 'nothing',
+  },
   {
     rule: 'a match ends once its Pod is evicted from a lost node',
     state: 'Allocated',
@@ -111,7 +150,20 @@ test.each([
     workload: { ...running, isStopping: true },
     gives: 'Unhealthy',
   },
-  { rule: 'a missing node is no move', state: 'Ready', node: undefined, gives: 'nothing' },
+  {
+    rule: 'a missing node is no move, but closes its servers',
+    state: 'Ready',
+    node: undefined,
+    gives: 'Ready',
+    isClosed: true,
+  },
+  {
+    rule: 'unless it only held a setting',
+    state: 'Ready',
+    node: undefined,
+    survivesNewAddress: true,
+    gives: 'nothing',
+  },
   { rule: 'Shutdown is deleted', state: 'Shutdown', gives: 'delete' },
   { rule: 'a deletion stops the workload', state: 'Ready', metadata: deleting, gives: 'stop' },
   {
@@ -128,13 +180,14 @@ test.each([
     workload: 'unknown',
     gives: 'lookUp',
   },
-])('$rule', ({ rule, state, status = placed, metadata = {}, gives, ...situation }) => {
+])('$rule', ({ rule, state, status = placed, metadata = {}, gives, isClosed = false, ...situation }) => {
   const step = planServer(
     { metadata, spec: {}, status: { state, ...status } },
     { workload: running, node, nowMs: 0, ...situation },
   );
   expect(step.do === 'write' ? step.server.status.state : step.do).toBe(gives);
-  if (['Scheduled', 'Ready', 'Allocated'].includes(gives)) expect(step.server.status.address).toBe('10.0.0.1');
+  if (!['Scheduled', 'Ready', 'Allocated'].includes(gives)) return;
+  expect([step.server.status.address, isOnLostNode(step.server)]).toEqual(['10.0.0.1', isClosed]);
 });
 
 test('a deletion ends by removing our finalizers, and only ours', () => {

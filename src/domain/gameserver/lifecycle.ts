@@ -1,11 +1,27 @@
 // The GameServer state machine, as far as the controller drives it. The sidecar and the allocator make the other moves.
 import type { Node } from '../objects/core.ts';
 import { isDeleting, toTimestamp, withMarks, withMetadata } from '../objects/meta.ts';
-import { ERRORED_AT_ANNOTATION, FINALIZER, LEGACY_FINALIZER, RECEIPTS_ANNOTATION } from '../objects/well-known.ts';
-import { addressesOf, bestAddressOf, isUnreachable, listsTypeOf, withPodIps } from './addresses.ts';
+import {
+  ERRORED_AT_ANNOTATION,
+  FINALIZER,
+  LEGACY_FINALIZER,
+  NODE_LOST_ANNOTATION,
+  RECEIPTS_ANNOTATION,
+} from '../objects/well-known.ts';
+import { addressesOf, bestAddressOf, listsTypeOf, withPodIps } from './addresses.ts';
+import { troubleOf } from './node-health.ts';
 import { needsPorts, statusPortsOf } from './ports.ts';
 import type { GameServer } from './schema.ts';
-import { devAddressOf, isBeforeReady, isFailed, isHeld, type State, withFailure, withStatus } from './state.ts';
+import {
+  devAddressOf,
+  isBeforeReady,
+  isFailed,
+  isHeld,
+  isOnLostNode,
+  type State,
+  withFailure,
+  withStatus,
+} from './state.ts';
 import type { Workload } from './workload.ts';
 
 export interface Situation {
@@ -94,13 +110,29 @@ function planWorkload(server: GameServer, situation: Situation): Step {
   }
   // A match may use its grace period, but no new one may be sent there.
   if (workload.isStopping && !isHeld(state)) return toUnhealthy(server, 'Its Pod is being deleted');
-  // No kubelet will report this Pod's end. Players may still reach a match, so it is kept until the Pod is evicted.
-  if (isUnreachable(situation.node) && (workload.isStopping || !isHeld(state))) {
-    return toUnhealthy(server, `Its node ${workload.nodeName} is unreachable`);
+  if (phase.is !== 'waiting') {
+    return planForNode(server, workload, situation) ?? planPlaced(server, workload, situation);
   }
-  if (phase.is !== 'waiting') return planPlaced(server, workload, situation);
   if (state !== 'Creating') return NOTHING;
   return isFresh ? WAIT : write(withStatus(server, { state: 'Starting' }));
+}
+
+/** Players may still reach a match on a lost node, so it is only closed to new ones, until its Pod is evicted. */
+function planForNode(server: GameServer, workload: Workload, situation: Situation): Write | undefined {
+  const { state } = server.status;
+  // Where a Node only holds a setting, deleting it takes no machine away.
+  const trouble = situation.node || !situation.survivesNewAddress ? troubleOf(situation.node) : undefined;
+  if (!trouble) {
+    if (!isOnLostNode(server)) return;
+    return write(without(server, NODE_LOST_ANNOTATION), `Its node ${workload.nodeName} is back`);
+  }
+  const why = `Its node ${workload.nodeName} is ${trouble.is}`;
+  // No kubelet will report the end of a Pod on an unreachable node. A node that is not ready may be a new one.
+  const isOver = trouble.is === 'unreachable' ? workload.isStopping || !isHeld(state) : state === 'Ready';
+  if (trouble.isEvicting && isOver) return toUnhealthy(server, why);
+  if (isBeforeReady(state) || isOnLostNode(server)) return;
+  const marked = withMarks(server, { annotations: { [NODE_LOST_ANNOTATION]: why } });
+  return write(marked, `${why}, so it takes no allocation`);
 }
 
 function nextState(state: State, { phase }: Workload): State {
@@ -145,6 +177,10 @@ function planPlaced(server: GameServer, workload: Workload, { node, isFresh, sur
 /** Idempotency keys end with their match. Left in place, they would count again if the game allocated itself. */
 function planTidying(server: GameServer): Step {
   if (server.status.state === 'Allocated' || !server.metadata.annotations?.[RECEIPTS_ANNOTATION]) return NOTHING;
-  const { [RECEIPTS_ANNOTATION]: _, ...annotations } = server.metadata.annotations;
-  return write(withMetadata(server, { annotations }));
+  return write(without(server, RECEIPTS_ANNOTATION));
+}
+
+function without(server: GameServer, annotation: string): GameServer {
+  const { [annotation]: _, ...annotations } = server.metadata.annotations ?? {};
+  return withMetadata(server, { annotations });
 }

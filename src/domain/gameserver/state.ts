@@ -1,5 +1,5 @@
 import { entryOf, isDeleting, merged, withMarks } from '../objects/meta.ts';
-import { DEV_ADDRESS_ANNOTATION, FAILURE_ANNOTATION } from '../objects/well-known.ts';
+import { DEV_ADDRESS_ANNOTATION, FAILURE_ANNOTATION, NODE_LOST_ANNOTATION } from '../objects/well-known.ts';
 import type { GameServer, GameServerStatus } from './schema.ts';
 
 export const STATES = [
@@ -28,6 +28,9 @@ export const isFailed = (state: State): boolean => state === 'Unhealthy' || stat
 export const isLeaving = (server: GameServer): boolean => server.status.state === 'Shutdown' || isDeleting(server);
 
 export const isLive = (server: GameServer): boolean => !isLeaving(server) && !isFailed(server.status.state);
+
+export const isOnLostNode = ({ metadata }: GameServer): boolean =>
+  metadata.annotations?.[NODE_LOST_ANNOTATION] !== undefined;
 
 export const whyFailed = ({ metadata, status }: GameServer): string =>
   entryOf(metadata.annotations, FAILURE_ANNOTATION) ?? `It became ${status.state}`;
