@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { isAvailable, isInScope } from '../domain/allocation/match.ts';
+import { survey } from '../domain/allocation/survey.ts';
 import { comparePriorities } from '../domain/gameserver/priorities.ts';
 import { Candidates } from './candidates.ts';
 
@@ -8,49 +9,74 @@ const small = fc.integer({ min: 0, max: 3 });
 const optional = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
 const map = fc.constantFrom('reef', 'cove');
 
+const bounds = (...names) => fc.record(Object.fromEntries(names.map((name) => [name, small])), { requiredKeys: [] });
+const room = bounds('minAvailable', 'maxAvailable');
+const rating = fc.nat(100);
+
 const aServer = fc
   .record({
-    number: fc.integer({ min: 0, max: 79 }),
-    map,
+    number: fc.integer({ min: 0, max: 119 }),
+    map: fc.option(map, { nil: undefined }),
     state: fc.constantFrom('Ready', 'Ready', 'Allocated', 'Starting'),
+    isDeleting: fc.nat(19).map((dice) => dice === 7),
     nodeName: fc.constantFrom('n1', 'n2', 'n3', ''),
-    count: optional(small),
-    values: fc.subarray(['ann', 'bo']),
-    players: small,
+    seats: fc.option(fc.record({ count: small, capacity: fc.constantFrom(3, 5) }), { nil: undefined }),
+    rating,
+    values: fc.array(fc.constantFrom('ann', 'bo'), { maxLength: 3 }),
+    players: optional(fc.record({ count: small, capacity: fc.constant(3) })),
   })
-  .map(({ number, map, state, nodeName, count, values, players }) => ({
-    metadata: { namespace: 'default', name: `s${number}`, labels: { map, id: `${number}` } },
+  .map(({ number, map, state, isDeleting, nodeName, seats, rating, values, players }) => ({
+    metadata: {
+      namespace: 'default',
+      name: `s${number}`,
+      labels: { ...(map && { map }), id: `${number}`, fleet: 'f' },
+      deletionTimestamp: isDeleting ? '2030-01-01T00:00:00Z' : undefined,
+    },
     status: {
       state,
       nodeName,
-      counters: count === undefined ? undefined : { seats: { count, capacity: 3 } },
-      lists: { crew: { capacity: 2, values } },
-      players: { count: players, capacity: 3 },
+      counters: { ...(seats && { seats }), rating: { count: rating, capacity: 100 } },
+      lists: number % 9 ? { crew: { capacity: 3, values } } : undefined,
+      players,
     },
   }));
 
-const aSelector = fc.record({
-  gameServerState: fc.constantFrom('Ready', 'Allocated'),
-  matchLabels: optional(fc.record({ map })),
-  matchExpressions: optional(
-    fc.tuple(
-      fc.record({
-        key: fc.constant('map'),
-        operator: fc.constantFrom('In', 'NotIn'),
-        values: fc.array(map, { minLength: 1, maxLength: 3 }),
-      }),
-    ),
-  ),
-  counters: optional(fc.record({ seats: fc.record({ minAvailable: small }) })),
-  lists: optional(fc.constant({ crew: { containsValue: 'ann' } })),
-});
+const expression = (key, operator, value) =>
+  fc.record({
+    key: fc.constant(key),
+    operator: fc.constant(operator),
+    values: value ? fc.array(value, { minLength: 1, maxLength: 4 }) : fc.constant(undefined),
+  });
+const expressions = (...all) => ({ matchExpressions: fc.tuple(...all) });
+const id = fc.nat(119).map(String);
+const ratings = fc.record({ minCount: rating, maxCount: rating });
+
+/** Each gives selectors of one shape, or of a few, with values and bounds that differ from one to the next. */
+const LABELS = [
+  {},
+  { matchLabels: fc.record({ map }) },
+  { matchLabels: fc.record({ fleet: fc.constant('f'), map }) },
+  expressions(expression('map', 'In', map)),
+  expressions(expression('map', 'NotIn', map), expression('id', 'NotIn', id)),
+  expressions(expression('map', 'Exists')),
+  expressions(expression('map', 'DoesNotExist'), expression('fleet', 'In', fc.constantFrom('f', 'g'))),
+  expressions(expression('id', 'In', id)),
+];
+const BOUNDS = [
+  {},
+  { counters: fc.record({ seats: fc.record({ minAvailable: small }) }) },
+  { counters: fc.record({ seats: bounds('minAvailable', 'maxAvailable', 'minCount', 'maxCount') }) },
+  { counters: fc.record({ rating: ratings }) },
+  { counters: fc.record({ rating: ratings, seats: room }), players: room },
+  { lists: fc.record({ crew: room }) },
+  { lists: fc.record({ crew: fc.record({ containsValue: fc.constantFrom('ann', 'bo'), minAvailable: small }) }) },
+  { players: room },
+];
 
 const aPriority = fc
   .record({ order: fc.constantFrom('Ascending', 'Descending') })
   .map((order) => ({ type: 'Counter', key: 'seats', ...order }));
-const aRequest = fc.record({
-  namespace: fc.constant('default'),
-  selectors: fc.array(aSelector, { minLength: 1, maxLength: 2 }),
+const anOrdering = fc.record({
   scheduling: fc.constantFrom('Packed', 'Distributed'),
   priorities: fc.array(aPriority, { maxLength: 1 }),
 });
@@ -61,10 +87,9 @@ function pickSlowly(servers, { selectors, scheduling, priorities }) {
     servers.filter(
       (other) => status.nodeName && other.status.nodeName === status.nodeName && other.status.state === state,
     ).length;
+  const slotsOf = ({ status: { players } }) => (players ? players.capacity - players.count : 0);
   const packed = (a, b) =>
-    on(b, 'Allocated') - on(a, 'Allocated') ||
-    on(b, 'Ready') - on(a, 'Ready') ||
-    b.status.players.count - a.status.players.count;
+    on(b, 'Allocated') - on(a, 'Allocated') || on(b, 'Ready') - on(a, 'Ready') || slotsOf(a) - slotsOf(b);
   const order = (a, b) =>
     (scheduling === 'Packed' && packed(a, b)) ||
     comparePriorities(a, b, priorities) ||
@@ -77,26 +102,54 @@ function pickSlowly(servers, { selectors, scheduling, priorities }) {
   return [undefined];
 }
 
-test('through any changes, the index picks what sorting every server would', () => {
-  const changes = fc.array(fc.tuple(aServer, fc.nat(9)), { minLength: 150, maxLength: 200 });
-  const property = fc.property(fc.array(aRequest, { minLength: 3, maxLength: 3 }), changes, (requests, steps) => {
+const aRun = fc.tuple(fc.constantFrom(...LABELS), fc.constantFrom(...BOUNDS)).chain(([labels, tallies]) => {
+  const aSelector = fc.record({ gameServerState: fc.constantFrom('Ready', 'Allocated'), ...labels, ...tallies });
+  const aStep = fc.tuple(aServer, fc.nat(9), fc.array(aSelector, { minLength: 1, maxLength: 2 }));
+  return fc.tuple(anOrdering, fc.array(aStep, { minLength: 200, maxLength: 250 }));
+});
+
+test('through any changes, and with new values and bounds each time, the index gives what a look at every server would', () => {
+  const property = fc.property(fc.noShrink(fc.noBias(aRun)), ([ordering, steps]) => {
     const candidates = new Candidates(() => 0.7);
     const servers = new Map();
-    for (const [server, dice] of steps) {
+    for (const [server, dice, selectors] of steps) {
       candidates.set(server.metadata, dice === 0 ? undefined : server);
       if (dice === 0) servers.delete(server.metadata.name);
       else servers.set(server.metadata.name, server);
-      const request = requests[dice - 1];
-      if (request) expect(pickSlowly([...servers.values()], request)).toContain(candidates.pick(request));
+      if (dice < 6) continue;
+      const request = { namespace: 'default', selectors, ...ordering };
+      const [all, picked] = [[...servers.values()], candidates.pick(request)];
+      expect(pickSlowly(all, request).includes(picked)).toBe(true);
+      if (!picked) expect(candidates.explain(request).why).toContain(survey(selectors[0], all).explanation);
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 60 });
+  fc.assert(property, { seed: 1, numRuns: 200 });
+});
+
+test('Distributed gives each server that matches the same chance', () => {
+  let chance = 0;
+  const candidates = new Candidates(() => chance);
+  const servers = new Map(
+    fc.sample(fc.noBias(aServer), { seed: 1, numRuns: 500 }).map((server) => [server.metadata.name, server]),
+  );
+  for (const server of servers.values()) candidates.set(server.metadata, server);
+  const matchExpressions = [{ key: 'map', operator: 'In', values: ['reef', 'cove'] }];
+  const selector = { gameServerState: 'Ready', matchExpressions, counters: { rating: { minCount: 20, maxCount: 80 } } };
+  const request = { namespace: 'default', scheduling: 'Distributed', priorities: [], selectors: [selector] };
+  const matches = pickSlowly([...servers.values()], request);
+  candidates.pick(request);
+  const picks = matches.map((_, place) => {
+    chance = (place + 0.5) / matches.length;
+    return candidates.pick(request);
+  });
+  expect(matches.length).toBeGreaterThan(16);
+  expect(new Set(picks)).toEqual(new Set(matches));
 });
 
 test('a refusal reads the same at the first use of a selector, later on, and with other bounds', () => {
   const candidates = new Candidates(() => 0);
   for (const server of fc.sample(aServer, { seed: 1, numRuns: 200 })) candidates.set(server.metadata, server);
-  const refusals = [4, 4, 4, 5, 6, 7].map((minAvailable) => {
+  const refusals = [6, 6, 6, 7, 8, 9].map((minAvailable) => {
     const selector = { gameServerState: 'Ready', matchLabels: { map: 'reef' }, counters: { seats: { minAvailable } } };
     const request = { namespace: 'default', scheduling: 'Packed', selectors: [selector] };
     expect(candidates.pick(request)).toBeUndefined();

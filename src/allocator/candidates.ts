@@ -39,10 +39,10 @@ export class Candidates {
     const index = this.#namespaces.get(request.namespace);
     if (!index) return undefined;
     for (const selector of request.selectors) {
-      const server = index.viewOf(selector, request).first(this.#random);
+      const server = index.first(selector, request, this.#random);
       if (!server) continue;
       if (!wouldSkipAction(server, request)) return server;
-      return index.viewOf(withActionKeys(selector, request), request).first(this.#random) ?? server;
+      return index.first(withActionKeys(selector, request), request, this.#random) ?? server;
     }
   }
 
@@ -53,7 +53,7 @@ export class Candidates {
     let lack: Lack = 'NoMatch';
     if (!index) return { why: explainRefusal(namespace, selectors.slice(0, 1), () => NO_SERVERS), lack };
     const why = explainRefusal(namespace, selectors, (selector) => {
-      const counts = index.countsOf(selector, request);
+      const counts = index.countsOf(selector);
       lack = nearerLack(lack, lackOf(selector, counts));
       return explainSelector(selector, counts);
     });

@@ -1,32 +1,98 @@
 // Terms are what servers are looked up by: a label with its value, or a value in a list.
 import type { ServerSelector } from '../domain/allocation/request.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
+import { obtain } from '../domain/maps.ts';
+import { entryOf } from '../domain/objects/meta.ts';
+
+export type Term = readonly [field: string, value: string];
 
 /** Every server has this term. */
-export const ANY_SERVER = '';
+const ANY_SERVER: Term = ['', ''];
 
-const labelTerm = (key: string, value: string) => `${key}=${value}`;
-// No label key starts with a bracket.
-const listTerm = (key: string, value: string) => `[${key}]${value}`;
+// No label key is empty, or starts with a bracket.
+const listField = (key: string) => `[${key}]`;
 
-export function termsOf({ metadata, status }: GameServer): Set<string> {
-  const terms = new Set([ANY_SERVER]);
-  for (const key in metadata.labels) terms.add(labelTerm(key, metadata.labels[key] as string));
-  for (const key in status.lists) for (const value of status.lists[key]?.values ?? []) terms.add(listTerm(key, value));
-  return terms;
+/** Visits the terms that one version of a server has and the other lacks. What they share is passed over whole. */
+export function forEachTermOnlyIn(server: GameServer, other: GameServer | undefined, visit: (term: Term) => void) {
+  if (!other) visit(ANY_SERVER);
+  const { labels } = server.metadata;
+  const { lists } = server.status;
+  if (labels !== other?.metadata.labels) {
+    for (const key in labels) {
+      if (labels[key] !== entryOf(other?.metadata.labels, key)) visit([key, labels[key] as string]);
+    }
+  }
+  for (const key in lists) {
+    const values = lists[key]?.values;
+    const otherValues = entryOf(other?.status.lists, key)?.values;
+    if (!values || values === otherValues) continue;
+    const [field, shared] = [listField(key), new Set(otherValues)];
+    for (const value of values) if (!shared.has(value)) visit([field, value]);
+  }
 }
 
-export const hasSameTerms = (a: GameServer, b: GameServer): boolean =>
-  a.metadata.labels === b.metadata.labels && a.status.lists === b.status.lists;
-
 /** Ways to find the selector's servers. Each is a list of terms, of which every match has exactly one. */
-export const anchorsOf = ({ matchLabels = {}, matchExpressions = [], lists = {} }: ServerSelector): string[][] => [
-  ...Object.entries(matchLabels).map(([key, value]) => [labelTerm(key, value)]),
+const anchorsOf = ({ matchLabels = {}, matchExpressions = [], lists = {} }: ServerSelector): Term[][] => [
+  ...Object.entries(matchLabels).map((term) => [term]),
   ...matchExpressions
     .filter(({ operator }) => operator === 'In')
-    .map(({ key, values }) => [...new Set(values)].map((value) => labelTerm(key, value))),
-  ...Object.entries(lists).flatMap(([key, { containsValue }]) =>
-    containsValue ? [[listTerm(key, containsValue)]] : [],
+    .map(({ key, values }) => [...new Set(values)].map((value): Term => [key, value])),
+  ...Object.entries(lists).flatMap(([key, { containsValue }]): Term[][] =>
+    containsValue ? [[[listField(key), containsValue]]] : [],
   ),
-  [ANY_SERVER],
 ];
+
+/** Items, each under any number of terms. */
+export class TermIndex<T extends object> {
+  /** Most terms of a busy Fleet, such as a match id, belong to one item, which needs no Set. */
+  readonly #fields = new Map<string, Map<string, T | Set<T>>>();
+
+  countUnder([field, value]: Term): number {
+    const items = this.#fields.get(field)?.get(value);
+    return items instanceof Set ? items.size : Number(items !== undefined);
+  }
+
+  under([field, value]: Term): Iterable<T> {
+    const items = this.#fields.get(field)?.get(value);
+    return items instanceof Set ? items : items ? [items] : [];
+  }
+
+  add([field, value]: Term, item: T): void {
+    const values = obtain(this.#fields, field, () => new Map());
+    const items = values.get(value);
+    if (items instanceof Set) items.add(item);
+    else values.set(value, items ? new Set([items, item]) : item);
+  }
+
+  delete([field, value]: Term, item: T): void {
+    const values = this.#fields.get(field);
+    const items = values?.get(value);
+    if (items === item || (items instanceof Set && items.delete(item) && items.size === 0)) values?.delete(value);
+    if (values?.size === 0) this.#fields.delete(field);
+  }
+
+  /** Visits the items under each of the server's terms. A list that no item is under costs nothing. */
+  forEachOf({ metadata: { labels }, status: { lists } }: GameServer, visit: (item: T) => void): void {
+    if (this.#fields.size === 0) return;
+    const visitAll = (items: T | Set<T> | undefined) => {
+      if (items instanceof Set) for (const item of items) visit(item);
+      else if (items) visit(items);
+    };
+    visitAll(this.#fields.get(ANY_SERVER[0])?.get(ANY_SERVER[1]));
+    for (const key in labels) visitAll(this.#fields.get(key)?.get(labels[key] as string));
+    for (const key in lists) {
+      const byValue = this.#fields.get(listField(key));
+      if (byValue) for (const value of lists[key]?.values ?? []) visitAll(byValue.get(value));
+    }
+  }
+
+  /** Terms of which each of the selector's servers has exactly one, with the fewest items under them. */
+  quietestAnchorOf(selector: ServerSelector): readonly Term[] {
+    let [quietest, fewest] = [[ANY_SERVER], Infinity];
+    for (const anchor of anchorsOf(selector)) {
+      const count = anchor.reduce((sum, term) => sum + this.countUnder(term), 0);
+      if (count < fewest) [quietest, fewest] = [anchor, count];
+    }
+    return quietest;
+  }
+}

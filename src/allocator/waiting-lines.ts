@@ -1,8 +1,7 @@
 import { matchesRequest } from '../domain/allocation/match.ts';
-import type { AllocationRequest, ServerSelector } from '../domain/allocation/request.ts';
+import type { AllocationRequest } from '../domain/allocation/request.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { addTo, removeFrom } from '../domain/maps.ts';
-import { ANY_SERVER, anchorsOf, termsOf } from './terms.ts';
+import { type Term, TermIndex } from './terms.ts';
 
 export interface Waiter {
   readonly arrival: number;
@@ -14,7 +13,7 @@ export interface Line {
   readonly key: string;
   readonly request: AllocationRequest;
   /** Every server that fits has one of these. */
-  readonly terms: readonly string[];
+  readonly terms: readonly Term[];
   readonly waiters: Set<Waiter>;
   /** Those that have picked a server. They keep their place, in case that fails. */
   readonly busy: Set<Waiter>;
@@ -23,7 +22,7 @@ export interface Line {
 /** One namespace's lines, by term, so that a change to a server is not tested against every one of them. */
 export class WaitingLines {
   readonly #lines = new Map<string, Line>();
-  readonly #byTerm = new Map<string, Set<Line>>();
+  readonly #byTerm = new TermIndex<Line>();
 
   get isEmpty(): boolean {
     return this.#lines.size === 0;
@@ -45,37 +44,29 @@ export class WaitingLines {
     line.busy.delete(waiter);
     if (line.waiters.size > 0) return;
     this.#lines.delete(line.key);
-    for (const term of line.terms) removeFrom(this.#byTerm, term, line);
+    for (const term of line.terms) this.#byTerm.delete(term, line);
   }
 
   /** Of the waiters that the server fits and that have picked none, the one that came first. */
   firstFor(server: GameServer): Waiter | undefined {
     let first: Waiter | undefined;
-    for (const term of termsOf(server)) {
-      for (const { request, waiters, busy } of this.#byTerm.get(term) ?? []) {
-        if (!matchesRequest(server, request)) continue;
-        for (const waiter of waiters) {
-          if (busy.has(waiter)) continue;
-          if (!first || waiter.arrival < first.arrival) first = waiter;
-          break;
-        }
+    this.#byTerm.forEachOf(server, ({ request, waiters, busy }) => {
+      if (!matchesRequest(server, request)) return;
+      for (const waiter of waiters) {
+        if (busy.has(waiter)) continue;
+        if (!first || waiter.arrival < first.arrival) first = waiter;
+        break;
       }
-    }
+    });
     return first;
   }
 
   #open(key: string, request: AllocationRequest): Line {
-    const terms = request.selectors.flatMap((selector) => this.#quietestAnchorOf(selector));
+    // Under a match's own label, say, rather than its Fleet's.
+    const terms = request.selectors.flatMap((selector) => this.#byTerm.quietestAnchorOf(selector));
     const line: Line = { key, request, terms, waiters: new Set(), busy: new Set() };
     this.#lines.set(key, line);
-    for (const term of terms) addTo(this.#byTerm, term, line);
+    for (const term of terms) this.#byTerm.add(term, line);
     return line;
-  }
-
-  /** A match's own label, say, rather than its Fleet's. */
-  #quietestAnchorOf(selector: ServerSelector): string[] {
-    const crowdOf = (anchor: string[]) =>
-      anchor[0] === ANY_SERVER ? Infinity : anchor.reduce((sum, term) => sum + (this.#byTerm.get(term)?.size ?? 0), 0);
-    return anchorsOf(selector).reduce((best, other) => (crowdOf(other) < crowdOf(best) ? other : best));
   }
 }

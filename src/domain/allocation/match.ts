@@ -1,6 +1,6 @@
 import type { GameServer } from '../gameserver/schema.ts';
 import type { State } from '../gameserver/state.ts';
-import { entryOf, isDeleting, mapValues } from '../objects/meta.ts';
+import { entryOf, isDeleting } from '../objects/meta.ts';
 import { matchesLabels } from '../objects/selector.ts';
 import type { AllocationRequest, Availability, ServerSelector } from './request.ts';
 
@@ -23,14 +23,6 @@ export function isInScope(
   return true;
 }
 
-/** The selector without its bounds on counters, lists and players. */
-export const scopeOf = ({ gameServerState, matchLabels, matchExpressions, lists }: ServerSelector): ServerSelector => ({
-  gameServerState,
-  matchLabels,
-  matchExpressions,
-  lists: mapValues(lists, ({ containsValue }) => ({ containsValue })),
-});
-
 /** The state under which explanations count a server. */
 export const countedStateOf = (server: GameServer): State => (isDeleting(server) ? 'Shutdown' : server.status.state);
 
@@ -51,9 +43,11 @@ export function isAvailable(server: GameServer, selector: ServerSelector): boole
   return !selector.players?.maxAvailable || !players || hasRoom(players.capacity - players.count, selector.players);
 }
 
+export const matchesSelector = (server: GameServer, selector: ServerSelector): boolean =>
+  isAvailable(server, selector) && isInScope(server, selector);
+
 export const matchesRequest = (server: GameServer, { namespace, selectors }: AllocationRequest): boolean =>
-  server.metadata.namespace === namespace &&
-  selectors.some((selector) => isAvailable(server, selector) && isInScope(server, selector));
+  server.metadata.namespace === namespace && selectors.some((selector) => matchesSelector(server, selector));
 
 const requiring = <B>(bounds: Readonly<Record<string, B>> | undefined, actions: object | undefined) =>
   actions ? { ...Object.fromEntries(Object.keys(actions).map((key) => [key, {}])), ...bounds } : bounds;

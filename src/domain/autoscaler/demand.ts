@@ -1,7 +1,7 @@
 // Which Fleet a request is asking for, and how much of it.
 
 import { applyAllocation } from '../allocation/apply.ts';
-import { isAvailable, isInScope, matchesRequest } from '../allocation/match.ts';
+import { matchesRequest, matchesSelector } from '../allocation/match.ts';
 import type { AllocationRequest } from '../allocation/request.ts';
 import type { Fleet } from '../fleet/schema.ts';
 import { withGameServerDefaults } from '../gameserver/defaults.ts';
@@ -42,7 +42,7 @@ export function* suppliersFor<S extends Supplier>(request: AllocationRequest, su
   for (const selector of request.selectors) {
     for (const supplier of suppliers) {
       const server = newServerOf(supplier.fleet);
-      if (isAvailable(server, selector) && isInScope(server, selector)) yield supplier;
+      if (matchesSelector(server, selector)) yield supplier;
     }
   }
 }

@@ -4,7 +4,7 @@ import type { GameServer } from './schema.ts';
 
 export type Compare<T> = (a: T, b: T) => number;
 
-function availableOn({ status }: GameServer, { type, key }: Priority): number | undefined {
+export function availableOn({ status }: GameServer, { type, key }: Pick<Priority, 'type' | 'key'>): number | undefined {
   if (type === 'Counter') {
     const counter = entryOf(status.counters, key);
     return counter && counter.capacity - counter.count;

@@ -1,0 +1,69 @@
+import type { GameServer } from '../domain/gameserver/schema.ts';
+import { type Term, TermIndex } from './terms.ts';
+import type { View } from './view.ts';
+
+interface Kept {
+  readonly key: string;
+  readonly term: Term;
+  readonly view: View;
+  /** The number of changes that it has followed since it was last used. */
+  idleChanges: number;
+}
+
+const MAX_VIEWS = 4096;
+/** Each change to a server is applied to every view under its terms, so this bounds both that work and their memory. */
+const MAX_VIEWS_PER_TERM = 64;
+
+/** The views that are worth keeping up to date. Each holds the servers of one term. */
+export class KeptViews {
+  /** Least recently used first. */
+  readonly #byKey = new Map<string, Kept>();
+  readonly #byTerm = new TermIndex<Kept>();
+  /** A selector with a player's id in a key never comes again, and its view would only slow every change. */
+  readonly #usedOnce = new Set<string>();
+
+  /** Gives nothing at the first use of a key. */
+  use(key: string, term: Term, build: () => View): View | undefined {
+    const kept = this.#byKey.get(key) ?? (this.#isFirstUse(key) ? undefined : this.#keep(key, term, build()));
+    if (!kept) return undefined;
+    kept.idleChanges = 0;
+    this.#byKey.delete(key);
+    this.#byKey.set(key, kept);
+    return kept.view;
+  }
+
+  add(server: GameServer, maxIdleChanges: number): void {
+    this.#byTerm.forEachOf(server, (kept) => {
+      if (++kept.idleChanges > maxIdleChanges) this.#drop(kept);
+      else kept.view.add(server);
+    });
+  }
+
+  remove(server: GameServer): void {
+    this.#byTerm.forEachOf(server, ({ view }) => view.remove(server));
+  }
+
+  #isFirstUse(key: string): boolean {
+    if (this.#usedOnce.delete(key)) return false;
+    if (this.#usedOnce.size >= MAX_VIEWS) this.#usedOnce.clear();
+    this.#usedOnce.add(key);
+    return true;
+  }
+
+  #keep(key: string, term: Term, view: View): Kept {
+    const [leastUsed] = this.#byKey.values();
+    if (leastUsed && this.#byKey.size >= MAX_VIEWS) this.#drop(leastUsed);
+    if (this.#byTerm.countUnder(term) >= MAX_VIEWS_PER_TERM) {
+      const others = [...this.#byTerm.under(term)];
+      this.#drop(others.reduce((idlest, other) => (other.idleChanges > idlest.idleChanges ? other : idlest)));
+    }
+    const kept = { key, term, view, idleChanges: 0 };
+    this.#byTerm.add(term, kept);
+    return kept;
+  }
+
+  #drop(kept: Kept): void {
+    this.#byKey.delete(kept.key);
+    this.#byTerm.delete(kept.term, kept);
+  }
+}
