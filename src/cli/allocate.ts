@@ -1,4 +1,4 @@
-import { ALLOCATIONS } from '../domain/kinds.ts';
+import { ALLOCATIONS, FLEETS } from '../domain/kinds.ts';
 import { parseDurationMs } from '../domain/objects/duration.ts';
 import type { Draft, KubeObject } from '../domain/objects/meta.ts';
 import { applyPatch } from '../domain/objects/patch.ts';
@@ -9,6 +9,7 @@ import { withConnection } from './connection.ts';
 import { Failure } from './failure.ts';
 import type { ConnectionOptions } from './options.ts';
 import { type DataFormat, plain, print, toData } from './terminal.ts';
+import { explainAbsence } from './typos.ts';
 
 type Pairs = readonly (readonly [string, string])[];
 
@@ -88,7 +89,10 @@ export async function allocate(named: string | undefined, options: AllocateOptio
     } else if (output) {
       print(await toData(reply, output));
     }
-    if (refusal) throw refusal;
+    if (refusal) {
+      const absence = fleet && !options.multiCluster && (await explainAbsence(connection, FLEETS, fleet));
+      throw absence ? new Failure('noServer', `no server was allocated: ${absence}`) : refusal;
+    }
     const outcome = dryRun ? 'would be allocated' : 'allocated';
     if (!output) print(plain(`${reply.status.gameServerName} ${outcome} at ${whereIs(reply.status)}`));
   });

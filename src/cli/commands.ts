@@ -58,8 +58,9 @@ const describe = () =>
       .description('show resources in full, with their Events')
       .argument('<resource...>', 'KIND [NAME...] or KIND/NAME...')
       .addOption(selectorOption())
+      .addOption(outputOption('json', 'yaml'))
       .action(async (words, options) => (await import('./describe.ts')).describe(words, options)),
-    ['describe fleet harbor', 'describe gs -l agones.dev/fleet=harbor'],
+    ['describe fleet harbor', 'describe gs -l agones.dev/fleet=harbor', 'describe gs harbor-x7k2p-9qz4m -o json'],
   );
 
 const allocate = () =>
@@ -103,7 +104,7 @@ const scale = () =>
     new Command('scale')
       .description('set how many servers a Fleet has; no match is ended')
       .argument('<fleet...>', 'NAME, fleet NAME or fleet/NAME')
-      .requiredOption('--replicas <count>', 'the number of servers, Allocated ones included', count)
+      .option('--replicas <count>', 'the number of servers, Allocated ones included (required)', count)
       .action(async (words, options) => (await import('./scale.ts')).scale(words, options)),
     ['scale harbor --replicas 10'],
   );

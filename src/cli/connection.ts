@@ -9,6 +9,7 @@ import { Failure } from './failure.ts';
 import { type ConnectionOptions, dataDirOf } from './options.ts';
 import { readOwnKubeconfig } from './own-kubeconfig.ts';
 import { note } from './terminal.ts';
+import { withSuggestion } from './typos.ts';
 
 export interface Connection {
   readonly endpoint: KubeClientOptions;
@@ -68,19 +69,19 @@ export async function withConnection(
     if (renewed.url === endpoint.url) token = renewed.token ?? token;
   };
   const client = new KubeClient(endpoint);
+  const connection = {
+    endpoint,
+    client,
+    store: new KubernetesStore(client),
+    namespace: options.namespace ?? namespace,
+    dataDir: choice.dataDir,
+    renewToken,
+  };
   try {
-    const store = new KubernetesStore(client);
-    await use({
-      endpoint,
-      client,
-      store,
-      namespace: options.namespace ?? namespace,
-      dataDir: choice.dataDir,
-      renewToken,
-    });
+    await use(connection);
   } catch (error) {
     const isOutOfReach = hasReason(error, 'ServiceUnavailable') && error.cause !== undefined;
-    if (!isOutOfReach || !choice.dataDir) throw error;
+    if (!isOutOfReach || !choice.dataDir) throw await withSuggestion(connection, error);
     throw new Failure('unreachable', `${error.message}. Is "regatta up" running on ${resolve(choice.dataDir)}?`);
   } finally {
     client.close();

@@ -4,7 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { openPodLog } from '../adapters/pods/logs.ts';
 import { hasReason, ignoring, messageOf } from '../domain/errors.ts';
 import { isBeforeReady, isLive } from '../domain/gameserver/state.ts';
-import { GAME_SERVERS, LOGS } from '../domain/kinds.ts';
+import { FLEETS, GAME_SERVERS, LOGS } from '../domain/kinds.ts';
+import { FLEET_LABEL } from '../domain/objects/well-known.ts';
 import { type Connection, withConnection } from './connection.ts';
 import { Failure } from './failure.ts';
 import type { ConnectionOptions } from './options.ts';
@@ -50,10 +51,18 @@ export async function openLog(connection: Connection, name: string, extent: Exte
   }
 }
 
+async function ifFleet({ store, namespace }: Connection, name: string): Promise<Failure | undefined> {
+  const fleet = await store.get(FLEETS, { namespace, name }).catch(ignoring('NotFound', 'Forbidden'));
+  const remedy = `"regatta get gs,gsf -l ${FLEET_LABEL}=${name} -n ${namespace}" lists its servers, and those that failed`;
+  return fleet && new Failure('notFound', `${name} is a Fleet, and a log is one server's. ${remedy}`);
+}
+
 export async function logs(words: readonly string[], options: ConnectionOptions & Extent): Promise<void> {
   const name = parseName(words, GAME_SERVERS);
   await withConnection(options, async (connection) => {
-    const output = await openLog(connection, name, options);
+    const output = await openLog(connection, name, options).catch(async (error) => {
+      throw (hasReason(error, 'NotFound') && (await ifFleet(connection, name))) || error;
+    });
     endWithReader();
     await pipeline(output, process.stdout, { end: false }).catch((error) => {
       throw new Failure('unreachable', `the connection broke before the log ended (${messageOf(error)})`);

@@ -1,4 +1,4 @@
-import { type Kind, resourceNameOf, STORED_KINDS } from '../domain/kinds.ts';
+import { type Kind, STORED_KINDS } from '../domain/kinds.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import { parseLabelSelector } from '../domain/objects/selector-text.ts';
 import { closestName } from '../domain/objects/suggest.ts';
@@ -56,7 +56,7 @@ export function parseName(words: readonly string[], kind: Kind): string {
   const isBare = words.length === 1 && !words[0]?.includes('/');
   const [target, ...others] = parseTargets(isBare ? [kind.plural, ...words] : words);
   if (target?.kind === kind && target.name && others.length === 0) return target.name;
-  throw new Failure('badInput', `name one of the ${resourceNameOf(kind)}`);
+  throw new Failure('badInput', `name one ${kind.kind}`);
 }
 
 export async function findObjects(

@@ -126,6 +126,7 @@ describe('get and describe', () => {
     expect(described).toMatch(/note=ab c.*password: +8 bytes/s);
     const shown = described + (await run('get events noisy')).stdout;
     expect(shown.replaceAll('\n', '')).not.toMatch(/[\p{Cc}\u202e]|hunter22|aHVudGVy/u);
+    expect((await run('describe secret noisy -o json')).stdout).toMatch(/^(?!.*(hunter22|aHVudGVy)).*8 bytes/s);
   });
 });
 
@@ -223,7 +224,11 @@ test('validate needs no server, and checks what it is told of the installation',
 test.each([
   { line: 'gte gs', code: 2, says: /Did you mean get/ },
   { line: 'get flets', code: 2, says: /Did you mean fleets/ },
-  { line: 'get fleet absent', code: 4, says: /"absent" not found/ },
+  { line: 'get fleet absent', code: 4, says: /no Fleet "absent" in the namespace default. "regatta get fleets" lists/ },
+  { line: 'describe fleet shwon', code: 4, says: /Did you mean shown\?/ },
+  { line: 'rollout status shown -n elsewhere', code: 4, says: /nor any other. For another namespace, pass -n/ },
+  { line: 'allocate shwon', code: 3, says: /no Fleet "shwon" .*Did you mean shown\?/ },
+  { line: 'scale shown 2', code: 2, says: /--replicas 10/ },
   { line: 'get gs -l a=(', code: 2, says: /invalid label selector/ },
   { line: 'get gs --data-dir nowhere', code: 6, says: /no readable kubeconfig in .*nowhere/ },
   { line: 'apply -f absent.yaml', code: 2, says: /absent.yaml: no such file/ },

@@ -97,13 +97,21 @@ test.each([
   const listed = new RegExp(`Recent failures:\\n.*\\n +\\S+ +(${name}-\\S+) .*${why}`);
   let failed: string;
   await expect.poll(async () => (failed = listed.exec((await run(`describe fleet ${name}`)).stdout)?.[1])).toBeTruthy();
+  expect(await run(`logs ${name}`)).toMatchObject({ code: 4, stderr: expect.stringContaining('is a Fleet') });
   await run(`delete fleet ${name}`);
   await expect.poll(() => serversOf(name)).toEqual([]);
 
-  const [described, logs, table] = await Promise.all(
-    [`describe gs ${failed}`, `logs ${failed}`, `get gsf -l agones.dev/fleet=${name}`].map((line) => run(line)),
+  const [described, data, logs, table] = await Promise.all(
+    [
+      `describe gs ${failed}`,
+      `describe gs ${failed} -o json`,
+      `logs ${failed}`,
+      `get gsf -l agones.dev/fleet=${name}`,
+    ].map((line) => run(line)),
   );
   expect(described.stdout).toMatch(new RegExp(`\\(gone\\).*Failure: [^\\n]*${why}.*Events:.*Starting the game`, 's'));
+  const [{ object, events }] = JSON.parse(data.stdout);
+  expect([object.spec.reason, events[0].message]).toEqual([expect.stringContaining(why), 'Starting the game']);
   expect(logs.stdout).toContain('no such map\n');
   expect(table.stdout).toMatch(new RegExp(`${failed} .*${why}`));
 });

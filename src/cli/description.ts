@@ -1,0 +1,85 @@
+// What `describe` has gathered, as text.
+import { FAILURES, GAME_SERVERS } from '../domain/kinds.ts';
+import type { Event } from '../domain/objects/core.ts';
+import { controllerOf, entryOf, type KubeObject, type StringMap, toTimestamp } from '../domain/objects/meta.ts';
+import { FAILURE_ANNOTATION, FLEET_LABEL } from '../domain/objects/well-known.ts';
+import type { GameServerFailure } from '../domain/records/schema.ts';
+import { lastSeen } from './events.ts';
+import { aligner, plain, toData } from './terminal.ts';
+
+export interface Description {
+  /** For a failed server that has been replaced, this is its GameServerFailure. */
+  readonly object: Described;
+  /** Oldest first. */
+  readonly events: readonly Event[];
+  /** A Fleet's, newest first. */
+  readonly failures?: readonly GameServerFailure[];
+}
+
+export interface Described extends KubeObject {
+  readonly spec?: unknown;
+  readonly status?: unknown;
+  /** A Secret's keys, each with the size of its value. */
+  readonly data?: StringMap;
+}
+
+const section = (title: string, text: string) =>
+  [`${title}:`, ...text.split('\n').map((line) => `  ${plain(line)}`)].join('\n');
+
+function toSummary({ kind, metadata }: KubeObject): string {
+  const { [FAILURE_ANNOTATION]: failure, ...annotations } = metadata.annotations ?? {};
+  const owner = controllerOf(metadata);
+  const pairs = (title: string, map: StringMap = {}) =>
+    Object.entries(map).map(([key, value], index) => [index === 0 ? title : '', `${key}=${value}`]);
+  const rows = [
+    [`${kind}:`, metadata.name],
+    ['Namespace:', metadata.namespace],
+    ['Failure:', failure],
+    ['Created:', metadata.creationTimestamp],
+    ['Deleting since:', metadata.deletionTimestamp],
+    ['Controlled by:', owner && `${owner.kind}/${owner.name}`],
+    ...pairs('Labels:', metadata.labels),
+    ...pairs('Annotations:', annotations),
+  ];
+  return aligner()(rows.filter(([, value]) => value));
+}
+
+export function toEventTable(events: readonly Event[]): string {
+  const rows = events.map((event) => [lastSeen(event), event.type, event.reason, event.count ?? 1, event.message]);
+  return section('Events', rows.length ? aligner()([['TIME', 'TYPE', 'REASON', 'COUNT', 'MESSAGE'], ...rows]) : 'none');
+}
+
+function toGoneSummary({ metadata: { name, namespace, labels }, spec }: GameServerFailure): string {
+  const rows = [
+    [`${GAME_SERVERS.kind}:`, `${name} (gone)`],
+    ['Namespace:', namespace],
+    ['Fleet:', entryOf(labels, FLEET_LABEL)],
+    ['Node:', spec.nodeName],
+    ['Failed:', toTimestamp(spec.failedAtMs)],
+    ['State:', spec.state],
+    ['Failure:', spec.reason],
+    ['Output:', `regatta logs ${name} -n ${namespace}`],
+  ];
+  return aligner()(rows.filter(([, value]) => value));
+}
+
+function toFailureTable(failures: readonly GameServerFailure[]): string {
+  const rows = failures.map(({ metadata, spec }) => [toTimestamp(spec.failedAtMs), metadata.name, spec.reason]);
+  return section('Recent failures', aligner()([['TIME', 'SERVER', 'REASON'], ...rows]));
+}
+
+export async function toText({ object, events, failures = [] }: Description): Promise<string> {
+  const { kind, spec, status, data = {} } = object;
+  if (kind === FAILURES.kind) return `${toGoneSummary(object as GameServerFailure)}\n${toEventTable(events)}`;
+  const sizes = Object.entries(data).map(([key, size]) => [`${key}:`, size]);
+  return [
+    toSummary(object),
+    spec && section('Spec', await toData(spec, 'yaml')),
+    status && section('Status', await toData(status, 'yaml')),
+    sizes.length > 0 && section('Data', aligner()(sizes)),
+    failures.length > 0 && toFailureTable(failures),
+    toEventTable(events),
+  ]
+    .filter(Boolean)
+    .join('\n');
+}

@@ -1,0 +1,31 @@
+import { hasReason } from '../domain/errors.ts';
+import { AUTOSCALERS, FLEETS, type Kind, POLICIES } from '../domain/kinds.ts';
+import { closestName } from '../domain/objects/suggest.ts';
+import type { Store } from '../ports/store.ts';
+import { Failure } from './failure.ts';
+
+/** People type these names. A server's is generated, and the nearest to it is just another server. */
+const NAMED_BY_HAND: readonly Kind[] = [FLEETS, AUTOSCALERS, POLICIES];
+
+interface Place {
+  readonly store: Store;
+  readonly namespace: string;
+}
+
+/** Says that the object is missing, and what may have been meant. Nothing if it is there, or that cannot be told. */
+export async function explainAbsence({ store, namespace }: Place, kind: Kind, name: string) {
+  const listing = await store.list(kind, { namespace }).catch(() => undefined);
+  const names = listing?.items.map(({ metadata }) => metadata.name);
+  if (!names || names.includes(name)) return undefined;
+  const absence = `there is no ${kind.kind} "${name}" in the namespace ${namespace}`;
+  if (names.length === 0) return `${absence}, nor any other. For another namespace, pass -n`;
+  const guess = closestName(name, names);
+  return guess ? `${absence}. Did you mean ${guess}?` : `${absence}. "regatta get ${kind.plural}" lists them`;
+}
+
+export async function withSuggestion(place: Place, error: unknown): Promise<unknown> {
+  const { kind: plural, name } = (hasReason(error, 'NotFound') && error.details) || {};
+  const kind = NAMED_BY_HAND.find((each) => each.plural === plural);
+  const explanation = kind && name && (await explainAbsence(place, kind, name));
+  return explanation ? new Failure('notFound', explanation) : error;
+}
