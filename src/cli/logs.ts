@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { openPodLog } from '../adapters/pods/logs.ts';
 import { hasReason, ignoring, messageOf } from '../domain/errors.ts';
 import { isBeforeReady, isLive } from '../domain/gameserver/state.ts';
-import { FLEETS, GAME_SERVERS, LOGS } from '../domain/kinds.ts';
+import { FAILURES, FLEETS, GAME_SERVERS, LOGS } from '../domain/kinds.ts';
 import { FLEET_LABEL } from '../domain/objects/well-known.ts';
 import { type Connection, withConnection } from './connection.ts';
 import { Failure } from './failure.ts';
@@ -58,7 +58,8 @@ async function ifFleet({ store, namespace }: Connection, name: string): Promise<
 }
 
 export async function logs(words: readonly string[], options: ConnectionOptions & Extent): Promise<void> {
-  const name = parseName(words, GAME_SERVERS);
+  // What "get gsf -o name" prints will do, since a failure has its server's name.
+  const name = parseName(words, GAME_SERVERS, FAILURES);
   await withConnection(options, async (connection) => {
     const output = await openLog(connection, name, options).catch(async (error) => {
       throw (hasReason(error, 'NotFound') && (await ifFleet(connection, name))) || error;

@@ -52,10 +52,10 @@ export function parseTargets(words: readonly string[], selector?: string): Targe
 }
 
 /** Reads `NAME`, `KIND NAME` or `KIND/NAME`, for a command that takes one object of one kind. */
-export function parseName(words: readonly string[], kind: Kind): string {
+export function parseName(words: readonly string[], kind: Kind, namesake = kind): string {
   const isBare = words.length === 1 && !words[0]?.includes('/');
   const [target, ...others] = parseTargets(isBare ? [kind.plural, ...words] : words);
-  if (target?.kind === kind && target.name && others.length === 0) return target.name;
+  if (target?.name && [kind, namesake].includes(target.kind) && others.length === 0) return target.name;
   throw new Failure('badInput', `name one ${kind.kind}`);
 }
 

@@ -289,11 +289,24 @@ describe('which installation a command reaches', () => {
   });
 });
 
-test('the examples of docs/cli.md run as written (F9)', async () => {
+async function runExamples(page: string, shellFlags: string, files = []) {
   const real = await startRegatta({ runtime: 'process' });
   onTestFinished(() => real.close());
+  for (const file of files) await real.run(['apply', '-f', join(ROOT, file)]);
   chmodSync(real.file(`#!/bin/sh\nexec "${process.execPath}" "${REGATTA}" "$@"\n`, 'regatta'), 0o755);
   const env = { ...process.env, PATH: `${real.folder}:${process.env.PATH}`, REGATTA_DATA_DIR: real.dataDir };
-  const { stdout } = await exec('sh', ['-ec', codeBlocksOf('cli.md', 'sh').join('')], { cwd: ROOT, env });
+  return exec('sh', [shellFlags, codeBlocksOf(page, 'sh').join('')], { cwd: ROOT, env });
+}
+
+test('the quick start runs as written, and only its bad build fails (F9)', async () => {
+  const { stdout, stderr } = await runExamples('quickstart.md', '-c', ['examples/fleet.yaml']);
+  expect(stdout).toMatch(
+    /heard: hello.*Allocated.*Cannot find module.*rolled back.*is rolled out.*heard: EXIT.*Ended/s,
+  );
+  expect(stderr).toMatch(/^error: .*The game exited with code 1.*\nerror: .*rollout undo.*\n$/);
+});
+
+test('the examples of docs/cli.md run as written (F9)', async () => {
+  const { stdout } = await runExamples('cli.md', '-ec');
   expect(stdout).toMatch(/echo created\n.*allocated at 127.0.0.1:\d+\n.*echo deleted\n$/s);
 });

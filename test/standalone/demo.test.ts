@@ -49,13 +49,14 @@ test('the commands that `npm start` prints work as printed, and Ctrl-C leaves th
 });
 
 test('every file in examples/, and the manifest in docs/processes.md, runs as written (F9)', async () => {
-  // A new example needs a step below. client.test.ts runs regions/.
+  // A new example needs a step below. client.test.ts runs regions/, and kubernetes/ is for a cluster, so it is only validated.
   const known = [
     'allocation.yaml',
     'autoscaler.yaml',
     'fleet.yaml',
     'game.mjs',
     'gameserver.yaml',
+    'kubernetes',
     'player.mjs',
     'regions',
   ];
@@ -64,6 +65,7 @@ test('every file in examples/, and the manifest in docs/processes.md, runs as wr
     runtime: 'process',
     files: ['examples/fleet.yaml', 'examples/gameserver.yaml'],
   });
+  expect(await regatta.run(['validate', 'examples/kubernetes'])).toMatchObject({ code: 0 });
   onTestFinished(() => regatta.close());
   const [, manifest] = /```yaml\n(.*?)```/s.exec(readFileSync(join(ROOT, 'docs/processes.md'), 'utf8'));
   expect(await regatta.run(['apply', '-f', regatta.file(manifest)])).toMatchObject({ code: 0 });
