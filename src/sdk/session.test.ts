@@ -153,6 +153,18 @@ describe('a reservation', () => {
     expect([status.state, status.reservedUntil]).toEqual(['Ready', undefined]);
   });
 
+  test.each([3_600_000, -3_600_000])('keeps its length when the clock jumps by %i ms', async (jumpMs) => {
+    const { rest, add, clock, state } = await start({ state: 'Ready' });
+    await rest('POST /reserve', { seconds: 5 });
+    await clock.advance(1000);
+    clock.epochMs += jumpMs;
+    await add(1);
+    await clock.advance(3999);
+    expect(await state()).toBe('Reserved');
+    await clock.advance(1);
+    expect(await state()).toBe('Ready');
+  });
+
   test('made before the sidecar started ends too', async () => {
     const { clock, state } = await start({ state: 'Reserved', reservedUntil: '2030-01-01T00:00:09Z' });
     await clock.advance(9000);

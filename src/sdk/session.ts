@@ -58,6 +58,7 @@ export class Session {
   #retryAtMs = -Infinity;
   #quietUntilMs = -Infinity;
   #cancelTimer: Cancel | undefined;
+  #reservation = { endMs: Infinity, dueAtMs: Infinity };
 
   constructor(options: SessionOptions) {
     this.#options = options;
@@ -147,8 +148,7 @@ export class Session {
     const isOver = this.#isGone || signal.aborted;
     if (this.#isWriting && !isOver) return;
 
-    // Read from the stored server each time, so that it outlasts a restart and cannot outlast the reservation.
-    const reservedForMs = isOver ? Infinity : reservationEndMsOf(this.stored) - clock.nowMs();
+    const reservedForMs = isOver ? Infinity : this.#reservedForMs();
     if (reservedForMs <= 0 && !this.#pending.sent && !this.#pending.waiting.state) {
       this.#pending = withChanges(this.#pending, { state: { to: 'Ready' } }, setting);
     }
@@ -161,6 +161,19 @@ export class Session {
     if (writeInMs <= 0) return void this.#write();
     const waitMs = Math.min(writeInMs, reservedForMs > 0 ? reservedForMs : Infinity);
     if (waitMs < Infinity) this.#cancelTimer = clock.after(waitMs, () => this.#schedule());
+  }
+
+  /**
+   * Read from the stored server each time, so that it outlasts a restart and cannot outlast the reservation. Each date
+   * is compared with the wall clock only once, since that can jump.
+   */
+  #reservedForMs(): number {
+    const { clock } = this.#options;
+    const endMs = reservationEndMsOf(this.stored);
+    if (endMs !== this.#reservation.endMs) {
+      this.#reservation = { endMs, dueAtMs: endMs - clock.nowMs() + clock.monotonicMs() };
+    }
+    return this.#reservation.dueAtMs - clock.monotonicMs();
   }
 
   async #write(): Promise<void> {
