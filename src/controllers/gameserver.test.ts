@@ -136,3 +136,18 @@ test('a node that is lost gives up its Ready servers at once, and keeps its matc
   await harness.settled(harness.store.patch(NODES, { name: 'simulated-1' }, { type: 'merge', body }));
   expect(['a', 'b'].map((name) => harness.get(GAME_SERVERS, name).status.state)).toEqual(['Unhealthy', 'Allocated']);
 });
+
+test('on one machine, a Ready server that died while the disk was full is withdrawn as soon as there is room', async () => {
+  let runtime;
+  const harness = await startPlane({
+    adaptRuntime: (real) => {
+      runtime = oneMachine(real);
+    },
+  });
+  const { metadata } = await harness.addServer({ name: 'a' });
+  harness.intercept = () => Promise.reject(new RegattaError('ServiceUnavailable', 'the disk is full'));
+  await harness.settled(runtime.stop(runtime.peek(metadata)), 61_000);
+  harness.intercept = (write) => write();
+  await harness.clock.advance(50);
+  expect(harness.get(GAME_SERVERS, 'a').status.state).toBe('Unhealthy');
+});

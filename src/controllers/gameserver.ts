@@ -18,6 +18,7 @@ import { StartGate } from './start-gate.ts';
 
 const FRESH_FOR_MS = 3000;
 const WAITING = { againInMs: 1000 };
+const PRESSING = { againInMs: 50 };
 const MAX_REDRAWS = 20;
 
 const standingOf = (node: Node) => ({ trouble: troubleOf(node), addresses: addressesOf(node) });
@@ -120,7 +121,13 @@ export class GameServerController {
         return WAITING;
       case 'write': {
         const endsMatch = isHeld(server.status.state) && !isHeld(step.server.status.state);
-        return endsMatch && !isFirstHand ? this.#actAtFirstHand(server, situation) : this.#write(step);
+        if (endsMatch && !isFirstHand) return this.#actAtFirstHand(server, situation);
+        return this.#write(step).catch((error: unknown) => {
+          // A dead server can be handed out as soon as the disk is back, so this write must not be backing off then.
+          const isPressing = this.#runtime.isOneMachine && server.status.state === 'Ready';
+          if (isPressing && hasReason(error, 'ServiceUnavailable')) return PRESSING;
+          throw error;
+        });
       }
       case 'assignPorts':
         return this.#assignPorts(server);
