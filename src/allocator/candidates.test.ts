@@ -137,7 +137,8 @@ test('Distributed gives each server that matches the same chance', () => {
   const selector = { gameServerState: 'Ready', matchExpressions, counters: { rating: { minCount: 20, maxCount: 80 } } };
   const request = { namespace: 'default', scheduling: 'Distributed', priorities: [], selectors: [selector] };
   const matches = pickSlowly([...servers.values()], request);
-  candidates.pick(request);
+  // The order of its servers changes while a view is being built.
+  for (let use = 0; use < 20; use++) candidates.pick(request);
   const picks = matches.map((_, place) => {
     chance = (place + 0.5) / matches.length;
     return candidates.pick(request);
