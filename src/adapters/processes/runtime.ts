@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { messageOf, RegattaError } from '../../domain/errors.ts';
+import { readFile } from 'node:fs/promises';
+import { ifMissing, messageOf, RegattaError } from '../../domain/errors.ts';
 import type { GameServer } from '../../domain/gameserver/schema.ts';
 import type { Phase, Workload } from '../../domain/gameserver/workload.ts';
 import { keyOf, type ObjectRef } from '../../domain/objects/meta.ts';
@@ -90,7 +91,10 @@ export class ProcessRuntime implements Runtime {
     await this.#supervisor.start(signal);
     const runs = this.#supervisor.runs();
     for (const { record, hasEnded } of runs) if (!hasEnded) this.#ports.hold(record, record.ports);
-    await replaceFile(apiFile(dataDir), { url: api.url, ca: api.ca });
+    // Only news is written, so that a start needs no room on the disk.
+    const told = await readFile(apiFile(dataDir), 'utf8').catch(ifMissing);
+    const toTell = { url: api.url, ca: api.ca };
+    if (told !== JSON.stringify(toTell)) await replaceFile(apiFile(dataDir), toTell);
     const inUse = runs.map(({ record }) => record);
     await this.#archive.start(inUse, signal);
     this.#watcher = { onChange, signal };
