@@ -1,5 +1,5 @@
+import { runsBuildOf } from '../domain/fleet/rollout.ts';
 import type { Fleet } from '../domain/fleet/schema.ts';
-import { isSameTemplate } from '../domain/fleet/template.ts';
 import { increase } from '../domain/maps.ts';
 import { controllerOf, isDeleting, keyOf } from '../domain/objects/meta.ts';
 import type { Catalog, Labels, Read } from './catalog.ts';
@@ -28,10 +28,11 @@ export function observeFleets(catalog: Catalog, { fleets, sets }: Sources): void
 
   catalog.gauge('agones_fleet_rollout_percent', 'Replicas with the newest template, and those wanted.', (giveAll) => {
     const updated = new Map<string, number>();
-    for (const { metadata, spec, status } of sets.values()) {
+    for (const set of sets.values()) {
+      const { metadata, status } = set;
       const key = keyOf({ namespace: metadata.namespace, name: controllerOf(metadata)?.name ?? '' });
       const fleet = fleets.getByKey(key);
-      if (fleet && isSameTemplate(spec.template, fleet.spec.template)) increase(updated, key, status?.replicas ?? 0);
+      if (fleet && runsBuildOf(set, fleet)) increase(updated, key, status?.replicas ?? 0);
     }
     byFleet(({ metadata, spec }, give) => {
       give(updated.get(keyOf(metadata)) ?? 0, { type: 'current_replicas' });

@@ -1,5 +1,5 @@
 import type { GameServer } from '../gameserver/schema.ts';
-import type { State } from '../gameserver/state.ts';
+import { isOnLostNode, type State } from '../gameserver/state.ts';
 import { entryOf, isDeleting } from '../objects/meta.ts';
 import { matchesLabels } from '../objects/selector.ts';
 import type { AllocationRequest, Availability, ServerSelector } from './request.ts';
@@ -23,13 +23,14 @@ export function isInScope(
   return true;
 }
 
-/** The state under which explanations count a server. */
-export const countedStateOf = (server: GameServer): State => (isDeleting(server) ? 'Shutdown' : server.status.state);
+/** The state in which allocation counts a server. */
+export const countedStateOf = (server: GameServer): State =>
+  isDeleting(server) ? 'Shutdown' : isOnLostNode(server) ? 'Unhealthy' : server.status.state;
 
 /** Whether a server in scope can be taken now. */
 export function isAvailable(server: GameServer, selector: ServerSelector): boolean {
-  const { state, counters, lists, players } = server.status;
-  if (state !== selector.gameServerState || isDeleting(server)) return false;
+  if (countedStateOf(server) !== selector.gameServerState) return false;
+  const { counters, lists, players } = server.status;
   for (const key in selector.counters) {
     const counter = entryOf(counters, key);
     const bounds = selector.counters[key] ?? {};
