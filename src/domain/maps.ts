@@ -20,3 +20,9 @@ export function removeFrom<Key, Member>(sets: Map<Key, Set<Member>>, key: Key, m
   const members = sets.get(key);
   if (members?.delete(member) && members.size === 0) sets.delete(key);
 }
+
+/** Writes to a plain object whose keys users choose, so that `__proto__` is a key like any other. */
+export function setEntry<Value>(map: Record<string, Value>, key: string, value: Value): void {
+  if (key !== '__proto__') map[key] = value;
+  else Object.defineProperty(map, key, { value, enumerable: true, writable: true, configurable: true });
+}

@@ -45,6 +45,14 @@ export const SOCKET_OPTIONS = { noDelay: true, keepAlive: true, keepAliveInitial
 
 const ignore = () => {};
 
+/**
+ * Node keeps streams in a Map, whose outgrown tables hold them until the next full collection. Without its listeners a
+ * stream does not drag its whole call along.
+ */
+function dropListeners(this: ServerHttp2Stream): void {
+  this.removeAllListeners();
+}
+
 const acceptClearText: Acceptor = (serve) =>
   createServer(SOCKET_OPTIONS, (socket) => {
     const timer = setTimeout(() => socket.destroy(), HANDSHAKE_TIMEOUT_MS);
@@ -76,7 +84,7 @@ export async function listen(options: ListenerOptions): Promise<Listener> {
     sessions.add(session.once('close', () => sessions.delete(session)));
   });
   // A stream that the client resets emits an error, and then closes like any other.
-  http2.on('stream', (stream, headers) => onStream(stream.on('error', ignore), headers));
+  http2.on('stream', (stream, headers) => onStream(stream.on('error', ignore).on('close', dropListeners), headers));
 
   // Longer than the idle time of the usual clients and load balancers, so that it is they who close a connection:
   // a request that crosses our close would fail, and is not safe to send again.

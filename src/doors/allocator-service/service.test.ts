@@ -54,46 +54,27 @@ const asMessage = (json) => fromProtoJson(pb.AllocationRequestSchema, json);
 
 describe('a request', () => {
   const ready = { gameServerState: 'Ready' };
+  const selector = {
+    matchLabels: { map: 'reef' },
+    matchExpressions: [{ key: 'tier', operator: 'NotIn', values: ['test'] }],
+    players: { minAvailable: 1, maxAvailable: 2 },
+    counters: { seats: { minCount: 3, maxCount: 4, minAvailable: 5, maxAvailable: 6 } },
+    lists: { crew: { containsValue: 'ann', minAvailable: 7, maxAvailable: 8 } },
+  };
+  const parts = {
+    namespace: 'eu',
+    scheduling: 'Distributed',
+    priorities: [{ type: 'List', key: 'crew', order: 'Descending' }],
+    metadata: { labels: { a: 'b' }, annotations: { c: 'd' } },
+    counters: { seats: { action: 'Decrement', amount: 2, capacity: 0 } },
+    lists: { crew: { addValues: ['bo'], deleteValues: ['cy'], capacity: 0 } },
+  };
   test.each([
     { rule: 'is for any Ready server of `default` if empty', json: {}, request: { selectors: [ready] } },
     {
       rule: 'keeps every part',
-      json: {
-        namespace: 'eu',
-        scheduling: 'Distributed',
-        gameServerSelectors: [
-          {
-            matchLabels: { map: 'reef' },
-            matchExpressions: [{ key: 'tier', operator: 'NotIn', values: ['test'] }],
-            gameServerState: 'ALLOCATED',
-            players: { minAvailable: 1, maxAvailable: 2 },
-            counters: { seats: { minCount: 3, maxCount: 4, minAvailable: 5, maxAvailable: 6 } },
-            lists: { crew: { containsValue: 'ann', minAvailable: 7, maxAvailable: 8 } },
-          },
-        ],
-        priorities: [{ type: 'List', key: 'crew', order: 'Descending' }],
-        metadata: { labels: { a: 'b' }, annotations: { c: 'd' } },
-        counters: { seats: { action: 'Decrement', amount: 2, capacity: 0 } },
-        lists: { crew: { addValues: ['bo'], deleteValues: ['cy'], capacity: 0 } },
-      },
-      request: {
-        namespace: 'eu',
-        scheduling: 'Distributed',
-        selectors: [
-          {
-            matchLabels: { map: 'reef' },
-            matchExpressions: [{ key: 'tier', operator: 'NotIn', values: ['test'] }],
-            gameServerState: 'Allocated',
-            players: { minAvailable: 1, maxAvailable: 2 },
-            counters: { seats: { minCount: 3, maxCount: 4, minAvailable: 5, maxAvailable: 6 } },
-            lists: { crew: { containsValue: 'ann', minAvailable: 7, maxAvailable: 8 } },
-          },
-        ],
-        priorities: [{ type: 'List', key: 'crew', order: 'Descending' }],
-        metadata: { labels: { a: 'b' }, annotations: { c: 'd' } },
-        counters: { seats: { action: 'Decrement', amount: 2, capacity: 0 } },
-        lists: { crew: { addValues: ['bo'], deleteValues: ['cy'], capacity: 0 } },
-      },
+      json: { ...parts, gameServerSelectors: [{ ...selector, gameServerState: 'ALLOCATED' }] },
+      request: { ...parts, selectors: [{ ...selector, gameServerState: 'Allocated' }] },
     },
     {
       rule: 'tries the preferred selectors, then the required one',

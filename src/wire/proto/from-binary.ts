@@ -9,42 +9,46 @@ import {
   ScalarType,
 } from '@bufbuild/protobuf';
 import { BinaryReader, WireType } from '@bufbuild/protobuf/wire';
-import { isWrapperDesc } from '@bufbuild/protobuf/wkt';
 import { messageOf, RegattaError } from '../../domain/errors.ts';
+import { setEntry } from '../../domain/maps.ts';
+import { MAX_VALUES } from '../body.ts';
+import { type Layout, layoutOf, type Slot } from './layout.ts';
 
 type Fields = Message & Record<string, unknown>;
-
-/** Two bytes on the wire can make an object of hundreds in memory. */
-export const MAX_VALUES = 100_000;
 
 const utf8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
 const decodeUtf8 = (bytes: Uint8Array) => utf8.decode(bytes);
 
 class Reader extends BinaryReader {
   valuesLeft = MAX_VALUES;
+  hasUnknown = false;
 
-  /** Calls `onField` after each tag, up to `end`. */
-  eachField(end: number, onField: (number: number, wireType: WireType) => void): void {
-    while (this.pos < end) {
-      if (--this.valuesLeft < 0) throw new Error(`it holds more than ${MAX_VALUES} values`);
-      const [number, wireType] = this.tag();
-      onField(number, wireType);
-    }
+  /** Of the field whose number was read last. */
+  wireType = WireType.Varint;
+
+  /** The number of the next field before `end`, or 0 if there is none. */
+  nextField(end: number): number {
     if (this.pos > end) throw new Error('a field runs past the end of its message');
+    if (this.pos === end) return 0;
+    if (--this.valuesLeft < 0) throw new Error(`it holds more than ${MAX_VALUES} values`);
+    const tag = this.tag();
+    this.wireType = tag[1];
+    return tag[0];
+  }
+
+  expect(slot: Slot, wireType: WireType): void {
+    if (this.wireType !== wireType) throw new Error(`${slot.fullName} has the wrong wire type`);
   }
 
   /** Reads a length, and returns where what follows it ends. */
-  contentEnd(): number {
+  contentEnd(slot: Slot): number {
+    this.expect(slot, WireType.LengthDelimited);
     return this.uint32() + this.pos;
   }
 }
 
-function expectWireType(field: DescField, actual: WireType, expected: WireType): void {
-  if (actual !== expected) throw new Error(`${field.parent.name}.${field.name} has the wrong wire type`);
-}
-
-function readScalar(reader: Reader, field: DescField, type: ScalarType, wireType: WireType): unknown {
-  expectWireType(field, wireType, type === ScalarType.STRING ? WireType.LengthDelimited : WireType.Varint);
+function readScalar(reader: Reader, slot: Slot, type: ScalarType): unknown {
+  reader.expect(slot, type === ScalarType.STRING ? WireType.LengthDelimited : WireType.Varint);
   if (type === ScalarType.STRING) return reader.string();
   if (type === ScalarType.BOOL) return reader.bool();
   if (type === ScalarType.INT64) return reader.int64();
@@ -52,57 +56,62 @@ function readScalar(reader: Reader, field: DescField, type: ScalarType, wireType
 }
 
 /** A message that comes in several parts is merged into `earlier`, as protobuf requires. */
-function readValue(reader: Reader, field: DescField, wireType: WireType, earlier?: unknown): unknown {
-  if (!field.message) return readScalar(reader, field, field.scalar ?? ScalarType.INT32, wireType);
-  expectWireType(field, wireType, WireType.LengthDelimited);
-  const end = reader.contentEnd();
-  if (!isWrapperDesc(field.message)) return readMessage(reader, field.message, end, earlier as Fields | undefined);
-  const wrapper: Fields = readMessage(reader, field.message, end);
-  if (wrapper.$unknown) throw new Error(`${field.parent.name}.${field.name} holds more than a value`);
+function readValue(reader: Reader, slot: Slot, earlier?: unknown): unknown {
+  if (!slot.message) return readScalar(reader, slot, slot.scalar);
+  const end = reader.contentEnd(slot);
+  if (!slot.message.isWrapper) return readMessage(reader, slot.message, end, earlier as Fields | undefined);
+  const wrapper = readMessage(reader, slot.message, end);
+  if (wrapper.$unknown) throw new Error(`${slot.fullName} holds more than a value`);
   return wrapper.value;
 }
 
 /** Our maps hold strings or messages. */
-function readEntry(reader: Reader, field: DescField, map: object): void {
+function readEntry(reader: Reader, slot: Slot, map: Fields): void {
+  const end = reader.contentEnd(slot);
   let key = '';
   let value: unknown;
-  reader.eachField(reader.contentEnd(), (number, wireType) => {
-    if (number === 1) key = String(readScalar(reader, field, ScalarType.STRING, wireType));
-    else if (number === 2) value = readValue(reader, field, wireType, value);
-    else throw new Error(`an entry of ${field.parent.name}.${field.name} has a field ${number}`);
-  });
-  value ??= field.message ? create(field.message) : '';
-  Object.defineProperty(map, key, { value, enumerable: true, writable: true, configurable: true });
+  for (let number = reader.nextField(end); number; number = reader.nextField(end)) {
+    if (number === 1) key = String(readScalar(reader, slot, ScalarType.STRING));
+    else if (number === 2) value = readValue(reader, slot, value);
+    else throw new Error(`an entry of ${slot.fullName} has a field ${number}`);
+  }
+  setEntry(map, key, value ?? (slot.message ? create(slot.message.schema) : ''));
 }
 
-function readMessage(reader: Reader, schema: DescMessage, end: number, message: Fields = create(schema)): Fields {
-  reader.eachField(end, (number, wireType) => {
-    const field = schema.fields.find((known) => known.number === number);
-    if (!field) {
+function readMessage(reader: Reader, layout: Layout, end: number, message: Fields = create(layout.schema)): Fields {
+  for (let number = reader.nextField(end); number; number = reader.nextField(end)) {
+    const slot = layout.byNumber.get(number);
+    if (!slot) {
+      const { wireType } = reader;
+      reader.hasUnknown = true;
       message.$unknown ??= [];
       message.$unknown.push({ no: number, wireType, data: reader.skip(wireType, number) });
-    } else if (field.oneof) {
-      message[field.oneof.localName] = { case: field.localName, value: readValue(reader, field, wireType) };
-    } else if (field.fieldKind === 'map') {
-      expectWireType(field, wireType, WireType.LengthDelimited);
-      readEntry(reader, field, message[field.localName] as object);
-    } else if (field.fieldKind === 'list') {
-      (message[field.localName] as unknown[]).push(readValue(reader, field, wireType));
+    } else if (slot.oneof) {
+      message[slot.oneof] = { case: slot.localName, value: readValue(reader, slot) };
+    } else if (slot.kind === 'map') {
+      readEntry(reader, slot, message[slot.localName] as Fields);
+    } else if (slot.kind === 'list') {
+      (message[slot.localName] as unknown[]).push(readValue(reader, slot));
     } else {
-      message[field.localName] = readValue(reader, field, wireType, message[field.localName]);
+      message[slot.localName] = readValue(reader, slot, message[slot.localName]);
     }
-  });
+  }
   return message;
 }
 
-/** For our own protos, which have no recursion, bytes or packed numbers in what we read. Throws `BadRequest`. */
-export function fromProtoBinary<D extends DescMessage>(schema: D, bytes: Uint8Array): MessageShape<D> {
+/** For our own protos, which have no bytes or packed numbers in what we read. Throws `BadRequest`. */
+export function readProtoBinary<D extends DescMessage>(schema: D, bytes: Uint8Array) {
   try {
-    return readMessage(new Reader(bytes, decodeUtf8), schema, bytes.length) as MessageShape<D>;
+    const reader = new Reader(bytes, decodeUtf8);
+    const message = readMessage(reader, layoutOf(schema), bytes.length) as MessageShape<D>;
+    return { message, hasUnknown: reader.hasUnknown };
   } catch (error) {
     throw new RegattaError('BadRequest', `the message is not a valid ${schema.name}: ${messageOf(error)}`);
   }
 }
+
+export const fromProtoBinary = <D extends DescMessage>(schema: D, bytes: Uint8Array): MessageShape<D> =>
+  readProtoBinary(schema, bytes).message;
 
 export interface UnknownField {
   /** Of the message that has it. */

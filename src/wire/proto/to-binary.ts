@@ -1,8 +1,8 @@
 // The library's writer makes several arrays for every field, which for an allocation's reply costs more than the
 // rest of the gRPC layer. This one walks the same descriptors and writes into one buffer.
-import type { DescField, DescMessage, MessageInitShape } from '@bufbuild/protobuf';
+import type { DescMessage, MessageInitShape } from '@bufbuild/protobuf';
 import { WireType } from '@bufbuild/protobuf/wire';
-import { isWrapperDesc } from '@bufbuild/protobuf/wkt';
+import { type Layout, layoutOf, type Slot } from './layout.ts';
 
 type Fields = Readonly<Record<string, unknown>>;
 
@@ -23,12 +23,18 @@ function writeUint32(value: number): void {
   out[at++] = rest;
 }
 
-function writeInteger(number: number, value: number | bigint | boolean): void {
-  writeUint32((number << 3) | WireType.Varint);
+function writeUint64(value: bigint): void {
   makeRoom(MAX_VARINT_BYTES);
-  let rest = BigInt.asUintN(64, BigInt(value));
+  let rest = value;
   for (; rest > 0x7fn; rest >>= 7n) out[at++] = Number(rest & 0x7fn) | 0x80;
   out[at++] = Number(rest);
+}
+
+function writeInteger(number: number, value: number | bigint | boolean): void {
+  writeUint32((number << 3) | WireType.Varint);
+  const small = Number(value);
+  if (small === small >>> 0) writeUint32(small);
+  else writeUint64(BigInt.asUintN(64, BigInt(value)));
 }
 
 /** Leaves one byte for the length, and returns where the content starts. */
@@ -43,16 +49,12 @@ function end(start: number): void {
     out[start - 1] = length;
     return;
   }
-  const content = Buffer.from(out.subarray(start, at));
+  const lengthBytes = Math.ceil((32 - Math.clz32(length)) / 7);
+  makeRoom(MAX_VARINT_BYTES);
+  out.copyWithin(start - 1 + lengthBytes, start, at);
   at = start - 1;
   writeUint32(length);
-  append(content);
-}
-
-function append(bytes: Uint8Array): void {
-  makeRoom(bytes.length);
-  out.set(bytes, at);
-  at += bytes.length;
+  at += length;
 }
 
 function writeScalar(number: number, value: unknown): void {
@@ -63,17 +65,19 @@ function writeScalar(number: number, value: unknown): void {
     end(start);
   } else if (value instanceof Uint8Array) {
     const start = begin(number);
-    append(value);
+    makeRoom(value.length);
+    out.set(value, at);
+    at += value.length;
     end(start);
   } else {
     writeInteger(number, value as number | bigint | boolean);
   }
 }
 
-function writeValue(number: number, { message }: DescField, value: unknown): void {
+function writeValue(number: number, { message }: Slot, value: unknown): void {
   if (message) {
     const start = begin(number);
-    if (!isWrapperDesc(message)) writeMessage(message, value as Fields);
+    if (!message.isWrapper) writeMessage(message, value as Fields);
     else if (value) writeScalar(1, value);
     end(start);
   } else {
@@ -81,27 +85,27 @@ function writeValue(number: number, { message }: DescField, value: unknown): voi
   }
 }
 
-function chosenValue(message: Fields, { oneof, localName }: DescField): unknown {
+function chosenValue(message: Fields, { oneof, localName }: Slot): unknown {
   if (!oneof) return message[localName];
-  const choice = message[oneof.localName] as Fields | undefined;
+  const choice = message[oneof] as Fields | undefined;
   return choice?.case === localName ? choice.value : undefined;
 }
 
-function writeMessage(schema: DescMessage, message: Fields): void {
-  for (const field of schema.fields) {
-    const value = chosenValue(message, field);
+function writeMessage({ slots }: Layout, message: Fields): void {
+  for (const slot of slots) {
+    const value = chosenValue(message, slot);
     if (value === undefined) continue;
-    if (field.fieldKind === 'list') {
-      for (const item of value as unknown[]) writeValue(field.number, field, item);
-    } else if (field.fieldKind === 'map') {
-      for (const key of Object.keys(value as Fields)) {
-        const start = begin(field.number);
+    if (slot.kind === 'list') {
+      for (const item of value as unknown[]) writeValue(slot.number, slot, item);
+    } else if (slot.kind === 'map') {
+      for (const key in value as Fields) {
+        const start = begin(slot.number);
         writeScalar(1, key);
-        writeValue(2, field, (value as Fields)[key]);
+        writeValue(2, slot, (value as Fields)[key]);
         end(start);
       }
-    } else if (value || field.message || field.oneof) {
-      writeValue(field.number, field, value);
+    } else if (value || slot.message || slot.oneof) {
+      writeValue(slot.number, slot, value);
     }
   }
 }
@@ -109,6 +113,6 @@ function writeMessage(schema: DescMessage, message: Fields): void {
 /** For our own protos, whose numbers are all varints and whose scalars are never `optional`. */
 export function toProtoBinary<D extends DescMessage>(schema: D, message: MessageInitShape<D>): Buffer {
   at = 0;
-  writeMessage(schema, message as Fields);
+  writeMessage(layoutOf(schema), message as Fields);
   return Buffer.from(out.subarray(0, at));
 }
