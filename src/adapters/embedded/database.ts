@@ -68,7 +68,11 @@ export function openDatabase(file: string, onPage: (objectsJson: string) => void
     }
     const [version] = db.prepare('SELECT version FROM counter').raw().get() as [number];
     const close = () => {
-      db.exec('PRAGMA wal_checkpoint(TRUNCATE)');
+      try {
+        db.exec('PRAGMA wal_checkpoint(TRUNCATE)');
+      } catch {
+        // As on a full disk. Every commit is in the log, where the next start finds it.
+      }
       db.close();
     };
     return { version, commit: committerFor(db), close };
