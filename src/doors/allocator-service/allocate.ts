@@ -1,10 +1,13 @@
 // One allocation, whichever protocol brought it.
 import type { IncomingHttpHeaders } from 'node:http';
+import type { AllocationOutcome } from '../../domain/allocation/request.ts';
 import type { AllocationRequest } from '../../gen/proto/allocation/allocation_pb.ts';
 import type { Allocator, Caller } from '../../ports/allocator.ts';
+import type { Clock } from '../../ports/clock.ts';
 import { Code, GrpcError } from '../../wire/grpc/status.ts';
 import { afterPendingHangUps } from '../../wire/hang-ups.ts';
 import { toWarningHeaders } from '../../wire/warning.ts';
+import { Intake } from './intake.ts';
 import { fromRequestMessage, type Response, toResponseMessage } from './messages.ts';
 
 export interface Exchange {
@@ -14,7 +17,13 @@ export interface Exchange {
   setHeader(name: string, value: string | string[]): void;
 }
 
-export type Allocate = (message: AllocationRequest, exchange: Exchange, warning?: string) => Promise<Response>;
+export interface Decoded {
+  readonly message: AllocationRequest;
+  readonly warning?: string;
+}
+
+/** Under overload `decode` is not called, so that a refusal is cheap. */
+export type Allocate = (decode: () => Decoded, exchange: Exchange) => Promise<Response>;
 
 /** What "nothing matches" may be reported as, by its HTTP status. */
 export const UNALLOCATED_CODES: Readonly<Record<number, Code>> = {
@@ -32,19 +41,45 @@ export const UNALLOCATED_CODES: Readonly<Record<number, Code>> = {
   504: Code.DeadlineExceeded,
 };
 
-export const allocateWith =
-  (allocator: Allocator, unallocatedCode: Code): Allocate =>
-  async (message, exchange, warning) => {
-    const request = fromRequestMessage(message, exchange.headers['idempotency-key']);
-    // Agones takes a key for a mere annotation. This tells a forwarding cluster that a retry here is safe.
-    if (request.idempotencyKey) exchange.setHeader('regatta-idempotency', 'honoured');
+/** Agones takes a key for a mere annotation. This tells a client, or a forwarding cluster, that a retry is safe. */
+const HONOURS_KEYS = ['regatta-idempotency', 'honoured'] as const;
 
-    await afterPendingHangUps(exchange.headers);
-    const outcome = await allocator.allocate(request, exchange.caller);
+export function allocateWith(allocator: Allocator, unallocatedCode: Code, clock: Clock): Allocate {
+  const intake = new Intake(clock);
+
+  function toResponse(outcome: AllocationOutcome, warning: string | undefined, exchange: Exchange): Response {
     if (outcome.is === 'Contention') throw new GrpcError(Code.Aborted, outcome.why);
     if (outcome.is === 'UnAllocated' && unallocatedCode !== Code.Ok) throw new GrpcError(unallocatedCode, outcome.why);
-
-    const warnings = (outcome.is === 'Allocated' ? outcome.warnings : [outcome.why]).concat(warning ?? []);
-    if (warnings.length > 0) exchange.setHeader('warning', toWarningHeaders(warnings));
+    const warnings = outcome.is === 'Allocated' ? outcome.warnings : [outcome.why];
+    if (warning || warnings.length > 0) exchange.setHeader('warning', toWarningHeaders(warnings.concat(warning ?? [])));
     return outcome.is === 'Allocated' ? toResponseMessage(outcome.server) : {};
+  }
+
+  return async (decode, exchange) => {
+    const place = intake.enter();
+    if (place) {
+      // It may be refused before its key is read, and must not then take us for one who honours none.
+      exchange.setHeader(...HONOURS_KEYS);
+      await place;
+    }
+    const enteredMs = clock.monotonicMs();
+    let hasPlace = true;
+    let outcome: AllocationOutcome | undefined;
+    try {
+      const { message, warning } = decode();
+      const request = fromRequestMessage(message, exchange.headers['idempotency-key']);
+      if (request.idempotencyKey) exchange.setHeader(...HONOURS_KEYS);
+
+      await afterPendingHangUps(exchange.headers);
+      // To wait for a server, or for another cluster, is no sign of overload. Both have limits of their own.
+      if (request.waitMs || request.policySelector) {
+        hasPlace = false;
+        intake.leave();
+      }
+      outcome = await allocator.allocate(request, exchange.caller);
+      return toResponse(outcome, warning, exchange);
+    } finally {
+      if (hasPlace) intake.leave(outcome?.is === 'Allocated' ? enteredMs : undefined);
+    }
   };
+}

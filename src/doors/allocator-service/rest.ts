@@ -64,11 +64,13 @@ async function serve(request: Request, replyHeaders: OutgoingHttpHeaders, alloca
   const body = await readBody(request.body, MAX_REQUEST_BYTES);
   // The body of a request that was cancelled may look empty, and an empty request takes any server.
   if (caller.hasLeft()) throw new RegattaError('Timeout', 'the deadline passed');
-  const message = fromProtoJson(AllocationRequestSchema, body.length > 0 ? inlineLabelSelectors(parseJson(body)) : {});
+  const decode = () => ({
+    message: fromProtoJson(AllocationRequestSchema, body.length > 0 ? inlineLabelSelectors(parseJson(body)) : {}),
+  });
   const setHeader = (name: string, value: string | string[]) => {
     replyHeaders[name] = value;
   };
-  return toProtoJson(AllocationResponseSchema, await allocate(message, { headers, caller, setHeader }));
+  return toProtoJson(AllocationResponseSchema, await allocate(decode, { headers, caller, setHeader }));
 }
 
 /** The REST mirror of the service, for each version of HTTP. */

@@ -3,6 +3,7 @@
 import { RegattaError } from '../../domain/errors.ts';
 import { AllocationService } from '../../gen/proto/allocation/allocation_pb.ts';
 import type { Allocator } from '../../ports/allocator.ts';
+import { systemClock } from '../../ports/clock.ts';
 import type { DoorObserver } from '../../ports/door-observer.ts';
 import type { Log } from '../../ports/log.ts';
 import { grpcHandler, isGrpc } from '../../wire/grpc/handler.ts';
@@ -15,6 +16,7 @@ import { allocateRoute } from './grpc.ts';
 import { withLargeRequestsLimited } from './large-requests.ts';
 import { observed } from './observed.ts';
 import { restHandlers } from './rest.ts';
+import { withStalledStreamsLimited } from './stalled-streams.ts';
 
 export interface AllocatorServiceOptions {
   readonly allocator: Allocator;
@@ -50,7 +52,7 @@ export async function startAllocatorService(options: AllocatorServiceOptions): P
     const known = Object.keys(UNALLOCATED_CODES).join(', ');
     throw new RegattaError('Invalid', `unallocatedStatusCode is ${unallocatedStatusCode}, but must be one of ${known}`);
   }
-  const allocate = allocateWith(allocator, unallocatedCode);
+  const allocate = allocateWith(allocator, unallocatedCode, systemClock);
   const health = healthService([AllocationService.typeName]);
   const route = allocateRoute(allocate);
   const routes = [observer ? observed(route, observer) : route, ...health.routes];
@@ -62,7 +64,7 @@ export async function startAllocatorService(options: AllocatorServiceOptions): P
     host,
     port,
     acceptor: tls && acceptTls(tls, log),
-    onStream: withLargeRequestsLimited({ grpc, rest: rest.onStream, both }[only ?? 'both']),
+    onStream: withStalledStreamsLimited(withLargeRequestsLimited({ grpc, rest: rest.onStream, both }[only ?? 'both'])),
     onRequest: only === 'grpc' ? undefined : rest.onRequest,
   });
   return {

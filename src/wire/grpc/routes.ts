@@ -39,20 +39,26 @@ function expectOne(onRequest: (message: Buffer) => void): Receiver {
   };
 }
 
-export const unary = <I extends DescMessage, O extends DescMessage>(
-  method: DescMethodUnary<I, O>,
-  handle: (request: MessageShape<I>, call: Call) => MessageInitShape<O> | Promise<MessageInitShape<O>>,
+/** For a handler that decodes the request itself, if and when it needs to. */
+export const unaryOfBytes = <O extends DescMessage>(
+  method: DescMethodUnary<DescMessage, O>,
+  handle: (request: Buffer, call: Call) => MessageInitShape<O> | Promise<MessageInitShape<O>>,
 ): Route => ({
   method,
   open: (call) =>
     expectOne(async (message) => {
       try {
-        call.succeed(toProtoBinary(method.output, await handle(fromProtoBinary(method.input, message), call)));
+        call.succeed(toProtoBinary(method.output, await handle(message, call)));
       } catch (error) {
         call.fail(error);
       }
     }),
 });
+
+export const unary = <I extends DescMessage, O extends DescMessage>(
+  method: DescMethodUnary<I, O>,
+  handle: (request: MessageShape<I>, call: Call) => MessageInitShape<O> | Promise<MessageInitShape<O>>,
+): Route => unaryOfBytes(method, (message, call) => handle(fromProtoBinary(method.input, message), call));
 
 /** Calls `onRequest` for each message, and answers with `response` when the client has no more. */
 export const clientStream = <I extends DescMessage, O extends DescMessage>(

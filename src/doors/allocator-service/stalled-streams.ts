@@ -1,0 +1,40 @@
+import { constants, type ServerHttp2Stream } from 'node:http2';
+import type { StreamHandler } from '../../wire/listener.ts';
+
+export const MAX_STALLED = 4096;
+const SWEEP_MS = 1000;
+
+/** Its request has not all come, or its answer has not all been taken. */
+const awaitsClient = (stream: ServerHttp2Stream): boolean => !stream.readableEnded || stream.writableEnded;
+
+/**
+ * All connections together have room for millions of streams, and each holds memory. So of those that have waited for
+ * their clients through a whole sweep, only the newest are kept.
+ */
+export function withStalledStreamsLimited(serve: StreamHandler): StreamHandler {
+  const open = new Set<ServerHttp2Stream>();
+  let suspects = new Set<ServerHttp2Stream>();
+  let sweeper: NodeJS.Timeout | undefined;
+
+  function sweep(): void {
+    const waiting = [...open].filter(awaitsClient);
+    for (const stream of waiting.filter((each) => suspects.has(each)).slice(0, -MAX_STALLED)) {
+      // Only a request that has not all come is sure to have done nothing.
+      if (!stream.readableEnded) stream.close(constants.NGHTTP2_REFUSED_STREAM);
+      stream.destroy(new Error('the client has stalled'));
+    }
+    const isCrowded = open.size > MAX_STALLED;
+    suspects = new Set(isCrowded ? waiting : []);
+    sweeper = isCrowded ? setTimeout(sweep, SWEEP_MS).unref() : undefined;
+  }
+
+  function forget(this: ServerHttp2Stream): void {
+    open.delete(this);
+  }
+
+  return (stream, headers) => {
+    open.add(stream.on('close', forget));
+    if (open.size > MAX_STALLED) sweeper ??= setTimeout(sweep, SWEEP_MS).unref();
+    serve(stream, headers);
+  };
+}
