@@ -4,15 +4,13 @@ import {
   dataDirOption,
   filesOption,
   nonEmpty,
+  port,
   portRangeOption,
   repeated,
   runtimeOption,
-  wholeNumber,
   withExamples,
 } from '../../cli/options.ts';
 import { dnsSubdomainFault } from '../../domain/objects/names.ts';
-
-const port = wholeNumber(65535);
 
 function host(text: string): string {
   const name = text.toLowerCase();

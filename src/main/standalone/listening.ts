@@ -1,14 +1,15 @@
 import { once } from 'node:events';
-import { createServer, isIPv6 } from 'node:net';
+import { createServer } from 'node:net';
 import { Failure } from '../../cli/failure.ts';
 import { messageOf } from '../../domain/errors.ts';
+import { toHostPort } from '../../domain/host-port.ts';
 
 export const isWildcard = (host: string): boolean => /^[0.:]+$/.test(host);
 
 /** Where this machine reaches a listener. */
 export function toLocalUrl(host: string, port: number, scheme = 'https'): string {
   const local = isWildcard(host) ? '127.0.0.1' : host;
-  return `${scheme}://${isIPv6(local) ? `[${local}]` : local}:${port}`;
+  return `${scheme}://${toHostPort(local, port)}`;
 }
 
 async function bindFault(host: string, port: number): Promise<NodeJS.ErrnoException | undefined> {

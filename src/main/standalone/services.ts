@@ -5,7 +5,6 @@ import { ProcessRuntime } from '../../adapters/processes/runtime.ts';
 import { SimulatedRuntime } from '../../adapters/simulated/runtime.ts';
 import { issueSidecarToken } from '../../apiserver/credentials.ts';
 import { startApiServer } from '../../apiserver/server.ts';
-import type { RuntimeName } from '../../cli/options.ts';
 import { extraChecksOf } from '../../cli/validate.ts';
 import { admit } from '../../domain/admission/admit.ts';
 import { RegattaError } from '../../domain/errors.ts';
@@ -26,19 +25,13 @@ import { withGate } from './gated-store.ts';
 import { Keyring } from './keyring.ts';
 import { isWildcard, toLocalUrl } from './listening.ts';
 import { startOperations } from './operations.ts';
+import type { UpOptions } from './preflight.ts';
+import { makeRoom } from './room.ts';
 
-export interface Setup {
+export interface Setup extends UpOptions {
   readonly folder: DataFolder;
   readonly store: EmbeddedStore;
-  readonly runtime: RuntimeName;
-  readonly address: string;
   readonly portRanges: PortRanges;
-  readonly gameUser?: string;
-  readonly listen: string;
-  readonly apiPort: number;
-  readonly allocatorPort: number;
-  readonly metricsPort?: number;
-  readonly tlsName?: readonly string[];
   readonly clock: Clock;
   readonly log: Log;
   /** Called when `regatta down` has been agreed to. */
@@ -86,6 +79,7 @@ export async function startServices(setup: Setup) {
       [DOWN_PATH]: downPage(store, setup.onDown),
       '/metrics': metricsPage(metrics),
     },
+    beforeAdminWrite: () => makeRoom(folder.path),
     failingChecks: () => metrics.health.failing(),
     tls: keyring.apiTls,
     tokenSecret,
@@ -123,8 +117,7 @@ export async function startServices(setup: Setup) {
 
   await folder.writeSettings({ runtime: setup.runtime, apiUrl, apiPort: api.port, allocatorPort: service.port });
   keyring.onChange(() => api.setTls(keyring.apiTls));
-  await keyring.renew();
-  void keyring.keepRenewing(log, signal);
+  await keyring.keepRenewing(log, signal);
 
   const leading = new AbortController();
   return {
