@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { RegattaError } from '../domain/errors.ts';
 import { ALLOCATIONS } from '../domain/kinds.ts';
 import { entryOf } from '../domain/objects/meta.ts';
+import { PODS } from '../domain/pod/pod.ts';
 import type { AllocationApi } from '../doors/allocation-api.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { GameLogs } from '../ports/game-logs.ts';
@@ -18,7 +19,6 @@ import { type Admit, Objects } from './objects.ts';
 import { OPENAPI } from './openapi.ts';
 import { servePods } from './pods.ts';
 import { sendJson } from './reply.ts';
-import { PODS } from './resources.ts';
 import { type Call, routeOf } from './route.ts';
 import { Watches } from './watches.ts';
 

@@ -7,14 +7,12 @@ import type { KubeObject } from '../domain/objects/meta.ts';
 import { applyPatch } from '../domain/objects/patch.ts';
 import { countValues, MAX_VALUES, parseJson, readBody } from '../wire/body.ts';
 import { JSON_TYPE } from '../wire/reply.ts';
-import { parseYaml } from '../wire/yaml.ts';
+import { MAX_YAML_BYTES, parseYaml } from '../wire/yaml.ts';
 import { fromProtobuf } from './protobuf.ts';
 import type { Call } from './route.ts';
 import { applyStrategicMerge } from './strategic-merge.ts';
 
 export const MAX_BODY_BYTES = 3 * 1024 * 1024;
-/** YAML is far slower to parse than JSON, and allocations wait meanwhile. */
-const MAX_YAML_BYTES = 64 * 1024;
 const MAX_EVENT_BYTES = 64 * 1024;
 
 export const MERGE_PATCH_TYPE = 'application/merge-patch+json';

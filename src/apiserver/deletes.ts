@@ -8,13 +8,13 @@ import type { DeleteOptions, Query, Store } from '../ports/store.ts';
 import { queryOf } from './access.ts';
 import { readContent } from './content.ts';
 import { sendList } from './lists.ts';
+import { MAX_ATTEMPTS } from './objects.ts';
 import { choiceOf, flagOf, isDryRun } from './params.ts';
 import { sendJson } from './reply.ts';
 import type { Call } from './route.ts';
 import { viewOf } from './views.ts';
 
 const DELETES_AT_ONCE = 200;
-const MAX_ATTEMPTS = 20;
 
 // Options are read strictly: a misspelt selector, `dryRun` or precondition would delete what the caller meant to keep.
 const SELECTORS = ['labelSelector', 'fieldSelector'];

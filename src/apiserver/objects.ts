@@ -20,7 +20,8 @@ export type Admit = (
   context: { readonly previous?: KubeObject; readonly subresource?: 'status' },
 ) => Draft<KubeObject>;
 
-const MAX_ATTEMPTS = 20;
+/** How often a write that loses a race is tried. */
+export const MAX_ATTEMPTS = 20;
 
 /** Checks that a body is the object that the URL names, and fills in what it left to the URL. */
 function toDraft(body: unknown, { kind: stored, subresource, namespace, name }: Call): Draft<KubeObject> {

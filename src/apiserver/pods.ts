@@ -1,6 +1,7 @@
 // Games run as processes here. This is as much of Pods as `kubectl logs` and `kubectl describe node` need.
 import { RegattaError } from '../domain/errors.ts';
 import { GAME_SERVERS } from '../domain/kinds.ts';
+import { PODS } from '../domain/pod/pod.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { GameLogs } from '../ports/game-logs.ts';
 import type { Store } from '../ports/store.ts';
@@ -8,7 +9,6 @@ import { callerOf } from '../wire/caller.ts';
 import { sendList } from './lists.ts';
 import { countOf, flagOf } from './params.ts';
 import { beginStream, sendJson, writeChunk } from './reply.ts';
-import { PODS } from './resources.ts';
 import type { Call } from './route.ts';
 import { viewOf } from './views.ts';
 

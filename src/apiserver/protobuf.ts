@@ -1,24 +1,28 @@
 // Go's typed clients, and so `kubectl create secret`, send Kubernetes's own kinds as protobuf, and accept JSON in reply.
 import { BinaryReader, WireType } from '@bufbuild/protobuf/wire';
 import { messageOf, RegattaError } from '../domain/errors.ts';
+import type { Fields } from '../domain/objects/fields.ts';
 import { toTimestamp } from '../domain/objects/meta.ts';
+import { MAX_VALUES } from '../wire/body.ts';
 
-type Fields = Record<string, unknown>;
+/** How many more values a body may hold. */
+type Budget = { left: number };
 /** Reads a field from the wire. Go writes zero values too; for those it gives nothing. */
-type Read = (reader: BinaryReader) => unknown;
+type Read = (reader: BinaryReader, budget: Budget) => unknown;
 type Field = readonly [name: string, read: Read, shape?: 'list' | 'map'];
 type Message = Readonly<Record<number, Field>>;
 
-function decode(message: Message, bytes: Uint8Array): Fields {
+function decode(message: Message, bytes: Uint8Array, budget: Budget): Fields {
   const found = new Map<Field, unknown[]>();
   for (const reader = new BinaryReader(bytes); reader.pos < reader.len; ) {
+    if (--budget.left < 0) throw new RegattaError('BadRequest', `the body holds more than ${MAX_VALUES} values`);
     const [number, wireType] = reader.tag();
     const field = message[number];
     if (!field) {
       if (wireType === WireType.LengthDelimited && reader.bytes().length === 0) continue;
       throw new Error(`field ${number} is not understood`);
     }
-    const value = field[1](reader);
+    const value = field[1](reader, budget);
     if (value !== undefined) (found.get(field) ?? found.set(field, []).get(field))?.push(value);
   }
   return Object.fromEntries(
@@ -37,8 +41,8 @@ const base64: Read = (reader) => Buffer.from(reader.bytes()).toString('base64');
 
 const nested =
   (message: Message, convert = (fields: Fields): unknown => fields): Read =>
-  (reader) =>
-    convert(decode(message, reader.bytes()));
+  (reader, budget) =>
+    convert(decode(message, reader.bytes(), budget));
 
 const entry = (read: Read) =>
   nested({ 1: ['key', text], 2: ['value', read] }, ({ key = '', value = '' }) => [key, value]);
@@ -126,16 +130,19 @@ const ENVELOPE: Message = { 1: ['type', strings('apiVersion', 'kind')], 2: ['raw
 
 /** The JSON form of a protobuf body. */
 export function fromProtobuf(body: Buffer): unknown {
+  const budget = { left: MAX_VALUES };
   try {
     if (!body.subarray(0, MAGIC.length).equals(MAGIC)) throw new Error('it does not begin with "k8s"');
     const { type, raw = Buffer.alloc(0) }: { type?: Fields; raw?: Uint8Array } = decode(
       ENVELOPE,
       body.subarray(MAGIC.length),
+      budget,
     );
     const message = MESSAGES.get(type?.kind);
     if (!message) throw new Error(`only ${[...MESSAGES.keys()].join(', ')} are read in this form`);
-    return { ...type, ...decode(message, raw) };
+    return { ...type, ...decode(message, raw, budget) };
   } catch (cause) {
+    if (cause instanceof RegattaError) throw cause;
     const remedy = 'send JSON (in client-go, set ContentType to application/json)';
     throw new RegattaError('UnsupportedMediaType', `cannot read the protobuf body: ${messageOf(cause)}; ${remedy}`);
   }

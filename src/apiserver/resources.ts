@@ -1,6 +1,7 @@
 // What the API serves. Routing, discovery and OpenAPI all read this one table.
 import { scalePathsOf } from '../domain/admission/definitions.ts';
-import { ALLOCATIONS, defineKind, type Kind, NAMESPACES, STORED_KINDS } from '../domain/kinds.ts';
+import { ALLOCATIONS, type Kind, NAMESPACES, STORED_KINDS } from '../domain/kinds.ts';
+import { PODS } from '../domain/pod/pod.ts';
 
 export type Verb = 'create' | 'delete' | 'deletecollection' | 'get' | 'list' | 'patch' | 'update' | 'watch';
 
@@ -9,9 +10,6 @@ export interface Resource {
   readonly subresource?: 'status' | 'scale' | 'log';
   readonly verbs: readonly Verb[];
 }
-
-/** There are none. kubectl asks for them on its way to a log, and to describe a Node. */
-export const PODS = defineKind('', 'Pod', { shortNames: ['po'] });
 
 const EDITING: Verb[] = ['get', 'patch', 'update'];
 
@@ -26,6 +24,7 @@ function resourcesOf(kind: Kind): Resource[] {
 export const RESOURCES: readonly Resource[] = [
   ...STORED_KINDS.flatMap(resourcesOf),
   { kind: ALLOCATIONS, verbs: ['create'] },
+  // There are none. kubectl asks for them on its way to a log, and to describe a Node.
   { kind: PODS, verbs: ['get', 'list'] },
   { kind: PODS, subresource: 'log', verbs: ['get'] },
 ];

@@ -13,6 +13,8 @@ const MERGED_LISTS = new Map([
   ['.status.conditions', 'type'],
 ]);
 
+const MAX_MERGES_PER_ITEM = 10;
+
 const refusal = (path: string, problem: string) =>
   new RegattaError('BadRequest', `invalid strategic merge patch at ${path || '.'}: ${problem}`);
 
@@ -35,9 +37,14 @@ function mergeLists(current: unknown[], patch: unknown[], path: string): unknown
     const id = idOf(item, path);
     (groups.get(id) ?? groups.set(id, []).get(id))?.push(item);
   }
+  const timesMerged = new Map<unknown, number>();
   for (const change of changes) {
     const id = idOf(change, path);
     const group = groups.get(id) ?? [];
+    // A merge copies the item, so a thousand into one large item would take minutes.
+    if (isFields(change)) timesMerged.set(id, (timesMerged.get(id) ?? 0) + 1);
+    if ((timesMerged.get(id) ?? 0) > MAX_MERGES_PER_ITEM)
+      throw refusal(path, `over ${MAX_MERGES_PER_ITEM} items share a merge key`);
     group[0] = merge(group[0], change, `${path}[]`);
     if (directiveOf(change) === 'delete') groups.delete(id);
     else groups.set(id, group);
@@ -66,7 +73,8 @@ function merge(current: unknown, patch: unknown, path: string): unknown {
     else if (!key.startsWith('$')) fields.set(key, merge(fields.get(key), value, `${path}.${key}`));
   }
   for (const key of Object.keys(changes).filter((name) => name.startsWith('$'))) {
-    const [listDirective = '', list = ''] = key.split('/');
+    const [listDirective = '', ...steps] = key.split('/');
+    const list = steps.join('/');
     const items = applyListDirective(
       listDirective,
       itemsOf(fields.get(list)),

@@ -14,9 +14,11 @@ import {
 import { messageOf, RegattaError } from '../domain/errors.ts';
 import { MAX_NESTING } from './body.ts';
 
+/** Of a request's body. YAML is far slower to parse than JSON, and allocations wait meanwhile. */
+export const MAX_YAML_BYTES = 64 * 1024;
 export const MAX_ALIASES = 1000;
 /** How much text the aliases of one input may stand for, in all. */
-const MAX_ALIASED_CHARACTERS = 3 * 1024 * 1024;
+const MAX_ALIASED_CHARACTERS = { file: 3 * 1024 * 1024, body: 2 * MAX_YAML_BYTES };
 
 export interface YamlDocument {
   readonly value: unknown;
@@ -47,7 +49,7 @@ const startOf = (node: Node) => node.range?.[0] ?? 0;
 const lengthOf = (node: Node) => (node.range?.[1] ?? 0) - startOf(node);
 
 /** Gives a check for the documents of one input. It never follows an alias, so its cost is that of the text. */
-function boundsCheck(refuse: Refuse): (root: unknown) => void {
+function boundsCheck(refuse: Refuse, maxAliased: number): (root: unknown) => void {
   const anchors = new Map<string, { readonly depth: number; readonly characters: number }>();
   let aliases = 0;
   let aliasedInAll = 0;
@@ -61,7 +63,7 @@ function boundsCheck(refuse: Refuse): (root: unknown) => void {
       [depth, aliasedCharacters] = [target.depth, target.characters];
       aliasedInAll += aliasedCharacters;
       if (++aliases > MAX_ALIASES) refuse(at, `there are more than ${MAX_ALIASES} aliases`);
-      if (aliasedInAll > MAX_ALIASED_CHARACTERS) refuse(at, `aliases expand past ${MAX_ALIASED_CHARACTERS} characters`);
+      if (aliasedInAll > maxAliased) refuse(at, `aliases expand past ${maxAliased} characters`);
     }
     if (level + (isCollection(node) ? 1 : depth) > MAX_NESTING) refuse(at, TOO_DEEP);
     if (isScalar(node) && typeof node.value === 'number' && !Number.isFinite(node.value)) {
@@ -114,13 +116,13 @@ function offsetOf(node: unknown, path: string): number | undefined {
  * The documents of a YAML or JSON text, without the empty ones. Throws `BadRequest` with a message that begins
  * `line N: `. The caller bounds the length of the text.
  */
-export function parseYamlDocuments(text: string): YamlDocument[] {
+export function parseYamlDocuments(text: string, source: 'file' | 'body' = 'file'): YamlDocument[] {
   const lineCounter = new LineCounter();
   const lineAt = (offset: number) => Math.max(1, lineCounter.linePos(offset).line);
   const refuse: Refuse = (offset, problem) => {
     throw new RegattaError('BadRequest', `line ${lineAt(offset)}: ${problem}`);
   };
-  const checkBounds = boundsCheck(refuse);
+  const checkBounds = boundsCheck(refuse, MAX_ALIASED_CHARACTERS[source]);
 
   function read(document: Document.Parsed): YamlDocument {
     const [fault] = [...document.errors, ...document.warnings];
@@ -151,7 +153,7 @@ export function parseYamlDocuments(text: string): YamlDocument[] {
 
 /** The one document of a request's body. */
 export function parseYaml(body: Uint8Array): unknown {
-  const documents = parseYamlDocuments(new TextDecoder().decode(body));
+  const documents = parseYamlDocuments(new TextDecoder().decode(body), 'body');
   if (documents.length !== 1) {
     throw new RegattaError('BadRequest', `the body must hold one YAML document, and holds ${documents.length}`);
   }

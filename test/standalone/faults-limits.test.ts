@@ -6,15 +6,19 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
+import { BinaryWriter } from '@bufbuild/protobuf/wire';
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { MAX_CONNECTIONS as MAX_API_CONNECTIONS } from '../../src/apiserver/server.ts';
 import { frame } from '../../src/wire/grpc/framing.ts';
 import { MAX_CONNECTIONS } from '../../src/wire/listener.ts';
 import { connectHttp2, postHttp1, postHttp2, postOn } from '../support/allocator-client.ts';
+import { untilReady } from '../support/games.ts';
 import { aFleet } from '../support/objects.ts';
 import { type Regatta, startRegatta } from '../support/regatta.ts';
 
 const MIB = 1024 * 1024;
+/** Many times what a busy machine needs, and far less than anything quadratic does. */
+const PATIENCE_MS = 20_000;
 const FLEETS = '/apis/agones.dev/v1/namespaces/default/fleets';
 const HARBOR = `${FLEETS}/harbor`;
 const ALLOCATIONS = '/apis/allocation.agones.dev/v1/namespaces/default/gameserverallocations';
@@ -33,12 +37,15 @@ afterAll(() => regatta.close());
 
 async function callApi({ method = 'POST', path = FLEETS, type = 'application/json', body = undefined, headers = {} }) {
   const [cert, key] = ['crt', 'key'].map((ending) => readFileSync(join(regatta.dataDir, `tls/admin.${ending}`)));
-  const options = { method, ca: regatta.tls.ca, cert, key, agent: false };
+  const options = { signal: AbortSignal.timeout(PATIENCE_MS), method, ca: regatta.tls.ca, cert, key, agent: false };
   const call = request(regatta.apiUrl + path, {
     ...options,
     headers: { connection: 'keep-alive', 'content-type': type, ...headers },
   });
-  const [response] = await once(call.end(typeof body === 'object' ? JSON.stringify(body) : body), 'response');
+  const [response] = await once(
+    call.end(typeof body === 'object' && !Buffer.isBuffer(body) ? JSON.stringify(body) : body),
+    'response',
+  );
   call.on('error', () => {});
   const answer = { code: response.statusCode, body: await text(response) };
   call.destroy();
@@ -50,6 +57,20 @@ const nested = (depth: number) => '['.repeat(depth) + ']'.repeat(depth);
 const laughs = `a0: &a0 ha\n${many(30, (n) => `a${n + 1}: &a${n + 1} [${many(9, () => `*a${n}`)}]`).join('\n')}`;
 const withContainers = (containers) => aFleet({ name: 'big', server: { template: { spec: { containers } } } });
 const patch = (body) => ({ method: 'PATCH', path: HARBOR, type: JSON_PATCH, body });
+const strategic = (metadata) => ({
+  method: 'PATCH',
+  path: '/api/v1/namespaces/default',
+  type: 'application/strategic-merge-patch+json',
+  body: { metadata },
+});
+
+function protobufOfOwners(count: number) {
+  const field = (number: number, bytes: Uint8Array) => new BinaryWriter().tag(number, 2).bytes(bytes).finish();
+  const secret = field(1, Buffer.alloc(2 * count, field(13, new Uint8Array())));
+  const body = Buffer.concat([Buffer.from('k8s\0'), field(1, field(2, Buffer.from('Secret'))), field(2, secret)]);
+  return { path: '/api/v1/namespaces/default/secrets', type: 'application/vnd.kubernetes.protobuf', body };
+}
+
 const get = (query: string, headers = {}) => ({ method: 'GET', path: `${FLEETS}?${query}`, headers });
 
 test.each([
@@ -108,6 +129,41 @@ test.each([
       body: { spec: { metadata: { labels: Object.fromEntries(many(80_000, (n) => [`!${n.toString(36)}`, '!'])) } } },
     }),
   ],
+  [
+    'YAML that merges one map 990 times',
+    400,
+    () => ({ type: YAML, body: `a: &a {${many(700, (n) => `k${n}`)}}\nb: [${many(990, () => '{<<: *a}')}]` }),
+  ],
+  ['protobuf of a million empty owners', 400, () => protobufOfOwners(1_500_000)],
+  [
+    'a patch that moves 55,000 items 10,000 times',
+    422,
+    () =>
+      patch([
+        { op: 'add', path: '/a', value: many(55_000, () => ({})) },
+        ...many(9999, () => ({ op: 'move', from: '/a', path: '/a' })),
+      ]),
+  ],
+  [
+    'a strategic patch that sorts one list 40,000 times',
+    422,
+    () =>
+      strategic({
+        finalizers: many(50_000, (n) => `!${n}`),
+        ...Object.fromEntries(many(40_000, (n) => [`$setElementOrder/finalizers/${n}`, []])),
+      }),
+  ],
+  [
+    'a strategic patch that merges 20,000 times into one large item',
+    400,
+    () =>
+      strategic({
+        ownerReferences: [
+          { uid: 'a', ...Object.fromEntries(many(50_000, (n) => [`k${n}`, 0])) },
+          ...many(20_000, () => ({ uid: 'a' })),
+        ],
+      }),
+  ],
   ['a selector of 101 terms', 400, () => get(`labelSelector=${many(101, (n) => `a${n}`)}`)],
   ['a selector of 9,000 characters', 400, () => get(`labelSelector=a+in+(${many(4500, () => 'b')})`)],
   ['headers of 17 KiB', 431, () => get('', { padding: 'a'.repeat(17 * 1024) })],
@@ -125,6 +181,24 @@ test.each([
   const answer = await callApi(toCall());
   expect({ ...answer, body: answer.body.slice(0, 300) }).toMatchObject({ code });
   expect(answer.body.length).toBeLessThan(64 * 1024);
+});
+
+test('`__proto__` is a counter like any other, exact up to 2^53 - 1 and refused beyond', async () => {
+  const withCapacity = (capacity: string) => ({
+    body: JSON.stringify(aFleet({ name: 'odd', replicas: 1, server: { counters: { key: { capacity: 1 } } } })).replace(
+      '"key":{"capacity":1}',
+      `"__proto__":{"capacity":${capacity}}`,
+    ),
+  });
+  expect(await callApi(withCapacity('9007199254740993'))).toMatchObject({
+    code: 422,
+    body: expect.stringContaining('counters[__proto__]'),
+  });
+  const most = `${Number.MAX_SAFE_INTEGER}`;
+  expect(await callApi(withCapacity(most))).toMatchObject({ code: 201 });
+  await untilReady(regatta, 'odd', 1);
+  const { body } = await regatta.allocate({ counters: { ['__proto__']: { action: 'Increment', amount: most } } });
+  expect(Object.entries(body.counters)).toEqual([['__proto__', { count: most, capacity: most }]]);
 });
 
 test.each([

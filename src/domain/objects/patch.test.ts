@@ -84,6 +84,36 @@ test.each([
   expect(() => applyPatch(object, { type: 'json', body: [operation] })).toThrow(RegattaError);
 });
 
+test.each(INHERITED)('a JSON patch can add, replace, test, move and remove the key %s', (key) => {
+  const body = [
+    { op: 'add', path: `/${key}`, value: { a: 1 } },
+    { op: 'replace', path: `/${key}/a`, value: 2 },
+    { op: 'test', path: `/${key}`, value: { a: 2 } },
+    { op: 'copy', from: `/${key}`, path: '/kept' },
+    { op: 'move', from: `/${key}`, path: `/kept/${key}` },
+    { op: 'remove', path: '/kept/a' },
+  ];
+  expect(JSON.stringify(applyPatch({}, { type: 'json', body }))).toBe(`{"kept":{"${key}":{"a":2}}}`);
+});
+
+test('a JSON patch that is accepted does what a library makes of it', () => {
+  const object = { a: [{ a: 1 }, [0, 1]], b: { '': 0, 'a/b': [], '~': null } };
+  const path = fc.constantFrom(...'/a /a/0 /a/1 /a/2 /a/- /a/0/a /a/1/0 /b /b/ /b/a~1b /b/a~1b/0 /b/~0 /c'.split(' '));
+  const op = fc.constantFrom('add', 'remove', 'replace', 'move', 'copy', 'test');
+  const patches = fc.array(fc.record({ op, path, from: path, value: jsonWith(PLAIN).value }), { maxLength: 3 });
+  const accepted = fc.sample(patches, RUNS).flatMap((body) => {
+    try {
+      return { body, result: applyPatch(object, { type: 'json', body }) };
+    } catch {
+      return [];
+    }
+  });
+  expect(new Set(accepted.flatMap(({ body }) => body.map(({ op }) => op))).size).toBe(6);
+  for (const { body, result } of accepted) {
+    expect(result).toEqual(jsonPatch.applyPatch(structuredClone(object), structuredClone(body)).newDocument);
+  }
+});
+
 test('a JSON patch keeps a key that it does not touch, whatever its name', () => {
   const property = fc.property(map, (kept) => {
     const patched = applyPatch({ kept }, { type: 'json', body: [{ op: 'add', path: '/more', value: kept }] });
