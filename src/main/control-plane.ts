@@ -59,9 +59,9 @@ const trimNode = ({ apiVersion, kind, metadata, spec, status }: Node): Node => (
 export async function startControlPlane(setup: ControlPlaneSetup): Promise<ControlPlane> {
   const { store, runtime, clock, log, portRanges, signal, isOnlyWriter, metrics, random = Math.random } = setup;
   setMaxListeners(0, signal);
-  const source = { store, clock, log };
+  const source = { store, clock, log, random };
   const caches = {
-    servers: new Cache(GAME_SERVERS, source),
+    servers: new Cache(GAME_SERVERS, { ...source, distrustsSilence: !isOnlyWriter }),
     sets: new Cache(SETS, source),
     fleets: new Cache(FLEETS, source),
     autoscalers: new Cache(AUTOSCALERS, source),
