@@ -14,7 +14,7 @@ const awaitsClient = (stream: ServerHttp2Stream): boolean => !stream.readableEnd
 export function withStalledStreamsLimited(serve: StreamHandler): StreamHandler {
   const open = new Set<ServerHttp2Stream>();
   let suspects = new Set<ServerHttp2Stream>();
-  let sweeper: NodeJS.Timeout | undefined;
+  let isCrowded = false;
 
   function sweep(): void {
     const waiting = [...open].filter(awaitsClient);
@@ -23,9 +23,13 @@ export function withStalledStreamsLimited(serve: StreamHandler): StreamHandler {
       if (!stream.readableEnded) stream.close(constants.NGHTTP2_REFUSED_STREAM);
       stream.destroy(new Error('the client has stalled'));
     }
-    const isCrowded = open.size > MAX_STALLED;
+    sweepLaterIfCrowded();
     suspects = new Set(isCrowded ? waiting : []);
-    sweeper = isCrowded ? setTimeout(sweep, SWEEP_MS).unref() : undefined;
+  }
+
+  function sweepLaterIfCrowded(): void {
+    isCrowded = open.size > MAX_STALLED;
+    if (isCrowded) setTimeout(sweep, SWEEP_MS).unref();
   }
 
   function forget(this: ServerHttp2Stream): void {
@@ -34,7 +38,7 @@ export function withStalledStreamsLimited(serve: StreamHandler): StreamHandler {
 
   return (stream, headers) => {
     open.add(stream.on('close', forget));
-    if (open.size > MAX_STALLED) sweeper ??= setTimeout(sweep, SWEEP_MS).unref();
+    if (!isCrowded) sweepLaterIfCrowded();
     serve(stream, headers);
   };
 }
