@@ -1,6 +1,6 @@
 // Judges each stored change and each answer. It shares no matching or counting with the product.
 import { GAME_SERVERS, SETS } from '../../src/domain/kinds.ts';
-import { FLEET_LABEL } from '../../src/domain/objects/well-known.ts';
+import { FLEET_LABEL, NODE_LOST_ANNOTATION } from '../../src/domain/objects/well-known.ts';
 import { PODS } from '../../src/domain/pod/pod.ts';
 import { WRITE_ID_ANNOTATION } from '../../src/domain/sdk/pending.ts';
 import { stampOf } from './game.ts';
@@ -8,6 +8,8 @@ import { hostPortOf } from './hosts.ts';
 
 /** Answers that promise that the request took no server. */
 const TOOK_NOTHING = ['UnAllocated', 'Contention', 'ServiceUnavailable', 'Timeout', 'Cancelled'];
+
+const LONGEST_SILENCE_MS = 5000;
 
 const isIn = (server, ...states) => states.includes(server?.status.state) && !server.metadata.deletionTimestamp;
 export const isHeld = (server) => isIn(server, 'Allocated', 'Reserved');
@@ -19,7 +21,10 @@ const writeIdOf = ({ metadata }) => metadata.annotations[WRITE_ID_ANNOTATION];
 const hasLabels = ({ metadata: { labels } }, { fleet, build = labels.build }) =>
   labels[FLEET_LABEL] === fleet && labels.build === build;
 
+export const isClosed = ({ metadata }) => NODE_LOST_ANNOTATION in metadata.annotations;
+
 const suits = (server, order) =>
+  !isClosed(server) &&
   hasLabels(server, order) &&
   (isIn(server, 'Ready') || (order.isSeat && isIn(server, 'Allocated') && playersOf(server).length < 3));
 
@@ -67,6 +72,9 @@ export class Checker {
     if (plane.link.brokenSinceMs < startedMs) {
       world.fail(2, `${order.id} was told that nothing matches by a cache that knew it was stale`);
     }
+    if (!world.isMachine && plane.link.toldAtMs + LONGEST_SILENCE_MS < startedMs) {
+      world.fail(2, `${order.id} was told that nothing matches by a cache that had long heard nothing`);
+    }
     const missed = world
       .all(GAME_SERVERS)
       .find((stored) => Number(stored.metadata.resourceVersion) <= toldVersion && suits(stored, order));
@@ -113,6 +121,7 @@ export class Checker {
         world.fail(1, `${id} was given ${name}, which was ${place > 0 ? 'taken' : before.status.state}`);
       }
       if (!hasLabels(before, order)) world.fail(6, `${id} was given ${name}, which its selector does not match`);
+      if (isClosed(before)) world.fail(6, `${id} was given ${name}, whose node is lost`);
       const earlier = landings.find(({ match }) => !match.isOver);
       if (earlier) world.fail(1, `${id} took ${name}, though it holds ${earlier.name}`);
       landings.push({ name, match: this.#matches.get(uid) });

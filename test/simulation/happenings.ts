@@ -111,6 +111,10 @@ export function faults({ world, hosts, planes }) {
     world.note(`${actor.name}: watches end, ${reason}`);
     link.endWatches(reason);
   };
+  const silence = ({ actor, link }) => {
+    world.note(`${actor.name}: its watch of gameservers dies without a sign`);
+    link.silence();
+  };
   const failOverToLaggard = () =>
     withOne(
       chance,
@@ -138,6 +142,8 @@ export function faults({ world, hosts, planes }) {
     ...everywhere,
     [1, onGame((game) => hosts.evict(game))],
     [1, onNode((node) => hosts.lose(node))],
+    [2, onNode((node) => hosts.mute(node, chance.between(100, 6000), chance.pick(['NoSchedule', 'NoExecute'])))],
+    [1, onPlane(silence)],
     [2, onNode((node) => hosts.readdress(node))],
     [3, () => planes.depose(chance.between(500, 8000))],
     [4, failOverToLaggard],

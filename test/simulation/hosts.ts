@@ -64,6 +64,15 @@ export class Hosts {
     });
   }
 
+  /** Its kubelet falls silent for a while, and its games play on. */
+  mute(node, durationMs, effect) {
+    const { store, clock } = this.#world;
+    this.#world.note(`${node.name} is tainted ${effect} for ${durationMs} ms`);
+    const taint = (taints) => store.patch(NODES, node, { type: 'merge', body: { spec: { taints } } }).catch(gone);
+    void taint([{ key: 'node.kubernetes.io/unreachable', effect }]);
+    clock.after(durationMs, () => taint(null));
+  }
+
   readdress(node) {
     this.#world.note(`${node.name} gets a new address`);
     node.address = `10.0.0.${++this.#serial}`;

@@ -19,6 +19,7 @@ const ignore = () => {};
 export class Link {
   /** How far this actor has been told of GameServers, and since when it has known that it is not being told. */
   toldVersion = 0;
+  toldAtMs = 0;
   brokenSinceMs = undefined;
   /** Set by a scenario: gives the fault for a call, in place of chance. */
   script = undefined;
@@ -28,6 +29,8 @@ export class Link {
   #downUntilMs = 0;
   #stalledUntilMs = new Map();
   #watches = new Set();
+  #endServerWatch;
+  #silenced;
 
   constructor(world, actor, isInProcess = false) {
     this.#world = world;
@@ -51,7 +54,7 @@ export class Link {
     return listing;
   };
 
-  watch = (kind, query, onEvent) =>
+  watch = (kind, query, onEvent, signal) =>
     new Promise((resolve, reject) => {
       const { store, chance } = this.#world;
       const upstream = new AbortController();
@@ -59,6 +62,7 @@ export class Link {
       const end = (error) => {
         if (!this.#watches.delete(end)) return;
         upstream.abort('ended');
+        if (signal !== this.#actor.signal) signal.removeEventListener('abort', abort);
         backlog.length = 0;
         this.#actor.after(1, () => {
           if (error && kind === GAME_SERVERS) this.brokenSinceMs ??= this.#actor.monotonicMs();
@@ -66,6 +70,7 @@ export class Link {
           else resolve();
         });
       };
+      const abort = () => end();
       const deliver = (event) => {
         this.#tell(kind, event.resourceVersion ?? event.object.metadata.resourceVersion);
         onEvent(event);
@@ -77,10 +82,14 @@ export class Link {
       };
       const forward = (event) => {
         if (!this.#actor.isAlive) end();
+        else if (this.#silenced === end) return;
         else if (this.#isInProcess) deliver(event);
         else if (backlog.push(event) === 1) this.#actor.after(chance.between(0, this.#isUnlucky() ? 600 : 6), drain);
       };
       this.#watches.add(end);
+      if (kind === GAME_SERVERS) this.#endServerWatch = end;
+      // An actor's own signal never aborts.
+      if (signal !== this.#actor.signal) signal.addEventListener('abort', abort);
       if (this.#isDown() && !this.#isInProcess) end(unavailable());
       else store.watch(kind, query, forward, upstream.signal).catch(end);
     });
@@ -88,6 +97,11 @@ export class Link {
   /** Holds back the news of one kind, with no sign that it does. */
   stall(kind, durationMs) {
     this.#stalledUntilMs.set(kind, this.#actor.monotonicMs() + durationMs);
+  }
+
+  /** The watch of GameServers that is open now never speaks again, and never ends. */
+  silence() {
+    this.#silenced = this.#endServerWatch;
   }
 
   /** Drops what the watches have yet to deliver, and ends them: with `Expired`, another reason, or cleanly. */
@@ -106,6 +120,7 @@ export class Link {
   #tell(kind, version) {
     if (kind !== GAME_SERVERS) return;
     this.toldVersion = Math.max(this.toldVersion, Number(version));
+    this.toldAtMs = this.#actor.monotonicMs();
     this.brokenSinceMs = undefined;
   }
 

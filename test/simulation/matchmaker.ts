@@ -44,7 +44,7 @@ export class Matchmaker {
   }
 
   /** Resolves with the first answer, if one comes. */
-  ask(wish, plane = this.#choose(wish)) {
+  ask(wish, plane = this.#choose()) {
     const order = { ...wish, id: `r${++this.#serial}` };
     this.#checker.expect(order);
     return this.#send(order, this.#admit(toManifest(order), 'default').request, plane, 0);
@@ -61,19 +61,19 @@ export class Matchmaker {
     this.#world.fail(6, 'a misspelt selector was not refused with its path');
   }
 
-  /** Doors prefer the leader. They send keys only to one that has led, though it may have been deposed since. */
-  #choose({ isKeyed }) {
+  /** Doors prefer the leader, but may disagree on who that is, or hear from none. */
+  #choose() {
     const { chance } = this.#world;
     const { leader } = this.#planes;
     if (leader && chance.odds(0.6)) return leader;
-    return chance.pick(this.#planes.serving().filter(({ hasLed }) => hasLed || !isKeyed));
+    return chance.pick(this.#planes.serving());
   }
 
   #send(order, request, plane, repeats) {
     const world = this.#world;
     const { clock, chance } = world;
     if (order.isKeyed && repeats < MAX_REPEATS && chance.odds(0.6)) {
-      clock.after(chance.between(0, 2500), () => this.#send(order, request, this.#choose(order), repeats + 1));
+      clock.after(chance.between(0, 2500), () => this.#send(order, request, this.#choose(), repeats + 1));
     }
     if (!plane) return;
     const call = { order, plane };

@@ -1,7 +1,7 @@
 // A checker that cannot fail proves nothing. Each bug here is planted by wrapping a port, and must be caught.
 import { expect, test } from 'vitest';
 import { ignoring } from '../../src/domain/errors.ts';
-import { FLEETS, GAME_SERVERS } from '../../src/domain/kinds.ts';
+import { FLEETS, GAME_SERVERS, NODES } from '../../src/domain/kinds.ts';
 import { withMetadata } from '../../src/domain/objects/meta.ts';
 import { simulate } from './simulate.ts';
 
@@ -69,6 +69,17 @@ test.each([
     why: /knew it was stale/,
   },
   {
+    invariant: 2,
+    bug: 'a watch counts as open as soon as it is asked for',
+    wrap: inStore((real) => ({
+      watch(kind, query, onEvent, signal) {
+        onEvent({ type: 'BOOKMARK', resourceVersion: query.resourceVersion });
+        return real.watch(kind, query, onEvent, signal);
+      },
+    })),
+    why: /had long heard nothing/,
+  },
+  {
     invariant: 3,
     bug: 'a scale-down is written without its guard',
     wrap: unguarded(({ status }) => status.state === 'Shutdown'),
@@ -115,6 +126,17 @@ test.each([
     bug: 'a watch that expires is never started again',
     wrap: inStore((real) => ({ watch: (...given) => real.watch(...given).catch(() => new Promise(() => {})) })),
     why: /at rest|do not stop/,
+  },
+  {
+    invariant: 5,
+    bug: "a node's return goes unnoticed",
+    wrap: inStore((real) => ({
+      watch(kind, query, onEvent, signal) {
+        const isReturn = ({ type, object }) => kind === NODES && type === 'MODIFIED' && !object.spec?.taints;
+        return real.watch(kind, query, (event) => isReturn(event) || onEvent(event), signal);
+      },
+    })),
+    why: /though its node is well/,
   },
   {
     invariant: 6,

@@ -1,6 +1,6 @@
 // Each fault that the simulation or a review has shown, as the shortest story that leads to it.
 import { expect, test } from 'vitest';
-import { FLEETS, GAME_SERVERS, NODES } from '../../src/domain/kinds.ts';
+import { FLEETS, GAME_SERVERS, NODES, SETS } from '../../src/domain/kinds.ts';
 import { PODS } from '../../src/domain/pod/pod.ts';
 import { install } from './installation.ts';
 import { comeToRest } from './rest.ts';
@@ -19,7 +19,7 @@ async function aCluster() {
     leader,
     standby: planes.all.find((plane) => plane !== leader),
     apply: (changes) => within(3000, operator.apply('harbor', changes)),
-    allocate: async (wish = HARBOR) => (await within(100, matchmaker.ask(wish, leader))).server.gameServerName,
+    allocate: async (wish = HARBOR) => (await within(100, matchmaker.ask(wish, leader))).server?.gameServerName,
     stateOf: (name) => world.find(GAME_SERVERS, name)?.status.state,
     async expectRest() {
       await comeToRest(installation);
@@ -37,6 +37,60 @@ test('a new leader that has yet to hear of a match does not delete its set as em
   planes.crash(leader);
   await expectRest();
   expect(stateOf(match)).toBe('Allocated');
+});
+
+test('no match starts in a set whose deletion is on its way', async () => {
+  const { world, planes, matchmaker, leader, standby, apply, expectRest } = await aCluster();
+  await apply({ replicas: 1 });
+  for (const kind of [SETS, FLEETS]) standby.link.stall(kind, 20_000);
+  const remove = leader.link.delete;
+  let arrive;
+  leader.link.delete = (kind, ref, options) => {
+    if (kind !== SETS) return remove(kind, ref, options);
+    leader.link.script = () => 'refused';
+    arrive = () => world.store.delete(kind, ref, options);
+    return new Promise(() => {});
+  };
+  await apply({ build: 'two' });
+  // The new leader believes that the old set still wants a server, and no write of its own tells it otherwise.
+  standby.link.script = (verb, kind) => (kind === SETS && verb !== 'get' ? 'refused' : undefined);
+  planes.crash(leader);
+  await world.run(5000);
+  void matchmaker.ask({ ...HARBOR, build: 'one' }, standby);
+  await world.run(100);
+  await Promise.all([arrive(), world.run(100)]);
+  standby.link.script = undefined;
+  await expectRest();
+});
+
+test('a watch that dies without a sign hides a server for two seconds at most', async () => {
+  const { world, leader, standby, planes, operator, allocate, stateOf } = await aCluster();
+  void operator.apply('harbor', { replicas: 1 });
+  await world.run(1000, () => world.all(GAME_SERVERS)[0]?.status.state === 'Scheduled');
+  planes.crash(standby);
+  leader.link.silence();
+  await world.run(2100);
+  expect(stateOf(await allocate())).toBe('Allocated');
+});
+
+test('a leader that has long heard nothing does not say that nothing matches', async () => {
+  const { world, matchmaker, leader } = await aCluster();
+  leader.link.stall(GAME_SERVERS, 60_000);
+  await world.run(5100);
+  const [{ is }] = await Promise.all([matchmaker.ask(HARBOR, leader), world.run(100)]);
+  expect(is).toBe('ServiceUnavailable');
+});
+
+test('a match on a lost node gets no new player, plays on, and gets them again when the node is back', async () => {
+  const { world, hosts, apply, allocate, stateOf, expectRest } = await aCluster();
+  const seat = { ...HARBOR, isSeat: true };
+  await apply({ replicas: 1 });
+  const match = await allocate(seat);
+  hosts.mute(hosts.nodes[0], 10_000, 'NoExecute');
+  await world.run(100);
+  expect(await allocate(seat)).toBeUndefined();
+  await expectRest();
+  expect([await allocate(seat), stateOf(match)]).toEqual([match, 'Allocated']);
 });
 
 test("a new leader that has yet to hear of a node's new address does not end the matches there", async () => {
