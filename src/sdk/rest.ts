@@ -7,6 +7,7 @@ import { parseJson, readBody } from '../wire/body.ts';
 import { MAX_REQUEST_BYTES } from '../wire/grpc/handler.ts';
 import { toGrpcStatus } from '../wire/grpc/status.ts';
 import { toProtoJson } from '../wire/proto/to-json.ts';
+import { JSON_TYPE, send } from '../wire/reply.ts';
 import { httpStatusOf, toErrorBody } from '../wire/rest/failure.ts';
 import { ALLOWED_ORIGINS_ANNOTATION, browserFaultOf, isOriginAllowed } from './browser-guard.ts';
 import { type PathValues, router, toRequest } from './rest-routes.ts';
@@ -22,13 +23,10 @@ export interface RestOptions {
 
 type Handler = (request: IncomingMessage, response: ServerResponse, values: PathValues) => void | Promise<void>;
 
-const JSON_TYPE = { 'content-type': 'application/json' };
-
 export const pathOf = ({ url = '' }: IncomingMessage): string => url.replace(/\?.*/, '');
 
 function reply(response: ServerResponse, httpStatus: number, body: object): void {
-  const text = JSON.stringify(body);
-  response.writeHead(httpStatus, { ...JSON_TYPE, 'content-length': Buffer.byteLength(text) }).end(text);
+  send(response, httpStatus, JSON.stringify(body));
 }
 
 function refuseWebPages({ headers }: IncomingMessage, allowedOrigins: readonly string[]): void {
@@ -59,7 +57,7 @@ const serveWatch =
   (service: SdkService): Handler =>
   (request, response) => {
     request.resume();
-    response.writeHead(200, JSON_TYPE);
+    response.writeHead(200, { 'content-type': JSON_TYPE });
     response.once(
       'close',
       watchAsJson(service, (json, onSent) => response.write(`${json}\n`, onSent)),
