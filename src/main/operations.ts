@@ -1,6 +1,7 @@
 // What a process says about itself, in both homes: `/live`, `/ready` and `/metrics`.
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import { pipeline } from 'node:stream/promises';
 import { Metrics } from '../metrics/metrics.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
@@ -11,8 +12,9 @@ const REQUEST_MS = 10_000;
 export const createMetrics = (clock: Clock): Metrics => new Metrics(clock, (error) => toStatus(error).code);
 
 export const metricsPage = (metrics: Metrics) => async (_: IncomingMessage, response: ServerResponse) => {
-  const { contentType, text } = await metrics.scrape();
-  response.writeHead(200, { 'content-type': contentType }).end(text);
+  const { contentType, parts } = await metrics.scrape();
+  // It fails only if the scraper leaves.
+  await pipeline(parts, response.writeHead(200, { 'content-type': contentType })).catch(() => {});
 };
 
 export interface OperationsSetup {

@@ -1,3 +1,5 @@
+import { text as readText } from 'node:stream/consumers';
+
 /** A page of metrics, for questions. */
 export function parseMetrics(text: string) {
   const lines = text.split('\n').filter((line) => line && !line.startsWith('#'));
@@ -28,4 +30,4 @@ export function parseMetrics(text: string) {
   };
 }
 
-export const scrape = async (metrics) => parseMetrics((await metrics.scrape()).text);
+export const scrape = async (metrics) => parseMetrics(await readText((await metrics.scrape()).parts));
