@@ -1,18 +1,19 @@
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { open, rm } from 'node:fs/promises';
-import { Socket } from 'node:net';
+import { rm } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
-import { join } from 'node:path';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { dirname, join } from 'node:path';
+import { MessageChannel, Worker } from 'node:worker_threads';
 import { keyOf } from '../../domain/objects/meta.ts';
 import { SIDECAR_NODE_FLAGS } from '../../domain/objects/well-known.ts';
 import { type Clock, sleep } from '../../ports/clock.ts';
-import { logFolder, PRIVATE_FILE, recordFile } from './folder.ts';
+import { logFolder, recordFile } from './folder.ts';
+import type { ForkOrder, ForkReport } from './fork-thread.ts';
 import { identify } from './process-table.ts';
-import { LAUNCH_FD, type Launch, type RunRecord, replaceFile } from './record.ts';
+import { type Launch, type RunRecord, replaceFile } from './record.ts';
 
 const LONGEST_LOAD_MS = 5000;
+/** A sidecar trusts the API's CA alone. With no roots to parse, it starts on a sixth less CPU. */
+const NO_ROOTS = { flag: '--use-openssl-ca', env: { SSL_CERT_FILE: '/dev/null' } };
 
 export type LaunchPlan = Omit<Launch, 'record'> & { readonly record: Omit<RunRecord, 'sidecar'> };
 
@@ -25,21 +26,27 @@ interface LaunchOwner {
 }
 
 /**
- * Starts sidecars. A fork blocks the event loop and a loading sidecar takes a core, so forks are a turn of the loop
- * apart, and only as many sidecars load at once as there are cores.
+ * Starts sidecars, only as many at once as there are cores. Games that are loading slow them down, and so a large
+ * Fleet starts no faster than the machine can take it.
  */
 export class Launcher {
+  readonly ready: Promise<void>;
   readonly #sidecarFile: string;
   readonly #clock: Clock;
   readonly #lanes = Array.from({ length: availableParallelism() }, () => Promise.resolve());
-  #lastFork = Promise.resolve();
+  readonly #forker: Worker;
 
   constructor(sidecarFile: string, clock: Clock) {
     this.#sidecarFile = sidecarFile;
     this.#clock = clock;
+    this.#forker = new Worker(join(dirname(sidecarFile), 'fork-worker.js'), {
+      execArgv: [],
+      resourceLimits: { maxYoungGenerationSizeMb: 1 },
+    });
+    this.ready = once(this.#forker, 'message').then(() => this.#forker.unref());
   }
 
-  /** Resolves when the sidecar has loaded, or was no longer wanted. If it rejects, no game starts. */
+  /** Resolves when the sidecar has started its game, or was no longer wanted. If it rejects, no game starts. */
   launch(plan: LaunchPlan, owner: LaunchOwner): Promise<void> {
     const launched = Promise.allSettled([this.#lanes.shift()]).then(() => this.#launchNow(plan, owner));
     this.#lanes.push(launched);
@@ -48,7 +55,8 @@ export class Launcher {
 
   async #launchNow(plan: LaunchPlan, owner: LaunchOwner): Promise<void> {
     if (!owner.isWanted()) return;
-    const { pid, pipe } = await this.#fork(plan, owner.onExit);
+    const { pid, tell, loaded } = await this.#fork(plan, owner.onExit);
+    let launch = '';
     // A sidecar does nothing until it has read its launch, and exits if the pipe closes first. So whenever this
     // process dies, there is either a record or no game.
     try {
@@ -58,37 +66,30 @@ export class Launcher {
       const file = recordFile(plan.dataDir, record);
       await replaceFile(file, record);
       if (!owner.isWanted()) return await rm(file);
-      pipe.end(JSON.stringify({ ...plan, record } satisfies Launch)).resume();
+      launch = JSON.stringify({ ...plan, record } satisfies Launch);
       owner.onLaunch(record);
     } finally {
-      if (!pipe.writableEnded) pipe.destroy();
+      tell(launch);
     }
-    const closed = new AbortController();
-    pipe.once('close', () => closed.abort());
-    if (!pipe.closed) await sleep(this.#clock, LONGEST_LOAD_MS, closed.signal);
+    await sleep(this.#clock, LONGEST_LOAD_MS, loaded);
   }
 
-  async #fork({ dataDir, record }: LaunchPlan, onExit: () => void): Promise<{ pid: number; pipe: Socket }> {
-    // Only Node's own last words go here; the sidecar keeps its log itself.
-    const crashes = await open(join(logFolder(dataDir, record), 'sidecar-stderr.log'), 'a', PRIVATE_FILE.mode);
-    try {
-      this.#lastFork = this.#lastFork.then(() => nextTurn());
-      await this.#lastFork;
-      const child = spawn(process.execPath, [...SIDECAR_NODE_FLAGS, this.#sidecarFile, keyOf(record)], {
-        // A session of its own, out of reach of Ctrl-C and of a closed terminal.
-        detached: true,
-        cwd: '/',
-        env: { PATH: process.env.PATH },
-        stdio: ['ignore', 'ignore', crashes.fd, 'pipe'],
-      });
-      await once(child, 'spawn');
-      child.once('exit', onExit).unref();
-      const pipe = child.stdio[LAUNCH_FD];
-      if (!child.pid || !(pipe instanceof Socket)) throw new Error('The sidecar started without its pipe');
-      // The pipe breaks only when the sidecar dies, which its exit reports.
-      return { pid: child.pid, pipe: pipe.on('error', () => {}) };
-    } finally {
-      await crashes.close();
-    }
+  async #fork({ dataDir, record }: LaunchPlan, onExit: () => void) {
+    const { port1: port, port2 } = new MessageChannel();
+    const order: ForkOrder = {
+      args: [...SIDECAR_NODE_FLAGS, NO_ROOTS.flag, this.#sidecarFile, keyOf(record)],
+      env: { PATH: process.env.PATH, ...NO_ROOTS.env },
+      // Only Node's own last words go here; the sidecar keeps its log itself.
+      stderrFile: join(logFolder(dataDir, record), 'sidecar-stderr.log'),
+      port: port2,
+    };
+    this.#forker.postMessage(order, [port2]);
+    const loading = new AbortController();
+    const report = await new Promise<ForkReport>((resolve) => {
+      port.on('message', (message?: ForkReport) => (message ? resolve(message) : loading.abort()));
+    });
+    if ('failure' in report) throw new Error(report.failure);
+    port.once('close', onExit).unref();
+    return { pid: report.pid, tell: (launch: string) => port.postMessage(launch), loaded: loading.signal };
   }
 }

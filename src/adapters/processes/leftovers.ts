@@ -1,5 +1,5 @@
 import { type Clock, sleep } from '../../ports/clock.ts';
-import { type Marked, processTable, signalProcess } from './process-table.ts';
+import { processTable, signalProcess } from './process-table.ts';
 
 /**
  * Every process of a run inherits this variable, whose value is random and recorded before any of them exists. It finds
@@ -9,29 +9,41 @@ export const RUN_VARIABLE = 'REGATTA_RUN_ID';
 
 const LONGEST_PAUSE_MS = 2000;
 
-let lastListing: Promise<unknown> = Promise.resolve();
-let nextListing: Promise<Marked[]> | undefined;
-
-/** Every process, as of now or later. Callers share listings, since many runs can end at once. */
-export function listProcesses(): Promise<Marked[]> {
-  if (!nextListing) {
-    nextListing = Promise.allSettled([lastListing]).then(() => {
-      nextListing = undefined;
-      return processTable.list(RUN_VARIABLE);
+/** Gives a listing as of now or later. Callers share listings, since many runs can end at once. */
+function shared<T>(list: () => Promise<T>): () => Promise<T> {
+  let last: Promise<unknown> = Promise.resolve();
+  let next: Promise<T> | undefined;
+  return () => {
+    next ??= Promise.allSettled([last]).then(() => {
+      next = undefined;
+      return list();
     });
-    lastListing = nextListing;
-  }
-  return nextListing;
+    last = next;
+    return next;
+  };
+}
+
+const listMarks = shared(() => processTable.marks(RUN_VARIABLE));
+const listGroups = shared(async () => new Set((await processTable.list()).map(({ group }) => group)));
+
+/** Those of the groups that have a live process. Signal 0 rules most out cheaply, but it also reaches zombies. */
+export async function livingGroupsAmong(groups: readonly number[]): Promise<number[]> {
+  const present = groups.filter((group) => signalProcess(-group, 0));
+  if (present.length === 0) return [];
+  const living = await listGroups();
+  return present.filter((group) => living.has(group));
 }
 
 /** Kills all that is left of a run, and resolves once it has gone. `groups` must be known to be the run's. */
 export async function killLeftovers(runId: string, groups: readonly number[], clock: Clock): Promise<void> {
-  let known = new Set(groups);
+  let known = groups;
   for (let pauseMs = 10; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
-    const left = (await listProcesses()).filter(({ group, mark }) => known.has(group) || mark === runId);
-    if (left.length === 0) return;
+    const marked = (await listMarks()).filter(({ mark }) => mark === runId).map(({ pid }) => pid);
     // A game leads its own session, and no process can join a group from outside its session: none is a stranger.
-    known = new Set(left.map(({ group }) => group));
+    const markedGroups = (await processTable.find(marked)).map(({ group }) => group);
+    known = [...new Set([...markedGroups, ...(await livingGroupsAmong(known))])];
+    // A marked process that has just gone may have left a child.
+    if (known.length === 0 && marked.length === 0) return;
     for (const group of known) signalProcess(-group, 'SIGKILL');
     await sleep(clock, pauseMs);
   }

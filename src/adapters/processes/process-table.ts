@@ -15,16 +15,13 @@ export interface LiveProcess extends ProcessId {
   readonly group: number;
 }
 
-export interface Marked extends LiveProcess {
-  readonly mark: string | undefined;
-}
-
 /** A zombie is not live. A failure to look is an error, never an absence. */
 interface ProcessTable {
   boot(): Promise<string>;
   find(pids: readonly number[]): Promise<LiveProcess[]>;
-  /** Every process, with the value of this variable in its environment. */
-  list(variable: string): Promise<Marked[]>;
+  list(): Promise<LiveProcess[]>;
+  /** The processes that have this variable in their environment, with its value. */
+  marks(variable: string): Promise<{ pid: number; mark: string }[]>;
 }
 
 function readProc(pid: number, file: string): string {
@@ -47,31 +44,25 @@ export const listLinuxPids = (): number[] => readdirSync('/proc').map(Number).fi
 
 const PROCESSES_PER_TURN = 64;
 
-async function readStats<T>(pids: readonly number[], describe: (found: LiveProcess) => T): Promise<T[]> {
+async function readEach<T>(pids: readonly number[], read: (pid: number) => T[]): Promise<T[]> {
   const found: T[] = [];
   for (let from = 0; from < pids.length; from += PROCESSES_PER_TURN) {
     if (from > 0) await nextTurn();
-    found.push(
-      ...pids
-        .slice(from, from + PROCESSES_PER_TURN)
-        .flatMap(readStat)
-        .map(describe),
-    );
+    found.push(...pids.slice(from, from + PROCESSES_PER_TURN).flatMap(read));
   }
   return found;
 }
 
-const valueIn = (entries: readonly string[], variable: string): string | undefined =>
-  entries.find((entry) => entry.startsWith(`${variable}=`))?.slice(variable.length + 1);
+function markIn(pid: number, entries: readonly string[], variable: string) {
+  const entry = entries.find((other) => other.startsWith(`${variable}=`));
+  return entry ? [{ pid, mark: entry.slice(variable.length + 1) }] : [];
+}
 
 const linux: ProcessTable = {
   boot: async () => readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim(),
-  find: (pids) => readStats(pids, (found) => found),
-  list: (variable) =>
-    readStats(listLinuxPids(), (found) => ({
-      ...found,
-      mark: valueIn(readProc(found.pid, 'environ').split('\0'), variable),
-    })),
+  find: (pids) => readEach(pids, readStat),
+  list: () => readEach(listLinuxPids(), readStat),
+  marks: (variable) => readEach(listLinuxPids(), (pid) => markIn(pid, readProc(pid, 'environ').split('\0'), variable)),
 };
 
 export async function outputOf(program: string, ...args: string[]): Promise<string> {
@@ -92,8 +83,8 @@ const macOS: ProcessTable = {
     const wanted = new Set(pids);
     return pids.length === 0 ? [] : (await ps()).filter(({ pid }) => wanted.has(pid));
   },
-  list: async (variable) =>
-    (await ps('-Eww')).map(({ rest, ...found }) => ({ ...found, mark: valueIn(rest.split(' '), variable) })),
+  list: () => ps(),
+  marks: async (variable) => (await ps('-Eww')).flatMap(({ pid, rest }) => markIn(pid, rest.split(' '), variable)),
 };
 
 export function checkPlatform(): void {
@@ -118,12 +109,13 @@ export async function livingAmong(ids: readonly ProcessId[]): Promise<Set<Proces
   return new Set(ids.filter(({ pid, started }) => startOf.get(pid) === started));
 }
 
-/** A negative pid names a group. One that has just gone needs no signal. */
-export function signalProcess(pid: number, signal: NodeJS.Signals): void {
+/** A negative pid names a group. Says whether it was there: one that has just gone needs no signal. */
+export function signalProcess(pid: number, signal: NodeJS.Signals | 0): boolean {
   try {
-    process.kill(pid, signal);
+    return process.kill(pid, signal);
   } catch (error) {
     // macOS answers EPERM for a group of zombies.
-    if (codeOf(error) !== 'ESRCH' && !(codeOf(error) === 'EPERM' && process.platform === 'darwin')) throw error;
+    if (codeOf(error) === 'ESRCH' || (codeOf(error) === 'EPERM' && process.platform === 'darwin')) return false;
+    throw error;
   }
 }

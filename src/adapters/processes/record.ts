@@ -37,7 +37,7 @@ export interface Launch {
   readonly programs: readonly Program[];
 }
 
-/** The descriptor of that pipe. */
+/** The descriptor of that pipe. The sidecar closes it once the game has started. */
 export const LAUNCH_FD = 3;
 
 export interface ApiAddress {

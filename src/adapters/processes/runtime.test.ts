@@ -1,6 +1,6 @@
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { testLog } from '../../../test/support/log.ts';
 import { memoryStore } from '../../../test/support/store.ts';
@@ -25,6 +25,7 @@ let watching;
 beforeEach(async () => {
   dataDir = mkdtempSync(join(tmpdir(), 'regatta-runtime-'));
   writeFileSync(join(dataDir, 'sidecar.cjs'), SIDECAR);
+  symlinkSync(resolve('dist/fork-worker.js'), join(dataDir, 'fork-worker.js'));
   writeFileSync(join(dataDir, 'launched'), '');
   store = await memoryStore();
   watching = new AbortController();

@@ -23,6 +23,7 @@ const DEFAULT_GRACE_SECONDS = 30;
 
 export interface ProcessRuntimeOptions extends SupervisorOptions {
   readonly store: Store;
+  /** `fork-worker.js` is in the same folder. */
   readonly sidecarFile: string;
   /** The IP address or DNS name that players are given. */
   readonly address: string;
@@ -97,6 +98,7 @@ export class ProcessRuntime implements Runtime {
     if (told !== JSON.stringify(toTell)) await replaceFile(apiFile(dataDir), toTell);
     const inUse = runs.map(({ record }) => record);
     await this.#archive.start(inUse, signal);
+    await this.#launcher.ready;
     this.#watcher = { onChange, signal };
   }
 

@@ -11,15 +11,16 @@ import { startSidecar } from '../../sdk/sidecar.ts';
 
 const OWN_SEGMENT_BYTES = 512 * 1024;
 
-async function readLaunch(): Promise<Launch> {
+async function readLaunch(pipe: Socket): Promise<Launch> {
   let text = '';
-  for await (const chunk of new Socket({ fd: LAUNCH_FD }).setEncoding('utf8')) text += chunk;
+  for await (const chunk of pipe.setEncoding('utf8').iterator({ destroyOnReturn: false })) text += chunk;
   // If the control plane died before it finished, this throws, and no game starts.
   return JSON.parse(text);
 }
 
 async function main(): Promise<void> {
-  const launch = await readLaunch();
+  const pipe = new Socket({ fd: LAUNCH_FD, allowHalfOpen: true });
+  const launch = await readLaunch(pipe);
   const { dataDir, token, logLevel } = launch;
   const server = { namespace: launch.record.namespace, name: launch.record.name };
   const ownLog = createLogWriter(logFolder(dataDir, server), 'sidecar', OWN_SEGMENT_BYTES);
@@ -29,7 +30,8 @@ async function main(): Promise<void> {
   for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => game.stop());
   const store = openMovingStore(dataDir, token);
   const { signal } = new AbortController();
-  await game.run(startSidecar({ store, server, address: 'localhost', grpcPort: 0, httpPort: 0, clock, log, signal }));
+  const serving = startSidecar({ store, server, address: 'localhost', grpcPort: 0, httpPort: 0, clock, log, signal });
+  await game.run(serving, () => pipe.destroy());
   ownLog.write('', () => process.exit(0));
 }
 

@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { type Program, resolveProgram } from '../../../domain/process/environment.ts';
 import { type Clock, sleep } from '../../../ports/clock.ts';
-import { listProcesses } from '../leftovers.ts';
+import { livingGroupsAmong } from '../leftovers.ts';
 import { signalProcess } from '../process-table.ts';
 import type { Outcome } from '../record.ts';
 import { type Attempt, findWrongTarget, toStartError } from './start-failure.ts';
@@ -84,7 +84,7 @@ export class Child {
     const deadlineMs = this.#clock.monotonicMs() + graceMs;
     const leftMs = () => Math.max(0, deadlineMs - this.#clock.monotonicMs());
     await Promise.race([this.exited, sleep(this.#clock, graceMs)]);
-    const hasMembers = async () => (await listProcesses()).some(({ group }) => group === this.pid);
+    const hasMembers = async () => (await livingGroupsAmong([this.pid])).length > 0;
     for (let pauseMs = 20; await hasMembers(); pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
       if (leftMs() === 0) signalProcess(-this.pid, 'SIGKILL');
       await sleep(this.#clock, Math.min(pauseMs, leftMs() || pauseMs));

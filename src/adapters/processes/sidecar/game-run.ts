@@ -57,8 +57,8 @@ export class GameRun {
   }
 
   /** Resolves when no process of the run is left. The SDK must be served until then. */
-  async run(serving: Promise<Sdk>): Promise<void> {
-    const outcome = await this.#play(serving).catch(
+  async run(serving: Promise<Sdk>, onStart: () => void): Promise<void> {
+    const outcome = await this.#play(serving, onStart).catch(
       (error): Outcome => ({ is: hasReason(error, 'Invalid') ? 'refused' : 'failed', why: messageOf(error) }),
     );
     this.#log.info({ outcome }, 'The game has ended');
@@ -72,13 +72,14 @@ export class GameRun {
     await this.#save({ isOver: true });
   }
 
-  async #play(serving: Promise<Sdk>): Promise<Outcome> {
+  async #play(serving: Promise<Sdk>, onStart: () => void): Promise<Outcome> {
     let sdk: Sdk | undefined;
     void this.#stopIfAbandoned(() => sdk?.current());
     sdk = await Promise.race([this.#stopAsked, serving]);
     if (!sdk) return STOPPED;
 
     const game = await this.#startChildren(sdk);
+    onStart();
     const delayMs = (sdk.current().spec.health?.initialDelaySeconds ?? 0) * 1000;
     const cancelChecks = this.#clock.after(delayMs, () => sdk.startHealthChecks());
     void this.#stopAsked.then(() => this.#stopChildren());
