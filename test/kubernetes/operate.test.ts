@@ -1,15 +1,18 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
-import { runRegatta } from '../support/regatta.ts';
-import { aFleet, aGameSpec, serversOf } from './games.ts';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { button, shows, untilServing, useChromium } from '../support/dashboard.ts';
+import { spawnRegatta } from '../support/regatta.ts';
+import { hasTool } from '../support/tools.ts';
+import { aFleet, aGameSpec, askGame, serversOf } from './games.ts';
 import { ELSEWHERE, GAMES, get, kubectl, send, useInstallation } from './installation.ts';
 
 useInstallation();
 
-const regatta = (line: string, { namespace = GAMES, kubeconfig = process.env.KUBECONFIG } = {}) =>
-  runRegatta([...line.split(' '), '-n', namespace, '--kubeconfig', kubeconfig]);
+const spawn = (line: string, { namespace = GAMES, kubeconfig = process.env.KUBECONFIG } = {}) =>
+  spawnRegatta([...line.split(' '), '-n', namespace, '--kubeconfig', kubeconfig]);
+const regatta = (line: string, options = {}) => spawn(line, options).ended;
 
 /** A kubeconfig for someone who may read servers and why they failed, and no logs. */
 async function asOnlooker(): Promise<string> {
@@ -53,6 +56,46 @@ test('a build that crashes is reported, leaves its last lines behind, and is und
 
   await kubectl('delete', 'fleet', 'harbor');
   await expect.poll(async () => (await get('fleetrevisions')).items).toEqual([]);
+});
+
+test('a match is followed to its end, and neither scale nor delete ends it', async () => {
+  await send('apply', aFleet('cove', 2));
+  expect(await regatta('rollout status cove')).toMatchObject({ code: 0 });
+  const { status } = JSON.parse((await regatta('allocate cove -o json')).stdout);
+  const following = spawn(`logs -f ${status.gameServerName}`);
+  onTestFinished(() => void following.child.kill());
+  await expect.poll(() => following.output.stdout).toContain('waiting for players');
+
+  expect(await regatta('scale cove --replicas 0')).toMatchObject({ code: 0 });
+  await expect.poll(async () => (await serversOf('agones.dev/fleet=cove')).length).toBe(1);
+  expect(await regatta('delete fleet cove')).toMatchObject({ code: 5 });
+  expect((await regatta('delete fleet cvoe')).stderr).toContain('Did you mean cove?');
+  await askGame(status, 'exit 0');
+  expect(await following.ended).toMatchObject({ code: 0, stderr: '' });
+  await expect.poll(async () => (await regatta('delete fleet cove')).code).toBe(0);
+});
+
+describe.skipIf(!hasTool('chromium'))('in Chromium', () => {
+  const visit = useChromium();
+
+  test('the dashboard charts an allocation, follows its log, and later tells why it failed', async () => {
+    await send('apply', aFleet('reef', 1));
+    const page = await visit((await untilServing(spawn('dashboard --no-open'))).link);
+    await shows(page.getByRole('article', { name: 'Fleet reef' }), /Ready\s+1/);
+    await shows(page.getByRole('figure', { name: 'Allocation rate' }), 'No allocations');
+    await button(page, 'Allocate from reef').click();
+    await shows(page.getByRole('log'), 'waiting for players');
+    await shows(page.getByRole('figure', { name: 'Allocation rate' }), /allocated\s+1/);
+
+    const [{ metadata, status }] = await serversOf('agones.dev/fleet=reef');
+    await askGame(status, 'exit 3');
+    await shows(page.getByRole('complementary'), 'Failed, gone');
+    const later = await visit((await untilServing(spawn('dashboard --no-open'))).link);
+    await later.getByRole('row', { name: metadata.name }).click();
+    await shows(later.getByRole('complementary'), /Why it failed.*code 3.*Warning: Unhealthy/s);
+    await shows(later.getByRole('log'), 'waiting for players');
+    await kubectl('delete', 'fleet', 'reef');
+  });
 });
 
 test("doctor passes a game namespace, and finds one without the SDK's account or its rights", async () => {

@@ -3,24 +3,16 @@ import { chmodSync, existsSync, readFileSync, statSync } from 'node:fs';
 import { request } from 'node:http';
 import { delimiter, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { button, shows, untilServing, useChromium } from '../support/dashboard.ts';
 import { aPuppet, findServer, stateOf, tell, untilReady } from '../support/games.ts';
 import { aStatus, startMockApi } from '../support/mock-api.ts';
 import { aFleet } from '../support/objects.ts';
 import { type Regatta, startRegatta } from '../support/regatta.ts';
 import { hasTool } from '../support/tools.ts';
 
-async function startDashboard(regatta: Regatta, flags = ['--no-open'], env = {}) {
-  const run = regatta.spawn(['dashboard', ...flags], { env });
-  const stop = () => {
-    run.child.kill();
-    return run.ended;
-  };
-  onTestFinished(async () => void (await stop()));
-  await expect.poll(() => run.output.stderr).toContain('Serving');
-  return { stop, link: run.output.stdout.trim() };
-}
+const startDashboard = (regatta: Regatta, flags = ['--no-open'], env = {}) =>
+  untilServing(regatta.spawn(['dashboard', ...flags], { env }));
 
 let regatta: Regatta;
 beforeAll(async () => {
@@ -81,30 +73,7 @@ test("when a credential plugin's token expires, the plugin is run again", async 
 const duelName = async () => (await untilReady(regatta, 'duel', 1))[0].metadata.name;
 
 describe.skipIf(!hasTool('chromium'))('in Chromium', () => {
-  let browser;
-  beforeAll(async () => {
-    const executablePath = process.env.PATH.split(delimiter)
-      .map((folder) => join(folder, 'chromium'))
-      .find(existsSync);
-    browser = await chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
-  });
-  afterAll(() => browser?.close());
-
-  async function visit(link: string) {
-    const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
-    const faults = [];
-    page.on('pageerror', (error) => faults.push(error.message));
-    page.on('console', (message) => /Content Security Policy/.test(message.text()) && faults.push(message.text()));
-    onTestFinished(async () => {
-      await page.close();
-      expect(faults).toEqual([]);
-    });
-    await page.goto(link, { waitUntil: 'commit' });
-    return page;
-  }
-
-  const shows = (locator, text) => expect.poll(() => locator.innerText()).toMatch(text);
-  const button = (page, name) => page.getByRole('button', { name, exact: true });
+  const visit = useChromium();
 
   test('the browser is let in through a private file, and the token is in no argument, output or address', async () => {
     const record = join(regatta.folder, 'opened');
