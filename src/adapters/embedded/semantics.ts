@@ -8,6 +8,7 @@ import {
   isDeleting,
   type KubeObject,
   type Mutable,
+  type ObjectMeta,
   toTimestamp,
   withMetadata,
 } from '../../domain/objects/meta.ts';
@@ -43,23 +44,26 @@ export const notFound = (kind: Kind, name: string): RegattaError =>
 export const alreadyExists = (kind: Kind, name: string): RegattaError =>
   refusal('AlreadyExists', kind, name, `${resourceNameOf(kind)} "${name}" already exists`);
 
+const invalid = (kind: Kind, name: string, why: string): RegattaError =>
+  refusal('Invalid', kind, name, `${resourceNameOf(kind)} "${name}" is invalid: ${why}`);
+
+const conflict = (kind: Kind, name: string, why: string): RegattaError =>
+  refusal('Conflict', kind, name, `Operation cannot be fulfilled on ${resourceNameOf(kind)} "${name}": ${why}`);
+
 function checkPreconditions(kind: Kind, { metadata }: KubeObject, expected: DeleteOptions): void {
-  const conflict = (why: string) =>
-    refusal(
-      'Conflict',
-      kind,
-      metadata.name,
-      `Operation cannot be fulfilled on ${resourceNameOf(kind)} "${metadata.name}": ${why}`,
-    );
-  if (expected.uid && expected.uid !== metadata.uid) {
-    throw conflict(`its uid is ${metadata.uid}, not ${expected.uid}; it was deleted and created again`);
+  const { name, uid, resourceVersion } = metadata;
+  if (expected.uid && expected.uid !== uid) {
+    throw conflict(kind, name, `its uid is ${uid}, not ${expected.uid}; it was deleted and created again`);
   }
-  if (expected.resourceVersion && expected.resourceVersion !== metadata.resourceVersion) {
-    throw conflict('the object has been modified; please apply your changes to the latest version and try again');
+  if (expected.resourceVersion && expected.resourceVersion !== resourceVersion) {
+    const why = 'the object has been modified; please apply your changes to the latest version and try again';
+    throw conflict(kind, name, why);
   }
 }
 
 const SET_BY_STORE = ['deletionTimestamp', 'deletionGracePeriodSeconds', 'managedFields', 'resourceVersion'] as const;
+
+const KEPT_BY_STORE = [...SET_BY_STORE, 'uid', 'creationTimestamp', 'generation'] as const;
 
 export function toCreated<T extends KubeObject>(
   kind: Kind<T>,
@@ -82,11 +86,9 @@ export function toCreated<T extends KubeObject>(
 
 /** Returns `stored` itself if nothing changes. */
 export function toUpdated<T extends KubeObject>(kind: Kind<T>, stored: T, sent: T, subresource?: 'status'): T {
-  const { name, uid, creationTimestamp, deletionTimestamp, deletionGracePeriodSeconds, generation } = stored.metadata;
-  const invalid = (why: string) =>
-    refusal('Invalid', kind, name, `${resourceNameOf(kind)} "${name}" is invalid: ${why}`);
+  const { name, deletionTimestamp, generation } = stored.metadata;
   if (kind.group && !sent.metadata.resourceVersion) {
-    throw invalid('metadata.resourceVersion: must be specified for an update');
+    throw invalid(kind, name, 'metadata.resourceVersion: must be specified for an update');
   }
   checkPreconditions(kind, stored, sent.metadata);
   if (subresource) {
@@ -94,17 +96,12 @@ export function toUpdated<T extends KubeObject>(kind: Kind<T>, stored: T, sent: 
     return isSameJson(statusOf(stored), statusOf(sent)) ? stored : { ...stored, status: statusOf(sent) };
   }
   if (deletionTimestamp && sent.metadata.finalizers?.some((added) => !stored.metadata.finalizers?.includes(added))) {
-    throw invalid('metadata.finalizers: no new finalizers can be added if the object is being deleted');
+    throw invalid(kind, name, 'metadata.finalizers: no new finalizers can be added if the object is being deleted');
   }
 
-  const metadata = { ...sent.metadata, uid, creationTimestamp, resourceVersion: stored.metadata.resourceVersion };
-  for (const [field, value] of [
-    ['deletionTimestamp', deletionTimestamp],
-    ['deletionGracePeriodSeconds', deletionGracePeriodSeconds],
-    ['generation', generation],
-    ['managedFields', undefined],
-  ] as const) {
-    if (metadata[field] !== value) Object.assign(metadata, { [field]: value });
+  const metadata: Mutable<ObjectMeta> = { ...sent.metadata };
+  for (const field of KEPT_BY_STORE) {
+    if (metadata[field] !== stored.metadata[field]) Object.assign(metadata, { [field]: stored.metadata[field] });
   }
   dropEmptyCollections(metadata);
   const updated: T = { ...sent, apiVersion: stored.apiVersion, kind: stored.kind, metadata: stored.metadata };

@@ -36,6 +36,21 @@ function deliver<T extends KubeObject>({ version, before, after }: Change<T>, { 
   else if (matchedBefore) onEvent({ type: 'DELETED', object: withMetadata(before, { resourceVersion: `${version}` }) });
 }
 
+function deliverToAll<T extends KubeObject>(
+  watchers: ReadonlySet<Watcher<T>> | undefined,
+  change: Change<T>,
+  onError: (error: unknown) => void,
+): void {
+  if (!watchers) return;
+  for (const watcher of watchers) {
+    try {
+      deliver(change, watcher);
+    } catch (error) {
+      onError(error);
+    }
+  }
+}
+
 /** The durable objects of one kind, with their recent changes and their watchers. */
 export class Table<T extends KubeObject> {
   readonly kind: Kind<T>;
@@ -75,15 +90,9 @@ export class Table<T extends KubeObject> {
       this.#oldestKnownVersion = this.#history[HISTORY_LENGTH - 1]?.version ?? 0;
       this.#history = this.#history.slice(HISTORY_LENGTH);
     }
-    for (const name of [ANY_NAME, (change.after ?? change.before)?.metadata.name ?? ANY_NAME]) {
-      for (const watcher of this.#watchers.get(name) ?? []) {
-        try {
-          deliver(change, watcher);
-        } catch (error) {
-          onError(error);
-        }
-      }
-    }
+    const name = (change.after ?? change.before)?.metadata.name ?? ANY_NAME;
+    deliverToAll(this.#watchers.get(ANY_NAME), change, onError);
+    deliverToAll(this.#watchers.get(name), change, onError);
   }
 
   /** Replays what came after the version, then follows. Returns how to stop. */

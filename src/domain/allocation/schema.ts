@@ -41,8 +41,10 @@ function* checkRequirement({ key, operator, values = [] }: LabelRequirement, fie
   for (const value of values) yield* checkText(value, field, labelValueFault);
 }
 
-const checkLabelSelector = ({ matchLabels, matchExpressions = [] }: LabelSelector, field: string): FieldCause[] =>
-  checkLabels(matchLabels, field).concat(matchExpressions.flatMap((each) => [...checkRequirement(each, field)]));
+function checkLabelSelector({ matchLabels, matchExpressions }: LabelSelector, field: string): FieldCause[] {
+  const causes = checkLabels(matchLabels, field);
+  return matchExpressions ? causes.concat(matchExpressions.flatMap((it) => [...checkRequirement(it, field)])) : causes;
+}
 
 const labelSelector = withRule(z.strictObject(labelSelectorFields), checkLabelSelector);
 
@@ -79,8 +81,9 @@ const selector = withRule(
   }),
   (given, path) => {
     const causes = checkLabelSelector(given, `${path}.labelSelector`);
-    for (const [key, value] of Object.entries(given.labelSelector?.matchLabels ?? {})) {
-      if ((entryOf(given.matchLabels, key) ?? value) === value) continue;
+    const wrapped = given.labelSelector?.matchLabels;
+    for (const key in wrapped) {
+      if ((entryOf(given.matchLabels, key) ?? wrapped[key]) === wrapped[key]) continue;
       causes.push(invalid(`${path}.labelSelector`, key, 'has another value in the matchLabels beside labelSelector'));
     }
     return causes;
