@@ -1,5 +1,5 @@
 import { hasReason, ignoring } from '../domain/errors.ts';
-import { EVENTS, FAILURES, FLEETS, GAME_SERVERS } from '../domain/kinds.ts';
+import { EVENTS, FAILURES, FLEETS, GAME_SERVERS, type Kind } from '../domain/kinds.ts';
 import type { Event } from '../domain/objects/core.ts';
 import { entryOf } from '../domain/objects/meta.ts';
 import type { FieldRequirement } from '../domain/objects/selector.ts';
@@ -7,7 +7,7 @@ import { FLEET_LABEL } from '../domain/objects/well-known.ts';
 import { newestFirst } from '../domain/records/evidence.ts';
 import { type Connection, withConnection } from './connection.ts';
 import { type Described, type Description, toEventTable, toText } from './description.ts';
-import { lastSeen } from './events.ts';
+import { isAboutServer, lastSeen } from './events.ts';
 import { inFleet } from './fleet-parts.ts';
 import { LAST_APPLIED } from './last-applied.ts';
 import type { ConnectionOptions } from './options.ts';
@@ -26,13 +26,17 @@ function withoutSecrets({ apiVersion, kind, metadata, data, ...rest }: Described
   return { apiVersion, kind, metadata: { ...metadata, annotations }, ...rest, data: data && Object.fromEntries(sizes) };
 }
 
+const isServer = (kind: Kind) => kind === GAME_SERVERS || kind === FAILURES;
+
 async function eventsOf({ store, namespace }: Connection, { kind, name }: Target): Promise<readonly Event[]> {
-  const { kind: subject } = kind === FAILURES ? GAME_SERVERS : kind;
-  const fields: FieldRequirement[] = [{ field: 'involvedObject.kind', operator: '=', value: subject }];
+  const fields: FieldRequirement[] = [];
+  if (!isServer(kind)) fields.push({ field: 'involvedObject.kind', operator: '=', value: kind.kind });
   if (name) fields.push({ field: 'involvedObject.name', operator: '=', value: name });
   const query = { namespace: kind.namespaced ? namespace : undefined, fields };
   const events = (await store.list(EVENTS, query).catch(ignoring('Forbidden')))?.items ?? [];
-  return events.toSorted((a, b) => lastSeen(a).localeCompare(lastSeen(b)));
+  return events
+    .filter((event) => !isServer(kind) || isAboutServer(event))
+    .sort((a, b) => lastSeen(a).localeCompare(lastSeen(b)));
 }
 
 async function failuresOf({ store, namespace }: Connection, { kind, name }: Target) {
@@ -62,7 +66,9 @@ async function gather(connection: Connection, target: Target, options: DescribeO
   return objects.map((object) => {
     const { name, uid } = object.metadata;
     // An earlier object may have had the same name.
-    const isOwn = (event: Event) => object.kind === FAILURES.kind || event.involvedObject.uid === uid;
+    const isOwn = (event: Event) =>
+      object.kind === FAILURES.kind ||
+      (isServer(target.kind) ? isAboutServer(event, uid) : event.involvedObject.uid === uid);
     return {
       object: withoutSecrets(object),
       events: eventsByName.get(name)?.filter(isOwn) ?? [],

@@ -1,4 +1,4 @@
-import { hasReason } from '../domain/errors.ts';
+import { hasReason, ignoring } from '../domain/errors.ts';
 import { type Progress, progressOf } from '../domain/fleet/progress.ts';
 import type { Fleet } from '../domain/fleet/schema.ts';
 import { isSameTemplate } from '../domain/fleet/template.ts';
@@ -10,10 +10,13 @@ import { type Connection, withConnection } from './connection.ts';
 import { Failure } from './failure.ts';
 import { ownedBy } from './fleet-parts.ts';
 import type { ConnectionOptions } from './options.ts';
+import { explainStall } from './rollout-stall.ts';
 import { fullNameOf, parseName } from './targets.ts';
 import { print, warn } from './terminal.ts';
 
 const POLL_MS = 500;
+/** After this many readings with no change, it says what it is waiting for. */
+const STALLED_POLLS = 20;
 const BAR_WIDTH = 20;
 
 const toText = ({ up, wanted, oldIdle, oldHeld }: Progress): string =>
@@ -33,7 +36,9 @@ function toBar({ up, wanted, oldIdle, isDone }: Progress): string {
 /** One line that is redrawn on a terminal; anywhere else, a line for each change. */
 class Display {
   text = '';
+  unchangedCount = 0;
   #isLineOpen = false;
+  #lastWarning = '';
 
   show(progress: Progress): void {
     const text = toText(progress);
@@ -45,7 +50,15 @@ class Display {
     } else if (text !== this.text) {
       print(text);
     }
+    this.unchangedCount = text === this.text ? this.unchangedCount + 1 : 0;
     this.text = text;
+  }
+
+  warn(text: string): void {
+    if (text === this.#lastWarning) return;
+    this.#lastWarning = text;
+    this.endLine();
+    warn(text);
   }
 
   endLine(): void {
@@ -82,6 +95,10 @@ async function follow(connection: Connection, name: string, display: Display, si
     try {
       progress = await read();
       isConnected = true;
+      if (display.unchangedCount % STALLED_POLLS === STALLED_POLLS - 1) {
+        const stall = await explainStall(connection, name).catch(ignoring('Forbidden'));
+        if (stall) display.warn(stall);
+      }
     } catch (error) {
       if (signal.aborted) return;
       if (hasReason(error, 'Unauthorized') && isConnected) {
@@ -89,8 +106,7 @@ async function follow(connection: Connection, name: string, display: Display, si
       } else if (!hasReason(error, 'ServiceUnavailable')) {
         throw error;
       } else if (isConnected) {
-        display.endLine();
-        warn(`${error.message}; still trying`);
+        display.warn(`${error.message}; still trying`);
       }
       isConnected = false;
     }

@@ -1,7 +1,8 @@
 // The page's two streams. Each gives a function that returns what has changed since its last call.
 import type { Connection } from '../cli/connection.ts';
+import { isAboutServer } from '../cli/events.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { EVENTS, GAME_SERVERS } from '../domain/kinds.ts';
+import { EVENTS } from '../domain/kinds.ts';
 import { versionOf } from '../domain/objects/meta.ts';
 import { onlyChanges } from './frames.ts';
 import type { Inventory } from './inventory.ts';
@@ -56,9 +57,7 @@ function detailOf(inventory: Inventory, name: string, lastSeen?: GameServer): Se
 
 export function serverFeed({ connection, inventory }: Sources, name: string, signal: AbortSignal): () => ServerFrame {
   const { store, namespace } = connection;
-  const fields = Object.entries({ kind: GAME_SERVERS.kind, name }).map(
-    ([field, value]) => ({ field: `involvedObject.${field}`, operator: '=', value }) as const,
-  );
+  const fields = [{ field: 'involvedObject.name', operator: '=', value: name }] as const;
   const events = new Mirror(EVENTS, store, { namespace, fields });
   void events.start(signal);
 
@@ -78,8 +77,7 @@ export function serverFeed({ connection, inventory }: Sources, name: string, sig
   return () => {
     server = inventory.find(name) ?? server;
     const items = [...events.values()]
-      // An earlier server may have had the same name.
-      .filter(({ involvedObject: { uid } }) => !uid || !server || uid === server.metadata.uid)
+      .filter((event) => isAboutServer(event, server?.metadata.uid))
       .sort((a, b) => versionOf(b) - versionOf(a))
       .map(toEventView);
     return {

@@ -112,6 +112,18 @@ test("doctor passes a game namespace, and finds one without the SDK's account or
   await expect.poll(async () => (await regatta('doctor', { namespace: ELSEWHERE })).code).toBe(0);
 });
 
+test('an image that is not there is named by rollout status, describe and doctor', async () => {
+  const spec = aGameSpec();
+  Object.assign(spec.template.spec.containers[0], { image: 'localhost/absent:1', imagePullPolicy: 'Never' });
+  await send('apply', aFleet('misnamed', 1, spec));
+  const waiting = spawn('rollout status misnamed');
+  onTestFinished(() => void waiting.child.kill());
+  await expect.poll(() => waiting.output.stderr).toMatch(/"game" cannot start.*absent:1/);
+  expect((await regatta('describe gs -l agones.dev/fleet=misnamed')).stdout).toMatch(/Warning .*absent:1/);
+  expect((await regatta('doctor')).stdout).toMatch(/problem +builds: 1 server cannot start.*absent:1.*\n +Fix: .*tag/);
+  await kubectl('delete', 'fleet', 'misnamed');
+});
+
 test('doctor finds servers for which no node has the port', async () => {
   const ports = [{ name: 'game', portPolicy: 'Static', containerPort: 7654, hostPort: 6999 }];
   await send('apply', aFleet('cramped', (await get('nodes')).items.length + 1, { ...aGameSpec(), ports }));

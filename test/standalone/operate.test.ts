@@ -75,14 +75,18 @@ describe('rollout', () => {
     expect((await serversOf('harbor')).find(({ metadata }) => metadata.name === match).status.state).toBe('Allocated');
   });
 
-  test('status gives up at its timeout, and draws a bar only on a terminal', async () => {
+  test('status gives up at its timeout, says what it waits for, and draws a bar only on a terminal', async () => {
     await apply(aFleet({ name: 'slow', replicas: 1, server: NEVER_READY }));
+    const waiting = regatta.spawn(['rollout', 'status', 'slow']);
+    onTestFinished(() => void waiting.child.kill());
     const piped = await run('rollout status slow --timeout 2s');
     expect(piped).toMatchObject({ code: 8, stderr: expect.stringContaining('did not finish in time') });
     expect(piped.stdout).not.toMatch(/[\r[]/);
     expect((await run('rollout status slow --timeout soon')).code).toBe(2);
 
+    await expect.poll(() => waiting.output.stderr).toMatch(/waiting for (slow-\S+), .*"regatta logs \1 /);
     await run('scale slow --replicas 0');
+    expect(await waiting.ended).toMatchObject({ code: 0 });
     const asTerminal = ['--import', 'data:text/javascript,process.stdout.isTTY = true'];
     const args = [...asTerminal, REGATTA, 'rollout', 'status', 'slow', '--data-dir', regatta.dataDir];
     expect((await promisify(execFile)(process.execPath, args)).stdout).toMatch(/^\r\[#{20}\] 0 of 0 .*\n.*rolled out/);

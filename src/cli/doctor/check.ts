@@ -2,6 +2,7 @@ import { hasReason, ignoring } from '../../domain/errors.ts';
 import { EVENTS, type Kind } from '../../domain/kinds.ts';
 import type { Event } from '../../domain/objects/core.ts';
 import type { KubeObject } from '../../domain/objects/meta.ts';
+import { GAME_POD_LABELS, PODS, type Pod } from '../../domain/pod/pod.ts';
 import type { Query } from '../../ports/store.ts';
 import type { Connection } from '../connection.ts';
 import { lastSeen } from '../events.ts';
@@ -45,6 +46,11 @@ export class Patient {
       .request<{ resources: readonly { name: string }[] }>({ path: '/api/v1' })
       .then(({ resources }) => resources.some(({ name }) => name === 'serviceaccounts'));
     return this.#hasPods;
+  }
+
+  pendingPods(): Promise<readonly Pod[]> {
+    const fields = [{ field: 'status.phase', operator: '=', value: 'Pending' }] as const;
+    return this.list(PODS, { labels: { matchLabels: GAME_POD_LABELS }, fields });
   }
 
   /** Gives each object's Warnings, newest first. They only add detail, so it does without if it may not read them. */

@@ -1,9 +1,11 @@
 import { buildFailingOf } from '../../domain/fleet/build-failing.ts';
 import { AUTOSCALERS, FLEETS } from '../../domain/kinds.ts';
+import { counted } from '../../domain/objects/counted.ts';
 import { keyOf } from '../../domain/objects/meta.ts';
-import { type Check, nameOf, problem, warning } from './check.ts';
+import { containerStallOf } from '../../domain/pod/stall.ts';
+import { type Check, type Finding, ifAllowed, nameOf, type Patient, problem, warning } from './check.ts';
 
-export const checkBuilds: Check = async (patient) =>
+const checkCrashes: Check = async (patient) =>
   (await patient.list(FLEETS)).flatMap((fleet) => {
     const failing = buildFailingOf(fleet);
     if (!failing) return [];
@@ -11,6 +13,24 @@ export const checkBuilds: Check = async (patient) =>
     const fix = `"regatta describe fleet ${which}" names servers for "regatta logs"; "regatta rollout undo ${which}" goes back`;
     return problem(`${nameOf(fleet)}: ${failing.message}`, fix);
   });
+
+async function checkContainers(patient: Patient): Promise<Finding[]> {
+  if (!(await patient.hasPods())) return [];
+  const stalled = (await patient.pendingPods()).flatMap((pod) => {
+    const stall = containerStallOf(pod);
+    return stall ? { pod, ...stall } : [];
+  });
+  const [first] = stalled;
+  if (!first) return [];
+  return [
+    problem(`${counted(stalled.length, 'server')} cannot start. In ${nameOf(first.pod)}, ${first.why}`, first.fix),
+  ];
+}
+
+export const checkBuilds: Check = async (patient) => [
+  ...(await checkCrashes(patient)),
+  ...(await ifAllowed("the games' Pods", () => checkContainers(patient))),
+];
 
 export const checkAutoscalers: Check = async (patient) => {
   const fleets = new Set((await patient.list(FLEETS)).map(({ metadata }) => keyOf(metadata)));

@@ -2,7 +2,7 @@ import { bestAddressOf, isLoopback } from '../../domain/gameserver/addresses.ts'
 import { devAddressOf, isLive } from '../../domain/gameserver/state.ts';
 import { GAME_SERVERS, NODES } from '../../domain/kinds.ts';
 import { counted } from '../../domain/objects/counted.ts';
-import { GAME_POD_LABELS, PODS } from '../../domain/pod/pod.ts';
+import { whyUnscheduled } from '../../domain/pod/stall.ts';
 import { type Check, type Finding, nameOf, type Patient, problem, warning } from './check.ts';
 
 /** Ports are drawn in an instant. This much is allowed for a server whose Warning has expired or cannot be read. */
@@ -26,11 +26,7 @@ async function checkWaitingServers(patient: Patient): Promise<Finding[]> {
 
 /** On Kubernetes, ports are shared between nodes, and it is the scheduler that finds none free. */
 async function checkPendingPods(patient: Patient): Promise<Finding[]> {
-  const fields = [{ field: 'status.phase', operator: '=', value: 'Pending' }] as const;
-  const blocked = (await patient.list(PODS, { labels: { matchLabels: GAME_POD_LABELS }, fields })).filter(
-    ({ status }) =>
-      status?.conditions?.some(({ type, message }) => type === 'PodScheduled' && message?.includes('free ports')),
-  );
+  const blocked = (await patient.pendingPods()).filter((pod) => whyUnscheduled(pod)?.includes('free ports'));
   const [first] = blocked;
   if (!first) return [];
   const message = `no node has the host ports free for ${counted(blocked.length, 'server')}, such as ${nameOf(first)}`;

@@ -12,7 +12,11 @@ export interface Termination {
 export interface ContainerStatus {
   readonly name: string;
   readonly containerID?: string;
-  readonly state?: { readonly running?: object; readonly terminated?: Termination };
+  readonly state?: {
+    readonly waiting?: { readonly reason?: string; readonly message?: string };
+    readonly running?: object;
+    readonly terminated?: Termination;
+  };
   readonly lastState?: { readonly terminated?: Termination };
 }
 

@@ -1,0 +1,22 @@
+import { ignoring } from '../domain/errors.ts';
+import { isBeforeReady, isLive } from '../domain/gameserver/state.ts';
+import { GAME_SERVERS } from '../domain/kinds.ts';
+import { PODS } from '../domain/pod/pod.ts';
+import { containerStallOf, whyUnscheduled } from '../domain/pod/stall.ts';
+import type { Connection } from './connection.ts';
+import { inFleet } from './fleet-parts.ts';
+
+/** What holds up one of the Fleet's starting servers, if it has any. */
+export async function explainStall({ store, namespace }: Connection, fleet: string): Promise<string | undefined> {
+  const fields = ['Ready', 'Allocated'].map((value) => ({ field: 'status.state', operator: '!=', value }) as const);
+  const { items } = await store.list(GAME_SERVERS, { ...inFleet({ namespace, name: fleet }), fields });
+  const server = items.find((each) => isLive(each) && isBeforeReady(each.status.state));
+  if (!server) return undefined;
+  const { metadata, status } = server;
+  const pod = await store.get(PODS, metadata).catch(ignoring('NotFound', 'Forbidden'));
+  const stall = pod && containerStallOf(pod);
+  const why = stall ? `${stall.why}. ${stall.fix}` : pod && whyUnscheduled(pod);
+  const command = status.state === 'Scheduled' ? 'logs' : 'describe gs';
+  const lead = `it is not Ready yet; see "regatta ${command} ${metadata.name} -n ${namespace}"`;
+  return `waiting for ${metadata.name}, which is ${status.state}: ${why ?? lead}`;
+}
