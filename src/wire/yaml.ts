@@ -1,4 +1,5 @@
 import {
+  Composer,
   type Document,
   isAlias,
   isCollection,
@@ -6,9 +7,10 @@ import {
   isNode,
   isScalar,
   isSeq,
+  Lexer,
   LineCounter,
   type Node,
-  parseAllDocuments,
+  Parser,
   type ScalarTag,
 } from 'yaml';
 import { messageOf, RegattaError } from '../domain/errors.ts';
@@ -19,6 +21,10 @@ export const MAX_YAML_BYTES = 64 * 1024;
 export const MAX_ALIASES = 1000;
 /** How much text the aliases of one input may stand for, in all. */
 const MAX_ALIASED_CHARACTERS = { file: 3 * 1024 * 1024, body: 2 * MAX_YAML_BYTES };
+
+/** The library takes hundreds of bytes for each token. 8 MiB of manifests hold about 2 million. */
+const MAX_TOKENS = 2_500_000;
+const MAX_DOCUMENTS = 100_000;
 
 export interface YamlDocument {
   readonly value: unknown;
@@ -112,6 +118,21 @@ function offsetOf(node: unknown, path: string): number | undefined {
   return undefined;
 }
 
+/** As the library's own parser, but it stops before a text that is beyond the limits has been built in memory. */
+function* parseWithinBounds(text: string, lineCounter: LineCounter, refuse: Refuse) {
+  const parser = new Parser(lineCounter.addNewLine);
+  lineCounter.addNewLine(0);
+  let tokens = 0;
+  for (const token of new Lexer().lex(text)) {
+    yield* parser.next(token);
+    // The document and a scalar are on the stack too.
+    if (parser.stack.length > MAX_NESTING + 2) refuse(parser.offset, TOO_DEEP);
+    if (token[0] !== ' ' && ++tokens > MAX_TOKENS)
+      refuse(parser.offset, `there are more than ${MAX_TOKENS} tokens; split the file`);
+  }
+  yield* parser.end();
+}
+
 /**
  * The documents of a YAML or JSON text, without the empty ones. Throws `BadRequest` with a message that begins
  * `line N: `. The caller bounds the length of the text.
@@ -126,7 +147,7 @@ export function parseYamlDocuments(text: string, source: 'file' | 'body' = 'file
 
   function read(document: Document.Parsed): YamlDocument {
     const [fault] = [...document.errors, ...document.warnings];
-    if (fault) refuse(fault.pos[0], fault.code === 'RESOURCE_EXHAUSTION' ? TOO_DEEP : fault.message);
+    if (fault) refuse(fault.pos[0], fault.message);
     checkBounds(document.contents);
     const start = document.contents ? startOf(document.contents) : 0;
     const lineOf = (fieldPath: string) => lineAt(offsetOf(document.contents, `.${fieldPath}`) ?? start);
@@ -137,18 +158,22 @@ export function parseYamlDocuments(text: string, source: 'file' | 'body' = 'file
     }
   }
 
-  return parseAllDocuments(text, {
-    lineCounter,
+  const composer = new Composer({
     schema: 'core',
     merge: true,
     resolveKnownTags: false,
-    prettyErrors: false,
     // The library's own check takes quadratic time.
     uniqueKeys: false,
     customTags: (tags) => [...KUBECTL_SCALARS, ...tags],
-  })
-    .map(read)
-    .filter(({ value }) => value !== null);
+  });
+  const documents: YamlDocument[] = [];
+  let count = 0;
+  for (const parsed of composer.compose(parseWithinBounds(text, lineCounter, refuse))) {
+    if (++count > MAX_DOCUMENTS) refuse(parsed.range[0], `there are more than ${MAX_DOCUMENTS} documents`);
+    const document = read(parsed);
+    if (document.value !== null) documents.push(document);
+  }
+  return documents;
 }
 
 /** The one document of a request's body. */

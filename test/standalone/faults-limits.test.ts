@@ -212,6 +212,16 @@ test.each([
   expect((await postHttp2(regatta.allocatorPort, regatta.tls, toBody())).status).toBe(status);
 });
 
+test.each([
+  { file: '8 million levels', text: () => '['.repeat(8e6), says: /:1: nesting exceeds 100 levels/ },
+  { file: '4 million items', text: () => `[${'a,'.repeat(4e6)}]`, says: /:1: there are more than \d+ tokens/ },
+  { file: '2 million documents', text: () => '---\n'.repeat(2e6), says: /:100001: there are more than \d+ documents/ },
+])('a file of $file is refused within a heap of 512 MiB', async ({ text, says }) => {
+  const env = { NODE_OPTIONS: '--max-old-space-size=512' };
+  const { code, stderr } = await regatta.run(['validate', '-f', regatta.file(text())], { env });
+  expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringMatching(says) });
+});
+
 function openSession() {
   const session = connectHttp2(regatta.allocatorPort, regatta.tls);
   onTestFinished(() => session.destroy());
