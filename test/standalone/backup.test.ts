@@ -1,13 +1,14 @@
 import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { FLEETS, GAME_SERVERS, SECRETS, STORED_KINDS } from '../../src/domain/kinds.ts';
 import { postHttp1 } from '../support/allocator-client.ts';
 import { codeBlocksOf } from '../support/docs.ts';
 import { aPuppet, isRunning, serversOf, stateOf, tell, untilReady } from '../support/games.ts';
 import { aFleet } from '../support/objects.ts';
-import { Regatta, type RegattaOptions, ROOT } from '../support/regatta.ts';
+import { prepare } from '../support/prepare.ts';
+import { type Regatta, ROOT } from '../support/regatta.ts';
 
 const SAMPLE = join(ROOT, 'test/samples/format-1');
 const SECRET = {
@@ -16,12 +17,6 @@ const SECRET = {
   metadata: { namespace: 'default', name: 'word' },
   data: { a: 'Yg==' },
 };
-
-function prepare(options?: RegattaOptions) {
-  const regatta = new Regatta(options);
-  onTestFinished(() => regatta.close());
-  return regatta;
-}
 
 async function run(regatta: Regatta, ...args: string[]) {
   const { code, stdout, stderr } = await regatta.run(args, { cwd: regatta.folder });

@@ -1,45 +1,40 @@
 import { once } from 'node:events';
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { afterEach, expect, onTestFinished, test } from 'vitest';
+import { beforeEach, expect, onTestFinished, test } from 'vitest';
 import { recordFile, recordsFolder } from '../../src/adapters/processes/folder.ts';
 import { readRecord, replaceFile } from '../../src/adapters/processes/record.ts';
-import { FLEETS, GAME_SERVERS } from '../../src/domain/kinds.ts';
+import { FLEETS } from '../../src/domain/kinds.ts';
 import {
   aPuppet,
   eventsAbout,
   findServer,
   isRunning,
+  pidsOf,
   refTo,
   serversOf,
+  startPuppet,
   stateOf,
   tell,
+  untilEnded,
   untilReady,
   untilState,
 } from '../support/games.ts';
-import { aFleet, aGameServer } from '../support/objects.ts';
-import { startRegatta } from '../support/regatta.ts';
+import { aFleet } from '../support/objects.ts';
+import { prepare } from '../support/prepare.ts';
 
 let regatta;
-afterEach(() => regatta?.close());
-
-async function addServer(name) {
-  await regatta.store.create(GAME_SERVERS, aGameServer({ name, spec: aPuppet() }));
-  return untilState(regatta, name, 'Ready');
-}
+beforeEach(() => {
+  regatta = prepare({ runtime: 'process' });
+});
 
 async function startWith(...names) {
-  regatta = await startRegatta({ runtime: 'process' });
-  return Promise.all(names.map(addServer));
+  await regatta.start();
+  return Promise.all(names.map((name) => startPuppet(regatta, name)));
 }
 
-const pidsOf = async (server) => {
-  const { pid, sidecarPid } = await tell(server, 'describe');
-  return [pid, sidecarPid];
-};
-
 test('kill -9 during a match: the game answers on, and is Allocated and supervised after a restart on another port', async () => {
-  regatta = await startRegatta({ runtime: 'process', files: [aFleet({ replicas: 4, server: aPuppet() })] });
+  await regatta.start({ files: [aFleet({ replicas: 4, server: aPuppet() })] });
   await untilReady(regatta, 'harbor', 4);
 
   // It dies with the first answer, while the other requests are at any stage.
@@ -76,14 +71,14 @@ test('what happened while Regatta was away is learnt at the next start', async (
   await tell(won, 'exit', 0);
   await tell(crashed, 'exit', 5);
   process.kill(orphanSidecar, 'SIGKILL');
-  await expect.poll(() => Promise.all([wonSidecar, crashedSidecar, orphanSidecar].map(isRunning))).not.toContain(true);
+  await untilEnded([wonSidecar, crashedSidecar, orphanSidecar]);
 
   await regatta.start();
   await untilState(regatta, 'won', 'gone');
   await untilState(regatta, 'crashed', 'Unhealthy');
   await untilState(regatta, 'orphaned', 'Unhealthy');
   await expect.poll(() => eventsAbout(regatta, 'crashed')).toContain('code 5');
-  await expect.poll(() => isRunning(orphan)).toBe(false);
+  await untilEnded([orphan]);
 });
 
 test('no server whose game died meanwhile is allocated at the next start', async () => {
@@ -91,7 +86,7 @@ test('no server whose game died meanwhile is allocated at the next start', async
   const pids = (await Promise.all(servers.map(pidsOf))).flat();
   await regatta.kill();
   for (const pid of pids) process.kill(pid, 'SIGKILL');
-  await expect.poll(() => Promise.all(pids.map(isRunning))).not.toContain(true);
+  await untilEnded(pids);
 
   // A matchmaker that has been retrying all along.
   const firstAnswer = async () => {
@@ -150,17 +145,17 @@ test('games whose data folder is deleted end themselves, but not during a match'
   const [playing] = await startWith('playing');
   await tell(playing, 'sdk', '/allocate');
   await untilState(regatta, 'playing', 'Allocated');
-  const [idlePids, playingPids] = await Promise.all([await addServer('idle'), playing].map(pidsOf));
+  const [idlePids, playingPids] = await Promise.all([await startPuppet(regatta, 'idle'), playing].map(pidsOf));
   await regatta.kill();
   rmSync(regatta.dataDir, { recursive: true });
 
   try {
-    await expect.poll(() => Promise.all(idlePids.map(isRunning))).toEqual([false, false]);
+    await untilEnded(idlePids);
     expect(await pidsOf(playing)).toEqual(playingPids);
   } finally {
     await tell(playing, 'exit', 0);
   }
-  await expect.poll(() => Promise.all(playingPids.map(isRunning))).toEqual([false, false]);
+  await untilEnded(playingPids);
 });
 
 test('after a reboot, a pid that now belongs to a stranger is left alone, and the server is Unhealthy', async () => {
@@ -178,6 +173,6 @@ test('after a reboot, a pid that now belongs to a stranger is left alone, and th
     expect(await pidsOf(server)).toEqual(pids);
   } finally {
     await tell(server, 'exit', 0);
-    await expect.poll(() => isRunning(pids[1])).toBe(false);
+    await untilEnded([pids[1]]);
   }
 });

@@ -2,19 +2,23 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { recordFile } from '../../src/adapters/processes/folder.ts';
-import { GAME_SERVERS, SECRETS } from '../../src/domain/kinds.ts';
-import { aPuppet, eventsAbout, logsOf, refTo, tell, untilState } from '../support/games.ts';
-import { aFleet, aGameServer } from '../support/objects.ts';
+import { logFolder, recordFile } from '../../src/adapters/processes/folder.ts';
+import { SECRETS } from '../../src/domain/kinds.ts';
+import { createPuppet, eventsAbout, logsOf, refTo, tell, untilState } from '../support/games.ts';
+import { aFleet } from '../support/objects.ts';
 import { startRegatta } from '../support/regatta.ts';
 
 let regatta;
 beforeAll(async () => {
-  regatta = await startRegatta({ runtime: 'process', env: { OPERATORS_OWN: 'private' } });
+  regatta = await startRegatta({
+    runtime: 'process',
+    flags: ['--log-level', 'debug'],
+    env: { OPERATORS_OWN: 'private' },
+  });
 });
 afterAll(() => regatta?.close());
 
-const create = (name, spec) => regatta.store.create(GAME_SERVERS, aGameServer({ name, spec: aPuppet(spec) }));
+const create = (name, spec) => createPuppet(regatta, name, spec);
 const createSecret = (name, value) =>
   regatta.store.create(SECRETS, {
     apiVersion: 'v1',
@@ -33,7 +37,11 @@ test('a game waits for its Secret, then gets the stated environment and nothing 
     { name: 'game.title', value: '$(SERVER) $$(SERVER)' },
     { name: 'AGONES_SDK_HTTP_PORT', value: '1' },
   ];
-  await create('vars', { flags: ['$(SERVER)', 'two words; $HOME'], game: { env, workingDir: regatta.folder } });
+  await create('vars', {
+    sdkServer: { logLevel: 'Debug' },
+    flags: ['$(SERVER)', 'two words; $HOME'],
+    game: { env, workingDir: regatta.folder },
+  });
   await expect.poll(() => eventsAbout(regatta, 'vars')).toContain('Secret default/login');
   await createSecret('login', password);
 
@@ -54,6 +62,11 @@ test('a game waits for its Secret, then gets the stated environment and nothing 
   expect(show('pgid', game.pid)).toBe(String(game.pid));
   expect(show('command', game.sidecarPid)).toMatch(/node( --[\w=-]+)+ \/.*process-sidecar\.cjs default\/vars$/);
   expect(readFileSync(recordFile(regatta.dataDir, server.metadata), 'utf8')).not.toContain('word');
+  const sidecarLog = readFileSync(join(logFolder(regatta.dataDir, server.metadata), 'sidecar-0.log'), 'utf8');
+  expect(sidecarLog).toContain('Started a process');
+  const shown = [sidecarLog, regatta.up.output.stderr, await eventsAbout(regatta, 'vars', 'Normal')].join();
+  const tokenStart = Buffer.from(`default/vars/${server.metadata.uid}`).toString('base64url');
+  for (const secret of ['pa$$word', btoa(password), tokenStart, 'PRIVATE KEY']) expect(shown).not.toContain(secret);
 });
 
 test('a secret value that no process can take is refused without being shown', async () => {

@@ -7,17 +7,20 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { FLEETS, GAME_SERVERS, NODES } from '../../src/domain/kinds.ts';
 import {
   aPuppet,
+  createPuppet,
   eventsAbout,
   isRunning,
   logsOf,
   refTo,
   serversOf,
+  startPuppet,
   stateOf,
   tell,
+  untilEnded,
   untilReady,
   untilState,
 } from '../support/games.ts';
-import { aFleet, aGameServer } from '../support/objects.ts';
+import { aFleet } from '../support/objects.ts';
 import { startRegatta } from '../support/regatta.ts';
 
 let regatta;
@@ -34,8 +37,8 @@ beforeAll(async () => {
 });
 afterAll(() => regatta?.close());
 
-const create = (name, spec) => regatta.store.create(GAME_SERVERS, aGameServer({ name, spec: aPuppet(spec) }));
-const start = (name, spec) => create(name, spec).then(() => untilState(regatta, name, 'Ready'));
+const create = (name, spec) => createPuppet(regatta, name, spec);
+const start = (name, spec) => startPuppet(regatta, name, spec);
 const remove = (name) => regatta.store.delete(GAME_SERVERS, refTo(name)).then(() => untilState(regatta, name, 'gone'));
 const fixedPort = (hostPort, protocol = 'UDP') => [
   { name: 'game', portPolicy: 'Static', containerPort: 7654, hostPort, protocol },
@@ -148,7 +151,7 @@ describe('the end of a game', () => {
     const children = [await tell(server, 'spawn', { detached: true }), await tell(server, 'spawn', { env: {} })];
     expect(await Promise.all(children.map(isRunning))).toEqual([true, true]);
     await tell(server, 'exit', 3);
-    await expect.poll(() => Promise.all(children.map(isRunning))).toEqual([false, false]);
+    await untilEnded(children);
   });
 
   test('missed health pings make the server Unhealthy', async () => {
@@ -163,7 +166,7 @@ describe('the end of a game', () => {
     const child = await tell(server, 'spawn', { detached: true });
     process.kill(sidecarPid, 'SIGKILL');
     await untilState(regatta, 'orphan', 'Unhealthy');
-    await expect.poll(() => Promise.all([pid, child].map(isRunning))).toEqual([false, false]);
+    await untilEnded([pid, child]);
     await expect.poll(() => eventsAbout(regatta, 'orphan')).toContain('sidecar died');
   });
 

@@ -12,17 +12,13 @@ import { KubernetesStore } from '../../src/adapters/kubernetes/store.ts';
 import { issueAuthority, issueCertificate } from '../../src/adapters/pki/issue.ts';
 import { FLEETS, GAME_SERVERS } from '../../src/domain/kinds.ts';
 import { codeBlocksOf } from '../support/docs.ts';
+import { untilReady } from '../support/games.ts';
 import { aFleet, aGameServer } from '../support/objects.ts';
-import { Regatta, type RegattaOptions, ROOT, runRegatta } from '../support/regatta.ts';
+import { prepare } from '../support/prepare.ts';
+import { type Regatta, type RegattaOptions, ROOT, runRegatta } from '../support/regatta.ts';
 
 const HARBOR = { namespace: 'default', name: 'harbor' };
 const ANY_PORTS = ['--api-port', '0', '--allocator-port', '0'];
-
-function prepare(options?: RegattaOptions) {
-  const regatta = new Regatta(options);
-  onTestFinished(() => regatta.close());
-  return regatta;
-}
 
 const start = (options?: RegattaOptions) => prepare(options).start();
 const servers = async ({ store }: Regatta) => (await store.list(GAME_SERVERS)).items;
@@ -156,6 +152,18 @@ describe('up refuses in one line, and changes nothing', () => {
     writeFileSync(file, bytes.fill('x'));
     await expectRefusal(regatta, [], /is damaged/);
   });
+});
+
+test('a database that is refused after a crash keeps its file and its log as they are', async () => {
+  const regatta = await start({ files: [aFleet({ replicas: 30 })] });
+  await untilReady(regatta, 'harbor', 30);
+  await regatta.restart();
+  await regatta.allocate('harbor');
+  await regatta.kill();
+  const file = join(regatta.dataDir, 'regatta.db');
+  expect(statSync(`${file}-wal`).size).toBeGreaterThan(0);
+  writeFileSync(file, readFileSync(file).fill('x', 4096));
+  await expectRefusal(regatta, [], /is damaged/);
 });
 
 describe('down', () => {

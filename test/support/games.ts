@@ -6,6 +6,7 @@ import { expect } from 'vitest';
 import { identify } from '../../src/adapters/processes/process-table.ts';
 import { ignoring } from '../../src/domain/errors.ts';
 import { EVENTS, GAME_SERVERS } from '../../src/domain/kinds.ts';
+import { aGameServer } from './objects.ts';
 
 const PUPPET = fileURLToPath(new URL('puppet-game.mjs', import.meta.url));
 
@@ -57,6 +58,31 @@ export async function untilState(regatta, name, state) {
   await expect.poll(() => stateOf(regatta, name)).toBe(state);
   return findServer(regatta, name);
 }
+
+export const createPuppet = ({ store }, name, spec = undefined) =>
+  store.create(GAME_SERVERS, aGameServer({ name, spec: aPuppet(spec) }));
+
+/** Returns the server once it is Ready. */
+export const startPuppet = (regatta, name, spec = undefined) =>
+  createPuppet(regatta, name, spec).then(() => untilState(regatta, name, 'Ready'));
+
+/** The game's and its sidecar's. */
+export async function pidsOf(server): Promise<number[]> {
+  const { pid, sidecarPid } = await tell(server, 'describe');
+  return [pid, sidecarPid];
+}
+
+export const untilEnded = (pids: number[]) => expect.poll(() => Promise.all(pids.map(isRunning))).not.toContain(true);
+
+/** The `match` label of each Allocated server, by the server's name. */
+export const storedMatches = async ({ store }) =>
+  Object.fromEntries(
+    (await store.list(GAME_SERVERS)).items
+      .filter(({ status }) => status.state === 'Allocated')
+      .map(({ metadata }) => [metadata.name, metadata.labels.match]),
+  );
+
+export const forMatch = (match: string) => ({ metadata: { labels: { match } } });
 
 export const serversOf = async ({ store }, fleet) =>
   (await store.list(GAME_SERVERS, { labels: { matchLabels: { 'agones.dev/fleet': fleet } } })).items;

@@ -30,7 +30,7 @@ const commands = {
     flags,
   }),
   label,
-  sdk: (path) => sdk('POST', path),
+  sdk: (path, body) => sdk('POST', path, body),
   mute: () => clearInterval(pings),
   print: (text) => writeFileSync('/dev/stdout', `${text}\n`),
   spawn: (options) => spawn('/bin/sleep', ['600'], { stdio: 'inherit', ...options }).pid,

@@ -22,16 +22,22 @@ interface RunOptions {
   env?: Record<string, string | undefined>;
   /** For standard input. */
   input?: string | Buffer;
+  /** A descriptor for standard error, which is then missing from `output`. */
+  stderr?: number;
 }
 
 /** Starts a command. `output` grows as it prints, and `ended` gives all of it with the exit code. */
-export function spawnRegatta(args: string[], { cwd = ROOT, env = {}, input = '' }: RunOptions = {}) {
+export function spawnRegatta(args: string[], { cwd = ROOT, env = {}, input = '', stderr }: RunOptions = {}) {
   // The developer's own installations stay out of reach.
   const isolated = { ...process.env, KUBECONFIG: undefined, REGATTA_DATA_DIR: undefined, ...env };
-  const child = spawn(process.execPath, [REGATTA, ...args], { cwd, env: isolated });
+  const child = spawn(process.execPath, [REGATTA, ...args], {
+    cwd,
+    env: isolated,
+    stdio: ['pipe', 'pipe', stderr ?? 'pipe'],
+  });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) {
-    child[name].setEncoding('utf8').on('data', (text) => {
+    child[name]?.setEncoding('utf8').on('data', (text) => {
       output[name] += text;
     });
   }
@@ -59,7 +65,7 @@ async function reservePorts() {
   }
 }
 
-export interface RegattaOptions extends Pick<RunOptions, 'cwd' | 'env'> {
+export interface RegattaOptions extends Pick<RunOptions, 'cwd' | 'env' | 'stderr'> {
   /** `simulated` unless given. */
   runtime?: 'process' | 'simulated';
   /** For `-f`: paths, or manifests as objects. */
@@ -90,6 +96,9 @@ export class Regatta {
   /** The latest `regatta up`. */
   up: ReturnType<typeof spawnRegatta>;
 
+  /** Runs in `close()`, once every process has ended. */
+  beforeRemoval?: () => void;
+
   #options: RegattaOptions;
   #releasePorts: () => void;
   #agent: Agent;
@@ -115,7 +124,7 @@ export class Regatta {
   /** Runs `regatta up` until it is ready. The changes hold for later starts too. */
   async start(changes: RegattaOptions = {}): Promise<this> {
     this.#options = { ...this.#options, ...changes };
-    const { runtime = 'simulated', files = [], flags = [], cwd, env } = this.#options;
+    const { runtime = 'simulated', files = [], flags = [], cwd, env, stderr } = this.#options;
     if (!this.portRange) ({ range: this.portRange, release: this.#releasePorts } = await reservePorts());
     const hasRange = flags.some((flag, index) => flag === '--port-range' && !flags[index + 1].includes('='));
     const args = [
@@ -124,9 +133,9 @@ export class Regatta {
       ...files.flatMap((file) => ['-f', typeof file === 'string' ? file : this.file(file)]),
       ...flags,
     ];
-    const up = spawnRegatta(args, { cwd, env });
+    const up = spawnRegatta(args, { cwd, env, stderr });
     this.up = up;
-    if (process.env.REGATTA_TEST_LOG) up.child.stderr.on('data', (text) => process.stderr.write(text));
+    if (process.env.REGATTA_TEST_LOG) up.child.stderr?.on('data', (text) => process.stderr.write(text));
     [, this.apiUrl, this.allocatorUrl] = await new Promise<string[]>((resolve, reject) => {
       up.child.stdout.on('data', () => {
         const ready = /Regatta is ready.*API: +(\S+).*Allocator: +(\S+)\n/s.exec(up.output.stdout);
@@ -190,6 +199,7 @@ export class Regatta {
       await endAllGames({ dataDir: this.dataDir, clock: systemClock, log: testLog });
     }
     this.#releasePorts?.();
+    this.beforeRemoval?.();
     rmSync(this.folder, { recursive: true, force: true });
   }
 
