@@ -1,9 +1,17 @@
+import { renameSync, statSync } from 'node:fs';
 import { Worker } from 'node:worker_threads';
-import { messageOf, RegattaError } from '../../domain/errors.ts';
+import { hasReason, messageOf, RegattaError } from '../../domain/errors.ts';
 import type { KubeObject } from '../../domain/objects/meta.ts';
 import { createSharing } from './sharing.ts';
 import type { EmbeddedSetup } from './store.ts';
 import type { Command, Report } from './worker-protocol.ts';
+
+/** As it closes, SQLite folds its log into the file and deletes the log, unless it finds that the file has moved. */
+async function endUntouched(worker: Worker, file: string): Promise<unknown> {
+  if (!statSync(`${file}-wal`, { throwIfNoEntry: false })?.size) return worker.terminate();
+  renameSync(file, `${file}.refused`);
+  return worker.terminate().finally(() => renameSync(`${file}.refused`, file));
+}
 
 /** Starts the worker that owns the database, and reads all that is stored. */
 export async function openSqliteJournal(
@@ -38,7 +46,7 @@ export async function openSqliteJournal(
   });
 
   const version = await nextReport().catch(async (error: unknown) => {
-    await worker.terminate();
+    await (hasReason(error, 'Invalid') ? endUntouched(worker, file) : worker.terminate());
     throw error;
   });
   return {
