@@ -60,7 +60,7 @@ describe.skipIf(!hasTool('prlimit'))('a disk that takes no more', () => {
   test('does not end Regatta when its log is there too, and the log goes on afterwards', async () => {
     const regatta = prepare();
     const logFile = regatta.file('', 'log');
-    const { pid } = (await regatta.start({ stderr: openSync(logFile, 'a') })).up.child;
+    const { pid } = (await regatta.start({ descriptors: { 2: openSync(logFile, 'a') } })).up.child;
     await regatta.run(['credentials', 'issue', 'first']);
 
     limitFiles(pid, 0);
@@ -128,7 +128,7 @@ describe.skipIf(!canMount())('on a small disk of its own', () => {
   test('when it stalls, with the log on it, reads go on, writes are refused, and a key finds the one that landed', async () => {
     const { regatta, disk, match, name } = await startMatch(3);
     const logFile = join(regatta.dataDir, 'log');
-    await regatta.restart({ stderr: openSync(logFile, 'a') });
+    await regatta.restart({ descriptors: { 2: openSync(logFile, 'a') } });
     const ask = (match: string) => regatta.allocate(forMatch(match), { 'idempotency-key': match });
     const thaw = await disk.freeze();
     try {

@@ -22,18 +22,19 @@ interface RunOptions {
   env?: Record<string, string | undefined>;
   /** For standard input. */
   input?: string | Buffer;
-  /** A descriptor for standard error, which is then missing from `output`. */
-  stderr?: number;
+  /** Open files, by the descriptor that they become. With a 2, standard error is missing from `output`. */
+  descriptors?: Record<number, number>;
 }
 
 /** Starts a command. `output` grows as it prints, and `ended` gives all of it with the exit code. */
-export function spawnRegatta(args: string[], { cwd = ROOT, env = {}, input = '', stderr }: RunOptions = {}) {
+export function spawnRegatta(args: string[], { cwd = ROOT, env = {}, input = '', descriptors }: RunOptions = {}) {
   // The developer's own installations stay out of reach.
   const isolated = { ...process.env, KUBECONFIG: undefined, REGATTA_DATA_DIR: undefined, ...env };
+  const stdio = Array.from(Object.assign(['pipe', 'pipe', 'pipe'], descriptors), (each) => each ?? 'ignore');
   const child = spawn(process.execPath, [REGATTA, ...args], {
     cwd,
     env: isolated,
-    stdio: ['pipe', 'pipe', stderr ?? 'pipe'],
+    stdio,
   });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) {
@@ -65,7 +66,7 @@ async function reservePorts() {
   }
 }
 
-export interface RegattaOptions extends Pick<RunOptions, 'cwd' | 'env' | 'stderr'> {
+export interface RegattaOptions extends Pick<RunOptions, 'cwd' | 'env' | 'descriptors'> {
   /** `simulated` unless given. */
   runtime?: 'process' | 'simulated';
   /** For `-f`: paths, or manifests as objects. */
@@ -124,7 +125,7 @@ export class Regatta {
   /** Runs `regatta up` until it is ready. The changes hold for later starts too. */
   async start(changes: RegattaOptions = {}): Promise<this> {
     this.#options = { ...this.#options, ...changes };
-    const { runtime = 'simulated', files = [], flags = [], cwd, env, stderr } = this.#options;
+    const { runtime = 'simulated', files = [], flags = [], cwd, env, descriptors } = this.#options;
     if (!this.portRange) ({ range: this.portRange, release: this.#releasePorts } = await reservePorts());
     const hasRange = flags.some((flag, index) => flag === '--port-range' && !flags[index + 1].includes('='));
     const args = [
@@ -133,7 +134,7 @@ export class Regatta {
       ...files.flatMap((file) => ['-f', typeof file === 'string' ? file : this.file(file)]),
       ...flags,
     ];
-    const up = spawnRegatta(args, { cwd, env, stderr });
+    const up = spawnRegatta(args, { cwd, env, descriptors });
     this.up = up;
     if (process.env.REGATTA_TEST_LOG) up.child.stderr?.on('data', (text) => process.stderr.write(text));
     [, this.apiUrl, this.allocatorUrl] = await new Promise<string[]>((resolve, reject) => {
