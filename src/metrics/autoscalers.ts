@@ -11,7 +11,7 @@ export function observeAutoscalers(catalog: Catalog, { autoscalers }: Sources): 
         if (isDeleting(autoscaler)) continue;
         const { name, namespace = '' } = autoscaler.metadata;
         const own = { name, namespace, fleet_name: autoscaler.spec.fleetName };
-        readOf(autoscaler)((value, labels) => give(value, { ...own, ...labels }));
+        readOf(autoscaler)((value, labels) => give(value, own, labels));
       }
     });
 

@@ -2,8 +2,8 @@ import type { Histogram } from './histogram.ts';
 
 export type Labels = Readonly<Record<string, string>>;
 
-/** Called at each scrape, to give every series of one metric. */
-export type Read<Value> = (give: (value: Value, labels?: Labels) => void) => void;
+/** Called at each scrape, to give every series of one metric. Neighbours may share `labels`, and differ in `more`. */
+export type Read<Value> = (give: (value: Value, labels?: Labels, more?: Labels) => void) => void;
 
 export type Family = { readonly name: string; readonly help: string } & (
   | { readonly type: 'counter' | 'gauge'; readonly read: Read<number> }

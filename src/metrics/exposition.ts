@@ -3,7 +3,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import type { Catalog, Family } from './catalog.ts';
 import { Histogram, LATENCIES } from './histogram.ts';
-import { headOf, linesOf, type Series } from './text-format.ts';
+import { type Series, textOf } from './text-format.ts';
 
 /** Thousands of Fleets make a long page, and allocations must not wait for all of it. */
 const CHARACTERS_PER_TURN = 128 * 1024;
@@ -15,7 +15,7 @@ async function readAll(catalog: Catalog): Promise<Map<Family, Series[]>> {
   const readings = new Map<Family, Series[]>();
   for (const family of catalog.families()) {
     const series: Series[] = [];
-    family.read((value, labels) => series.push([value, labels]));
+    family.read((value, labels, more) => series.push([value, labels, more]));
     if (series.length === 0) continue;
     readings.set(family, series);
     await nextTurn();
@@ -25,10 +25,9 @@ async function readAll(catalog: Catalog): Promise<Map<Family, Series[]>> {
 
 async function* partsOf(readings: Map<Family, Series[]>, ending: string): AsyncIterable<string> {
   let part = '';
-  for (const [family, all] of readings) {
-    part += headOf(family);
-    for (const series of all) {
-      part += linesOf(family.name, series);
+  for (const [family, series] of readings) {
+    for (const text of textOf(family, series)) {
+      part += text;
       if (part.length < CHARACTERS_PER_TURN) continue;
       yield part;
       part = '';

@@ -13,7 +13,8 @@ export function observeFleets(catalog: Catalog, { fleets, sets }: Sources): void
     (give) => {
       for (const fleet of fleets.values()) {
         const { name, namespace = '' } = fleet.metadata;
-        if (!isDeleting(fleet)) read(fleet, (value, labels) => give(value, { name, namespace, ...labels }));
+        const own = { name, namespace };
+        if (!isDeleting(fleet)) read(fleet, (value, labels) => give(value, own, labels));
       }
     };
 

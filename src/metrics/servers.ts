@@ -59,7 +59,7 @@ export class ServerMetrics {
       (give) => {
         for (const group of this.#groups.values()) {
           if (this.#dropIfOver(group)) continue;
-          for (const [type, value] of read(group)) give(value, { ...group.labels, type });
+          for (const [type, value] of read(group)) give(value, group.labels, { type });
         }
       };
     const counts = byState((group) => group.counts);
@@ -80,7 +80,7 @@ export class ServerMetrics {
         let room = MAX_PLAYER_SERVERS;
         for (const [{ group }, { metadata, status }] of this.#withPlayers) {
           if (room-- === 0) return;
-          if (status.players) give(read(status.players), { ...group.labels, name: metadata.name });
+          if (status.players) give(read(status.players), group.labels, { name: metadata.name });
         }
       };
     const connected = byServer(({ count }) => count);

@@ -2,22 +2,19 @@
 import type { Family, Labels } from './catalog.ts';
 import type { Histogram } from './histogram.ts';
 
-export type Series = readonly [value: number | Histogram, labels: Labels | undefined];
+export type Series = readonly [value: number | Histogram, labels?: Labels, more?: Labels];
 
 const SPECIAL = /[\\"\n]/g;
 const escaped = (character: string) => (character === '\n' ? '\\n' : `\\${character}`);
 const braced = (pairs: string) => pairs && `{${pairs}}`;
 
-function pairsOf(labels: Labels | undefined): string {
-  let pairs = '';
+function withPairs(earlier: string, labels: Labels | undefined): string {
+  let pairs = earlier;
   for (const key in labels) pairs += `${pairs && ','}${key}="${labels[key]?.replace(SPECIAL, escaped)}"`;
   return pairs;
 }
 
-export const headOf = ({ name, help, type }: Family): string => `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n`;
-
-export function linesOf(name: string, [value, labels]: Series): string {
-  const pairs = pairsOf(labels);
+function linesOf(name: string, pairs: string, value: number | Histogram): string {
   if (typeof value === 'number') return `${name}${braced(pairs)} ${value}\n`;
   const bucket = `${name}_bucket{${pairs}${pairs && ','}le="`;
   let [lines, count] = ['', 0];
@@ -26,4 +23,14 @@ export function linesOf(name: string, [value, labels]: Series): string {
     lines += `${bucket}${value.bounds[index] ?? '+Inf'}"} ${count}\n`;
   }
   return `${lines}${name}_sum${braced(pairs)} ${value.sum}\n${name}_count${braced(pairs)} ${count}\n`;
+}
+
+export function* textOf({ name, help, type }: Family, series: readonly Series[]): Iterable<string> {
+  yield `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n`;
+  let shared: Labels | undefined;
+  let sharedPairs = '';
+  for (const [value, labels, more] of series) {
+    if (labels !== shared) [shared, sharedPairs] = [labels, withPairs('', labels)];
+    yield linesOf(name, withPairs(sharedPairs, more), value);
+  }
 }
