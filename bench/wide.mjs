@@ -1,32 +1,31 @@
 // Runs each case at a small and a tenfold size. Ten times the work should take no more than ten times the CPU, and
 // should keep no allocation waiting.
-import { whileAsking } from './load.mjs';
-import { PROTOCOLS } from './protocols.mjs';
+import { once } from 'node:events';
+import { Worker } from 'node:worker_threads';
 import { aFleet, FLEETS, RUN_GAME, withRegatta } from './regatta.mjs';
 import { fail, figure, report } from './terminal.mjs';
 import { CASES } from './wide-cases.mjs';
-
-const matchLabels = { 'agones.dev/fleet': 'probe' };
-/** Takes the same server again and again. Each time is a durable write, and the Fleet never runs out. */
-const PROBE = JSON.stringify({ gameServerSelectors: [{ matchLabels, gameServerState: 'ALLOCATED' }, { matchLabels }] });
 
 function measure(dir, { run, runtime }, scale) {
   const use = async (regatta) => {
     await regatta.create(FLEETS, aFleet('probe', 1, { game: RUN_GAME }));
     await regatta.whenReady('probe', 1);
+    const probe = new Worker(new URL('wide-probe.mjs', import.meta.url), { workerData: regatta.target });
+    async function tellProbe(order) {
+      probe.postMessage(order);
+      return (await once(probe, 'message'))[0];
+    }
     const rows = [];
     async function time(what, action) {
-      const row = { what };
-      const timed = async () => {
-        const [startMs, startCpuMs] = [performance.now(), regatta.cpuMs()];
-        await action();
-        Object.assign(row, { wallMs: performance.now() - startMs, cpuMs: regatta.cpuMs() - startCpuMs });
-      };
-      const { worstMs, firstFailure } = await whileAsking(regatta.target, PROTOCOLS.rest, () => PROBE, timed);
+      await tellProbe('start');
+      const [startMs, startCpuMs] = [performance.now(), regatta.cpuMs()];
+      await action();
+      const row = { what, wallMs: performance.now() - startMs, cpuMs: regatta.cpuMs() - startCpuMs };
+      const { worstMs, firstFailure } = await tellProbe('stop');
       if (firstFailure) fail(`an allocation got no server during "${what}": ${firstFailure}`);
       rows.push({ ...row, worstMs });
     }
-    await run({ regatta, scale, time });
+    await run({ regatta, scale, time }).finally(() => probe.terminate());
     return rows;
   };
   return withRegatta(dir, use, runtime);
