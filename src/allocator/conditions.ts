@@ -16,10 +16,18 @@ export interface Axis {
   readonly read: (server: GameServer) => Value;
 }
 
+/** A tally's bounds on both sides, such as the ratings that suit a player. */
+export interface Window {
+  readonly min: number;
+  readonly max: number;
+}
+
 /** It depends on its axis alone, and gives one answer all over any range of values that has no edge in it. */
 export interface Condition extends Axis {
   readonly edges: readonly Value[];
   readonly holds: (server: GameServer) => boolean;
+  /** Present if it holds for no value outside these. */
+  readonly window?: Window;
 }
 
 /** No label may have this value. */
@@ -46,13 +54,15 @@ function onLabel(requirement: LabelRequirement): Condition {
 function onTally(
   name: string,
   read: (server: GameServer) => number | undefined,
-  bounds: readonly (number | undefined)[],
+  [min, max]: readonly (number | undefined)[],
   part: ServerSelector,
 ): Condition {
   const holds = (server: GameServer) => isAvailable(server, part);
-  const edges = bounds.filter((bound): bound is number => Boolean(bound));
+  const edges = [min, max].filter((bound): bound is number => Boolean(bound));
+  // A server that tracks no players is within any bounds on them.
+  const window = min && max && !part.players ? { min, max } : undefined;
   return edges.length > 0
-    ? { name: `tally ${name}`, read: (server) => read(server) ?? NO_TALLY, edges: [NO_TALLY, ...edges], holds }
+    ? { name: `tally ${name}`, read: (server) => read(server) ?? NO_TALLY, edges: [NO_TALLY, ...edges], holds, window }
     : isTrue(`has tally ${name}`, holds);
 }
 

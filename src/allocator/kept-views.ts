@@ -1,5 +1,5 @@
+import { type Term, TermIndex } from '../domain/allocation/terms.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { type Term, TermIndex } from './terms.ts';
 import type { View } from './view.ts';
 
 interface Kept {

@@ -1,13 +1,13 @@
 import type { StateCounts } from '../domain/allocation/explain.ts';
 import { countedStateOf, isInScope, matchesSelector } from '../domain/allocation/match.ts';
 import type { ServerSelector } from '../domain/allocation/request.ts';
+import { forEachTermOnlyIn, TermIndex } from '../domain/allocation/terms.ts';
 import type { NodeLoads } from '../domain/gameserver/node-loads.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import type { State } from '../domain/gameserver/state.ts';
 import { conditionsToCount, conditionsToTake } from './conditions.ts';
 import { KeptViews } from './kept-views.ts';
 import { isRandom, type Ordering, takingOrderOf } from './order.ts';
-import { forEachTermOnlyIn, TermIndex } from './terms.ts';
 import { type Matches, type Shape, View } from './view.ts';
 
 interface Slot {

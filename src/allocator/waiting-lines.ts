@@ -1,7 +1,9 @@
 import { matchesRequest } from '../domain/allocation/match.ts';
-import type { AllocationRequest } from '../domain/allocation/request.ts';
+import type { AllocationRequest, ServerSelector } from '../domain/allocation/request.ts';
+import { TermIndex } from '../domain/allocation/terms.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { type Term, TermIndex } from './terms.ts';
+import { conditionsToTake } from './conditions.ts';
+import { Windows } from './windows.ts';
 
 export interface Waiter {
   readonly arrival: number;
@@ -12,17 +14,21 @@ export interface Waiter {
 export interface Line {
   readonly key: string;
   readonly request: AllocationRequest;
-  /** Every server that fits has one of these. */
-  readonly terms: readonly Term[];
+  /** Each takes it out of one place in an index. */
+  readonly unlist: (() => void)[];
   readonly waiters: Set<Waiter>;
   /** Those that have picked a server. They keep their place, in case that fails. */
   readonly busy: Set<Waiter>;
 }
 
-/** One namespace's lines, by term, so that a change to a server is not tested against every one of them. */
+/** A term with more lines than this no longer narrows the search. */
+const CROWD = 16;
+
+/** One namespace's lines, by term or by window, so that a change to a server is not tested against every one of them. */
 export class WaitingLines {
   readonly #lines = new Map<string, Line>();
   readonly #byTerm = new TermIndex<Line>();
+  readonly #byWindow = new Windows<Line>();
 
   get isEmpty(): boolean {
     return this.#lines.size === 0;
@@ -44,29 +50,44 @@ export class WaitingLines {
     line.busy.delete(waiter);
     if (line.waiters.size > 0) return;
     this.#lines.delete(line.key);
-    for (const term of line.terms) this.#byTerm.delete(term, line);
+    for (const unlist of line.unlist) unlist();
   }
 
   /** Of the waiters that the server fits and that have picked none, the one that came first. */
   firstFor(server: GameServer): Waiter | undefined {
     let first: Waiter | undefined;
-    this.#byTerm.forEachOf(server, ({ request, waiters, busy }) => {
+    const consider = ({ request, waiters, busy }: Line) => {
       if (!matchesRequest(server, request)) return;
       for (const waiter of waiters) {
         if (busy.has(waiter)) continue;
         if (!first || waiter.arrival < first.arrival) first = waiter;
         break;
       }
-    });
+    };
+    this.#byTerm.forEachOf(server, consider);
+    this.#byWindow.forEachOf(server, consider);
     return first;
   }
 
   #open(key: string, request: AllocationRequest): Line {
-    // Under a match's own label, say, rather than its Fleet's.
-    const terms = request.selectors.flatMap((selector) => this.#byTerm.quietestAnchorOf(selector));
-    const line: Line = { key, request, terms, waiters: new Set(), busy: new Set() };
+    const line: Line = { key, request, unlist: [], waiters: new Set(), busy: new Set() };
     this.#lines.set(key, line);
-    for (const term of terms) this.#byTerm.add(term, line);
+    for (const selector of request.selectors) this.#list(line, selector);
     return line;
+  }
+
+  /** Under a match's own label, say, or a player's range of ratings, rather than under the Fleet's label. */
+  #list(line: Line, selector: ServerSelector): void {
+    const terms = this.#byTerm.quietestAnchorOf(selector);
+    const isCrowded = terms.some((term) => this.#byTerm.countUnder(term) > CROWD);
+    const narrow = isCrowded ? conditionsToTake(selector).find(({ window }) => window) : undefined;
+    if (narrow?.window) {
+      line.unlist.push(this.#byWindow.add(narrow, narrow.window, line));
+      return;
+    }
+    for (const term of terms) {
+      this.#byTerm.add(term, line);
+      line.unlist.push(() => this.#byTerm.delete(term, line));
+    }
   }
 }

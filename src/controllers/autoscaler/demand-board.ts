@@ -1,5 +1,5 @@
 import type { AllocationRequest } from '../../domain/allocation/request.ts';
-import { planShares, type Supplier, suppliersFor } from '../../domain/autoscaler/demand.ts';
+import { planShares, type Supplier, Suppliers } from '../../domain/autoscaler/demand.ts';
 import { headroomOf } from '../../domain/autoscaler/rule.ts';
 import { NO_SHARE, type Share } from '../../domain/autoscaler/situation.ts';
 import { isSameJson } from '../../domain/objects/equal.ts';
@@ -63,9 +63,11 @@ export class DemandBoard {
   #update(namespace: string): void {
     const board = this.#boards.get(namespace);
     if (!board?.isStale) return;
-    const suppliers = this.#registry.fleetKeysIn(namespace).flatMap((fleetKey) => this.#supplierOf(fleetKey) ?? []);
+    const suppliers = new Suppliers(
+      this.#registry.fleetKeysIn(namespace).flatMap((key) => this.#supplierOf(key) ?? []),
+    );
     for (const request of board.unserved.values()) {
-      const asked = [...suppliersFor(request, suppliers)].find(({ headroom }) => headroom > 0)?.scaler;
+      const asked = [...suppliers.for(request)].find(({ headroom }) => headroom() > 0)?.scaler;
       asked?.noteAsked();
       if (asked?.isAsleep) this.#onChange(asked);
     }
@@ -80,8 +82,10 @@ export class DemandBoard {
     const scaler = this.#registry.inChargeOf(fleetKey) ?? this.#registry.ofFleet(fleetKey).find((s) => s.isAsleep);
     const fleet = scaler?.fleet;
     if (!scaler || !fleet || isDeleting(fleet)) return undefined;
-    if (scaler.verdict?.is !== 'rule') return { scaler, fleet, headroom: Number.POSITIVE_INFINITY };
+    if (scaler.verdict?.is !== 'rule') return { scaler, fleet, headroom: () => Number.POSITIVE_INFINITY };
     const { rule } = scaler.verdict;
-    return { scaler, fleet, rule, headroom: headroomOf(rule, fleet, this.#context.roster.totalsOf(fleet)) };
+    let known: number | undefined;
+    const headroom = () => (known ??= headroomOf(rule, fleet, this.#context.roster.totalsOf(fleet)));
+    return { scaler, fleet, rule, headroom };
   }
 }

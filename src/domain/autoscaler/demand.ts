@@ -3,6 +3,7 @@
 import { applyAllocation } from '../allocation/apply.ts';
 import { matchesRequest, matchesSelector } from '../allocation/match.ts';
 import type { AllocationRequest } from '../allocation/request.ts';
+import { forEachTermOnlyIn, TermIndex } from '../allocation/terms.ts';
 import type { Fleet } from '../fleet/schema.ts';
 import { withGameServerDefaults } from '../gameserver/defaults.ts';
 import type { GameServer } from '../gameserver/schema.ts';
@@ -17,8 +18,8 @@ export interface Supplier {
   readonly fleet: Fleet;
   /** Absent when a webhook or a Wasm module decides: only that knows how far the Fleet may grow. */
   readonly rule?: Rule;
-  /** How many more of its servers could be allocated. */
-  readonly headroom: number;
+  /** How many more of its servers could be allocated. Worked out only for those that are asked for. */
+  readonly headroom: () => number;
 }
 
 const newServers = new WeakMap<Fleet, GameServer>();
@@ -37,12 +38,25 @@ function newServerOf(fleet: Fleet): GameServer {
   return server;
 }
 
-/** Those whose new servers would match, in the order of the selectors, then as given. One may come up twice. */
-export function* suppliersFor<S extends Supplier>(request: AllocationRequest, suppliers: readonly S[]): Iterable<S> {
-  for (const selector of request.selectors) {
-    for (const supplier of suppliers) {
-      const server = newServerOf(supplier.fleet);
-      if (matchesSelector(server, selector)) yield supplier;
+/** Suppliers by the terms of their new servers, so that a request is not tested against every Fleet. */
+export class Suppliers<S extends Supplier> {
+  readonly #byTerm = new TermIndex<{ readonly supplier: S; readonly rank: number }>();
+
+  constructor(suppliers: readonly S[]) {
+    for (const [rank, supplier] of suppliers.entries()) {
+      const entry = { supplier, rank };
+      forEachTermOnlyIn(newServerOf(supplier.fleet), undefined, (term) => this.#byTerm.add(term, entry));
+    }
+  }
+
+  /** Those whose new servers would match, in the order of the selectors, then as given. One may come up twice. */
+  *for({ selectors }: AllocationRequest): Iterable<S> {
+    for (const selector of selectors) {
+      if (selector.gameServerState !== 'Ready') continue;
+      const entries = this.#byTerm.quietestAnchorOf(selector).flatMap((term) => [...this.#byTerm.under(term)]);
+      for (const { supplier } of entries.sort((a, b) => a.rank - b.rank)) {
+        if (matchesSelector(newServerOf(supplier.fleet), selector)) yield supplier;
+      }
     }
   }
 }
@@ -78,13 +92,14 @@ function countAdded(rule: Rule, server: GameServer, request: AllocationRequest, 
 /** Gives each waiting request to the first supplier that matches it and has room for it. */
 export function planShares<S extends Supplier>(
   lines: readonly { readonly request: AllocationRequest; readonly count: number }[],
-  suppliers: readonly S[],
+  suppliers: Suppliers<S>,
 ): Map<S, Share> {
   const shares = new Map<S, Share>();
   for (const { request, count } of lines) {
     let left = count;
-    for (const supplier of suppliersFor(request, suppliers)) {
-      const { fleet, rule, headroom } = supplier;
+    for (const supplier of suppliers.for(request)) {
+      const { fleet, rule } = supplier;
+      const headroom = supplier.headroom();
       const share = shares.get(supplier) ?? NO_SHARE;
       if (!rule || share.servers >= headroom) continue;
       const server = newServerOf(fleet);

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { aFleet } from '../../../test/support/objects.ts';
 import { Census } from '../fleet/census.ts';
-import { planShares } from './demand.ts';
+import { planShares, Suppliers } from './demand.ts';
 import { fromReply, urlOf } from './review.ts';
 import { headroomOf, planSize } from './rule.ts';
 import { isScheduleActive } from './schedule.ts';
@@ -82,7 +82,7 @@ describe('seven waiting requests', () => {
   const suppliers = ['harbor', 'quay'].map((name) => ({
     fleet: aFleet({ name, server }),
     rule: seats(5),
-    headroom: 9,
+    headroom: () => 9,
   }));
   const sharing = (bounds) => ['Allocated', 'Ready'].map((gameServerState) => ({ gameServerState, ...bounds }));
   const from = (name) => ({ gameServerState: 'Ready', matchLabels: { 'agones.dev/fleet': name } });
@@ -105,7 +105,7 @@ describe('seven waiting requests', () => {
       { harbor: [2, 0] },
     ],
   ])('%s', (_, request, expected) => {
-    const shares = planShares([{ request: { namespace: 'default', ...request }, count: 7 }], suppliers);
+    const shares = planShares([{ request: { namespace: 'default', ...request }, count: 7 }], new Suppliers(suppliers));
     const byName = [...shares].map(([{ fleet }, { servers, count }]) => [fleet.metadata.name, [servers, count]]);
     expect(Object.fromEntries(byName)).toEqual(expected);
   });

@@ -1,8 +1,9 @@
 // Terms are what servers are looked up by: a label with its value, or a value in a list.
-import type { ServerSelector } from '../domain/allocation/request.ts';
-import type { GameServer } from '../domain/gameserver/schema.ts';
-import { obtain } from '../domain/maps.ts';
-import { entryOf } from '../domain/objects/meta.ts';
+
+import type { GameServer } from '../gameserver/schema.ts';
+import { obtain } from '../maps.ts';
+import { entryOf } from '../objects/meta.ts';
+import type { ServerSelector } from './request.ts';
 
 export type Term = readonly [field: string, value: string];
 
