@@ -5,6 +5,7 @@ import { logFolder } from '../../adapters/processes/folder.ts';
 import { createLogWriter } from '../../adapters/processes/log-segments.ts';
 import { LAUNCH_FD, type Launch } from '../../adapters/processes/record.ts';
 import { GameRun } from '../../adapters/processes/sidecar/game-run.ts';
+import { closeInherited } from '../../adapters/processes/sidecar/inherited.ts';
 import { openMovingStore } from '../../adapters/processes/sidecar/moving-store.ts';
 import { systemClock as clock } from '../../ports/clock.ts';
 import { startSidecar } from '../../sdk/sidecar.ts';
@@ -19,6 +20,7 @@ async function readLaunch(pipe: Socket): Promise<Launch> {
 }
 
 async function main(): Promise<void> {
+  closeInherited();
   const pipe = new Socket({ fd: LAUNCH_FD, allowHalfOpen: true });
   const launch = await readLaunch(pipe);
   const { dataDir, token, logLevel } = launch;
