@@ -3,6 +3,7 @@
 
 import * as z from 'zod';
 import type { FieldCause } from '../errors.ts';
+import { obtain, setEntry } from '../maps.ts';
 import { forbidden, invalid, invalidUnquoted, MAX_CAUSES, notSupported, required, shortened } from './causes.ts';
 import { type Fields, isFields } from './fields.ts';
 import { closestName } from './suggest.ts';
@@ -39,108 +40,125 @@ function toCause(issue: z.core.$ZodIssue, schema: Schema, value: unknown, path: 
   return invalid(path, value, issue.message);
 }
 
+function unknownField(prefix: string, name: string, known: readonly string[]): FieldCause {
+  const meant = closestName(name, known);
+  const help = meant ? `did you mean "${meant}"?` : `the fields here are ${known.join(', ')}`;
+  return forbidden(prefix + name, `unknown field; ${help}`);
+}
+
 /** Go writes `""` and `0` for what was never set. They mean that wherever they are not valid values. */
 const isGoZero = (value: unknown, { code }: z.core.$ZodIssue): boolean =>
   code === 'too_small' ? !value : value === '' && (code === 'invalid_value' || code === 'invalid_format');
 
 const definitionOf = (schema: Schema) => (schema as z.core.$ZodTypes)._zod.def;
 
-class Reader {
-  readonly causes: FieldCause[] = [];
-  readonly #keepUnknownWithin: Schema | undefined;
-  #keepsUnknown = false;
+/** One reading of one input. */
+interface Walk {
+  readonly causes: FieldCause[];
+  readonly keepUnknownWithin: Schema | undefined;
+  keepsUnknown: boolean;
+}
 
-  constructor(keepUnknownWithin: Schema | undefined) {
-    this.#keepUnknownWithin = keepUnknownWithin;
-  }
+type Read = (walk: Walk, value: unknown, path: string, isOptional?: boolean) => unknown;
 
-  read(schema: Schema, value: unknown, path: string, isOptional = false): unknown {
-    if (this.causes.length >= MAX_CAUSES) return undefined;
-    const faultsBefore = this.causes.length;
-    const keptUnknown = this.#keepsUnknown;
-    this.#keepsUnknown ||= schema === this.#keepUnknownWithin;
-    const result = this.#readShape(schema, value, path, isOptional);
-    this.#keepsUnknown = keptUnknown;
+const refuse = ({ causes }: Walk, cause: FieldCause): undefined => void causes.push(cause);
 
-    const rule = rules.get(schema);
-    if (rule && result !== undefined && this.causes.length === faultsBefore) {
-      this.causes.push(...rule(result as never, path).slice(0, MAX_CAUSES));
-    }
-    return result;
-  }
-
-  #refuse(cause: FieldCause): undefined {
-    this.causes.push(cause);
-  }
-
-  #readShape(schema: Schema, value: unknown, path: string, isOptional: boolean): unknown {
-    const definition = definitionOf(schema);
-    switch (definition.type) {
-      case 'optional':
-      case 'nullable':
-        return value == null ? undefined : this.read(definition.innerType, value, path, true);
-      case 'default':
-        return (
-          (value == null ? undefined : this.read(definition.innerType, value, path, true)) ?? definition.defaultValue
-        );
-      case 'object':
-        if (!isFields(value)) return this.#refuse(wrongType(path, value, 'object'));
-        return this.#readFields(definition, value, path && `${path}.`);
-      case 'record':
-        if (!isFields(value)) return this.#refuse(wrongType(path, value, 'object'));
-        return this.#readEntries(definition.valueType, value, path);
-      case 'array':
-        if (!Array.isArray(value)) return this.#refuse(wrongType(path, value, 'array'));
-        return value.map((item, index) => this.read(definition.element, item, `${path}[${index}]`));
-      default:
-        return this.#readScalar(schema, value, path, isOptional);
-    }
-  }
-
-  #readScalar(schema: Schema, value: unknown, path: string, isOptional: boolean): unknown {
+function scalarReader(schema: Schema): Read {
+  const takesAnyString = schema instanceof z.ZodString && !schema.def.checks?.length;
+  return (walk, value, path, isOptional) => {
+    if (takesAnyString && typeof value === 'string') return value;
     const { data, error } = z.safeParse(schema, value);
     const issue = error?.issues.at(-1);
     if (!issue) return data;
-    return isOptional && isGoZero(value, issue) ? undefined : this.#refuse(toCause(issue, schema, value, path));
-  }
+    return isOptional && isGoZero(value, issue) ? undefined : refuse(walk, toCause(issue, schema, value, path));
+  };
+}
 
-  #readEntries(entrySchema: Schema, map: Fields, path: string): Fields {
-    // In YAML, a key with nothing under it is null.
-    const empty = definitionOf(entrySchema).type === 'object' ? {} : null;
-    return Object.fromEntries(
-      Object.entries(map).map(([key, entry]) => [
-        key,
-        this.read(entrySchema, entry ?? empty, `${path}[${shortened(key)}]`),
-      ]),
-    );
-  }
+function mapReader(entrySchema: Schema): Read {
+  const read = readerOf(entrySchema);
+  // In YAML, a key with nothing under it is null.
+  const empty = definitionOf(entrySchema).type === 'object' ? {} : null;
+  return (walk, given, path) => {
+    if (!isFields(given)) return refuse(walk, wrongType(path, given, 'object'));
+    const map: Fields = {};
+    for (const key in given) setEntry(map, key, read(walk, given[key] ?? empty, `${path}[${shortened(key)}]`));
+    return map;
+  };
+}
 
-  #readFields({ shape, catchall }: z.core.$ZodObjectDef, given: Fields, prefix: string): Fields {
+function objectReader({ shape, catchall }: z.core.$ZodObjectDef): Read {
+  const names = new Set(Object.keys(shape));
+  const known = Object.entries(shape).map(([name, it]) => ({ name, type: definitionOf(it).type, read: readerOf(it) }));
+  const isLoose = catchall && definitionOf(catchall).type === 'unknown';
+  return (walk, given, path) => {
+    if (!isFields(given)) return refuse(walk, wrongType(path, given, 'object'));
+    const prefix = path && `${path}.`;
     const fields: Fields = {};
-    for (const name in shape) {
-      const schema = shape[name] as Schema;
-      const isAbsent = given[name] == null;
-      if (isAbsent && definitionOf(schema).type === 'optional') continue;
-      const value =
-        isAbsent && definitionOf(schema).type !== 'default'
-          ? this.#refuse(required(prefix + name))
-          : this.read(schema, given[name], prefix + name);
+    for (const { name, type, read } of known) {
+      const written = given[name];
+      if (written == null && type === 'optional') continue;
+      const isMissing = written == null && type !== 'default';
+      const value = isMissing ? refuse(walk, required(prefix + name)) : read(walk, written, prefix + name);
       if (value !== undefined) fields[name] = value;
     }
-
-    const unknown = Object.keys(given).filter((name) => !Object.hasOwn(shape, name));
-    if (unknown.length === 0) return fields;
-    if (this.#keepsUnknown || (catchall && definitionOf(catchall).type === 'unknown')) {
-      return { ...fields, ...Object.fromEntries(unknown.map((name) => [name, given[name]])) };
-    }
-    for (const name of unknown.slice(0, MAX_CAUSES).map(shortened)) {
-      const meant = closestName(name, Object.keys(shape));
-      const help = meant ? `did you mean "${meant}"?` : `the fields here are ${Object.keys(shape).join(', ')}`;
-      this.#refuse(forbidden(prefix + name, `unknown field; ${help}`));
+    let unknown = 0;
+    for (const name in given) {
+      if (names.has(name)) continue;
+      if (walk.keepsUnknown || isLoose) setEntry(fields, name, given[name]);
+      else if (unknown++ < MAX_CAUSES) refuse(walk, unknownField(prefix, shortened(name), [...names]));
     }
     return fields;
+  };
+}
+
+function shapeReader(schema: Schema): Read {
+  const definition = definitionOf(schema);
+  switch (definition.type) {
+    case 'optional':
+    case 'nullable':
+    case 'default': {
+      const read = readerOf(definition.innerType);
+      const fallback = definition.type === 'default' ? definition : undefined;
+      return (walk, value, path) =>
+        (value == null ? undefined : read(walk, value, path, true)) ?? fallback?.defaultValue;
+    }
+    case 'object':
+      return objectReader(definition);
+    case 'record':
+      return mapReader(definition.valueType);
+    case 'array': {
+      const read = readerOf(definition.element);
+      return (walk, items, path) =>
+        Array.isArray(items)
+          ? items.map((item, index) => read(walk, item, `${path}[${index}]`))
+          : refuse(walk, wrongType(path, items, 'array'));
+    }
+    default:
+      return scalarReader(schema);
   }
 }
+
+const readers = new Map<Schema, Read>();
+
+/** Made once for each schema: zod's objects come in so many shapes that every look at one is slow. */
+const readerOf = (schema: Schema): Read =>
+  obtain(readers, schema, () => {
+    const readShape = shapeReader(schema);
+    const rule = rules.get(schema);
+    return (walk, value, path, isOptional) => {
+      const { causes, keepsUnknown } = walk;
+      const faultsBefore = causes.length;
+      if (faultsBefore >= MAX_CAUSES) return undefined;
+      walk.keepsUnknown ||= schema === walk.keepUnknownWithin;
+      const result = readShape(walk, value, path, isOptional);
+      walk.keepsUnknown = keepsUnknown;
+      if (rule && result !== undefined && causes.length === faultsBefore) {
+        const faults = rule(result as never, path);
+        if (faults.length > 0) causes.push(...faults.slice(0, MAX_CAUSES));
+      }
+      return result;
+    };
+  });
 
 export type Conformed<T> = { readonly value: T; readonly causes?: undefined } | { readonly causes: FieldCause[] };
 
@@ -154,7 +172,7 @@ export function conform<S extends Schema>(
   path: string,
   keepUnknownWithin?: Schema,
 ): Conformed<z.output<S>> {
-  const reader = new Reader(keepUnknownWithin);
-  const value = reader.read(schema, input, path) as z.output<S>;
-  return reader.causes.length > 0 ? { causes: reader.causes } : { value };
+  const causes: FieldCause[] = [];
+  const value = readerOf(schema)({ causes, keepUnknownWithin, keepsUnknown: false }, input, path) as z.output<S>;
+  return causes.length > 0 ? { causes } : { value };
 }

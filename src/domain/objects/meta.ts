@@ -1,3 +1,5 @@
+import { setEntry } from '../maps.ts';
+
 /** Objects are shared between caches and decisions, so nothing may change one in place. */
 export type Immutable<T> = T extends object ? { readonly [K in keyof T]: Immutable<T[K]> } : T;
 
@@ -81,10 +83,15 @@ export const toTimestamp = (epochMs: number): string => `${new Date(epochMs).toI
 export const entryOf = <V>(map: Readonly<Record<string, V>> | null | undefined, key: string): V | undefined =>
   map && Object.hasOwn(map, key) ? map[key] : undefined;
 
-export const mapValues = <From, To>(
+export function mapValues<From, To>(
   map: Readonly<Record<string, From>> | null | undefined,
   convert: (value: From) => To,
-) => (map ? Object.fromEntries(Object.entries(map).map(([key, value]) => [key, convert(value)])) : undefined);
+): Record<string, To> | undefined {
+  if (!map) return undefined;
+  const converted: Record<string, To> = {};
+  for (const key in map) setEntry(converted, key, convert(map[key] as From));
+  return converted;
+}
 
 /**
  * As `{ ...base, ...changes }`, for objects that are kept by the thousand. Where a spread adds a field, V8 gives each

@@ -46,16 +46,21 @@ export function checkText(text: string, field: string, faultOf: (text: string) =
   return fault ? [invalid(field, text, fault)] : [];
 }
 
-export const checkLabels = (labels: StringMap | undefined, field: string): FieldCause[] =>
-  Object.entries(labels ?? {}).flatMap(([key, value]) => [
-    ...checkText(key, field, qualifiedNameFault),
-    ...checkText(value, field, labelValueFault),
-  ]);
+export function checkLabels(labels: StringMap | undefined, field: string): FieldCause[] {
+  const causes: FieldCause[] = [];
+  for (const key in labels) {
+    causes.push(...checkText(key, field, qualifiedNameFault), ...checkText(labels[key] ?? '', field, labelValueFault));
+  }
+  return causes;
+}
 
 function checkAnnotations(annotations: StringMap | undefined, field: string): FieldCause[] {
-  const entries = Object.entries(annotations ?? {});
-  const causes = entries.flatMap(([key]) => checkText(key, field, (text) => qualifiedNameFault(text.toLowerCase())));
-  const bytes = entries.reduce((sum, [key, value]) => sum + key.length + Buffer.byteLength(value), 0);
+  const causes: FieldCause[] = [];
+  let bytes = 0;
+  for (const key in annotations) {
+    causes.push(...checkText(key, field, (text) => qualifiedNameFault(text.toLowerCase())));
+    bytes += key.length + Buffer.byteLength(annotations[key] ?? '');
+  }
   return bytes > MAX_ANNOTATIONS_BYTES ? [...causes, tooLong(field, MAX_ANNOTATIONS_BYTES)] : causes;
 }
 
