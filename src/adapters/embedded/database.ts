@@ -44,7 +44,7 @@ function connect(file: string): Database.Database {
     if (verdict !== 'ok')
       throw Object.assign(new Error(String(verdict).replaceAll('\n', ' ')), { code: 'SQLITE_CORRUPT' });
   }
-  // On macOS only fullfsync reaches the disk. secure_delete keeps deleted Secrets out of the file's free space.
+  // On macOS only fullfsync reaches the disk. secure_delete clears deleted rows from pages that are written anyway.
   db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST');
   db.exec(`BEGIN EXCLUSIVE; ${isNew ? SCHEMA : ''} COMMIT`);
   return db;

@@ -115,6 +115,23 @@ describe('durability', () => {
     const watch = store.watch(FLEETS, { resourceVersion }, () => {}, new AbortController().signal);
     await expect(watch).rejects.toMatchObject({ reason: 'Expired' });
   });
+
+  test('a watch resumes in order from the oldest change that is kept, and from none before it', async () => {
+    const { store } = await storeWithDisk();
+    const create = (_, n) => store.create(FLEETS, aFleet({ name: `f-${n}` }));
+    const [tooOld, oldest, ...kept] = await Promise.all(Array.from({ length: HISTORY_LENGTH + 2 }, create));
+    const seen = [];
+    const watchFrom = ({ metadata: { resourceVersion } }) =>
+      store.watch(
+        FLEETS,
+        { resourceVersion },
+        ({ object }) => object && seen.push(object),
+        new AbortController().signal,
+      );
+    await expect(watchFrom(tooOld)).rejects.toMatchObject({ reason: 'Expired' });
+    watchFrom(oldest);
+    expect(seen.map(({ metadata }) => metadata.name)).toEqual(kept.map(({ metadata }) => metadata.name));
+  });
 });
 
 test('Events go after an hour; beyond the limit the oldest Normal ones go first', () => {

@@ -16,7 +16,7 @@ interface Watcher<T> {
   readonly onEvent: (event: WatchEvent<T>) => void;
 }
 
-/** A watch can resume from at least this many changes ago. */
+/** A watch can resume from this many changes ago. */
 export const HISTORY_LENGTH = 4096;
 
 const ANY_NAME = '';
@@ -59,7 +59,9 @@ export class Table<T extends KubeObject> {
   readonly writes = new Map<string, Promise<unknown>>();
   /** By the name that they watch, since every sidecar watches one server. */
   readonly #watchers = new Map<string, Set<Watcher<T>>>();
-  #history: Change<T>[] = [];
+  /** A ring, in which the next change takes the place of the oldest. */
+  readonly #history: Change<T>[] = [];
+  #nextPlace = 0;
   #oldestKnownVersion: number;
 
   constructor(kind: Kind<T>, version: number) {
@@ -86,10 +88,9 @@ export class Table<T extends KubeObject> {
   apply(key: string, change: Change<T>, onError: (error: unknown) => void): void {
     if (change.after) this.objects.set(key, change.after);
     else this.objects.delete(key);
-    if (this.#history.push(change) >= 2 * HISTORY_LENGTH) {
-      this.#oldestKnownVersion = this.#history[HISTORY_LENGTH - 1]?.version ?? 0;
-      this.#history = this.#history.slice(HISTORY_LENGTH);
-    }
+    this.#oldestKnownVersion = this.#history[this.#nextPlace]?.version ?? this.#oldestKnownVersion;
+    this.#history[this.#nextPlace] = change;
+    this.#nextPlace = (this.#nextPlace + 1) % HISTORY_LENGTH;
     const name = (change.after ?? change.before)?.metadata.name ?? ANY_NAME;
     deliverToAll(this.#watchers.get(ANY_NAME), change, onError);
     deliverToAll(this.#watchers.get(name), change, onError);
@@ -100,8 +101,9 @@ export class Table<T extends KubeObject> {
     if (!(afterVersion >= this.#oldestKnownVersion && afterVersion <= currentVersion)) {
       throw new RegattaError('Expired', `too old resource version: ${afterVersion} (${this.#oldestKnownVersion})`);
     }
-    const seen = this.#history.findLastIndex(({ version }) => version <= afterVersion);
-    for (const change of this.#history.slice(seen + 1)) deliver(change, watcher);
+    const history = this.#history.slice(this.#nextPlace).concat(this.#history.slice(0, this.#nextPlace));
+    const seen = history.findLastIndex(({ version }) => version <= afterVersion);
+    for (const change of history.slice(seen + 1)) deliver(change, watcher);
     watcher.onEvent({ type: 'BOOKMARK', resourceVersion: `${currentVersion}` });
 
     const name = nameIn(watcher.query) ?? ANY_NAME;
