@@ -50,7 +50,8 @@ const ignore = () => {};
  * stream does not drag its whole call along.
  */
 function dropListeners(this: ServerHttp2Stream): void {
-  this.removeAllListeners();
+  // Node's own listener would otherwise be told of each removal.
+  this.removeAllListeners('removeListener').removeAllListeners();
 }
 
 const acceptClearText: Acceptor = (serve) =>
@@ -89,7 +90,7 @@ export async function listen(options: ListenerOptions): Promise<Listener> {
   // Longer than the idle time of the usual clients and load balancers, so that it is they who close a connection:
   // a request that crosses our close would fail, and is not safe to send again.
   const http1 = createHttp1Server(
-    { keepAliveTimeout: 620_000, requestTimeout: REQUEST_TIMEOUT_MS },
+    { keepAliveTimeout: 620_000, requestTimeout: REQUEST_TIMEOUT_MS, connectionsCheckingInterval: 5000 },
     (request, response) => {
       if (isDraining) response.setHeader('connection', 'close');
       onRequest(request, response);
