@@ -8,7 +8,7 @@ const MAX_CONNECTIONS = 8;
 const SILENCE_MS = 60_000;
 const STEADY_PAUSE_MS = 20;
 
-function summaryOf(latenciesMs) {
+export function summaryOf(latenciesMs) {
   const sorted = latenciesMs.toSorted((a, b) => a - b);
   const percentileMs = (share) => sorted[Math.ceil(sorted.length * share) - 1] ?? Number.NaN;
   return { medianMs: percentileMs(0.5), p99Ms: percentileMs(0.99), worstMs: percentileMs(1) };
