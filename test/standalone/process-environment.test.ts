@@ -1,10 +1,10 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, readdirSync, readFileSync } from 'node:fs';
+import { chmodSync, openSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { logFolder, recordFile } from '../../src/adapters/processes/folder.ts';
 import { SECRETS } from '../../src/domain/kinds.ts';
-import { createPuppet, eventsAbout, logsOf, refTo, tell, untilState } from '../support/games.ts';
+import { createPuppet, eventsAbout, logsOf, pidsOf, refTo, startPuppet, tell, untilState } from '../support/games.ts';
 import { aFleet } from '../support/objects.ts';
 import { startRegatta } from '../support/regatta.ts';
 
@@ -67,6 +67,14 @@ test('a game waits for its Secret, then gets the stated environment and nothing 
   const shown = [sidecarLog, regatta.up.output.stderr, await eventsAbout(regatta, 'vars', 'Normal')].join();
   const tokenStart = Buffer.from(`default/vars/${server.metadata.uid}`).toString('base64url');
   for (const secret of ['pa$$word', btoa(password), tokenStart, 'PRIVATE KEY']) expect(shown).not.toContain(secret);
+});
+
+test.skipIf(process.platform !== 'linux')('a file that was open when Regatta was started reaches no game', async () => {
+  const file = regatta.file('', 'left-open');
+  await regatta.restart({ descriptors: { 200: openSync(file, 'r') } });
+  const openFilesOf = (pid) => execFileSync('sh', ['-c', `ls -l /proc/${pid}/fd; true`], { encoding: 'utf8' });
+  expect(openFilesOf(regatta.up.child.pid)).toContain(file);
+  for (const pid of await pidsOf(await startPuppet(regatta, 'heir'))) expect(openFilesOf(pid)).not.toContain(file);
 });
 
 test('a secret value that no process can take is refused without being shown', async () => {
