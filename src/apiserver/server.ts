@@ -4,7 +4,7 @@ import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { Connections } from '../wire/connections.ts';
-import { keyIdOf } from '../wire/tls.ts';
+import { closeAtExpiry, keyIdOf } from '../wire/tls.ts';
 import { Api, type ApiOptions } from './api.ts';
 import { createAuthenticator, type TokenSecret } from './credentials.ts';
 
@@ -73,11 +73,10 @@ export async function startApiServer(options: ApiServerOptions): Promise<ApiServ
   const keyIds = new Map<Duplex, string>();
   server.on('secureConnection', (socket) => {
     const { raw } = socket.getPeerCertificate();
-    if (socket.authorized && raw)
-      keyIds.set(
-        socket.once('close', () => keyIds.delete(socket)),
-        keyIdOf(raw),
-      );
+    if (!socket.authorized || !raw) return;
+    closeAtExpiry(socket);
+    keyIds.set(socket, keyIdOf(raw));
+    socket.once('close', () => keyIds.delete(socket));
   });
   const cutRevoked = () => {
     for (const [socket, keyId] of keyIds) if (!isAdmitted(keyId)) socket.destroy();

@@ -77,8 +77,8 @@ export const toContext = (files: TlsFiles): SecureContextOptions => ({
   secureOptions: files.clientCas && constants.SSL_OP_NO_TICKET,
 });
 
-/** A gRPC channel can stay open for longer than the certificate that opened it lasts. */
-function closeAtExpiry(socket: TLSSocket): void {
+/** A gRPC channel or a watch can stay open for longer than the certificate that opened it lasts. */
+export function closeAtExpiry(socket: TLSSocket): void {
   const leftMs = Date.parse(socket.getPeerCertificate().valid_to) - Date.now();
   socket.once(
     'close',

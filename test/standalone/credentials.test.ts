@@ -75,12 +75,12 @@ test.each([
   expect(await tryEveryDoor({ ...(await identity()), ca: read('ca.crt') })).toEqual(SHUT_OUT);
 });
 
-test("the allocator closes a connection when its client's certificate expires", async () => {
-  const session = connectHttp2(regatta.allocatorPort, {
-    ...(await signed(2000, read('admin.key'))),
-    ca: read('ca.crt'),
-  });
-  await expect.poll(() => session.closed || session.destroyed).toBe(true);
+test("both listeners close a connection when its client's certificate expires", async () => {
+  const tls = { ...(await signed(5000, read('admin.key'))), ca: read('ca.crt') };
+  const session = connectHttp2(regatta.allocatorPort, tls);
+  const [{ status }, watch] = await Promise.all([postOn(session, {}), callApi(tls, `${FLEETS_PATH}?watch=true`)]);
+  expect([status, watch.statusCode]).toEqual([429, 200]);
+  await expect.poll(() => [session.destroyed, watch.destroyed]).toEqual([true, true]);
 });
 
 test('a credential has its role, and is listed beside the two that the first start made', async () => {
