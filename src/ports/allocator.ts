@@ -1,4 +1,5 @@
 import type { AllocationOutcome, AllocationRequest } from '../domain/allocation/request.ts';
+import type { Cancel } from './clock.ts';
 
 /** Whoever is waiting for an answer. */
 export interface Caller {
@@ -6,6 +7,8 @@ export interface Caller {
   hasLeft(): boolean;
   /** Time until its deadline; `Infinity` if it set none. */
   remainingMs(): number;
+  /** Calls the listener once, when it leaves. That must be yet to come. */
+  onLeave(listener: () => void): Cancel;
   /** Aborts when it leaves. Made on first use, since a signal costs as much as picking a server. */
   readonly signal: AbortSignal;
 }

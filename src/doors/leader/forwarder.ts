@@ -80,7 +80,7 @@ export class Forwarder implements Allocator {
       const end = (result: Link | RegattaError) => {
         cancelTimer();
         this.#held.delete(wake);
-        caller.signal.removeEventListener('abort', onLeave);
+        stopListening();
         if (result instanceof Link) resolve(result);
         else reject(result);
       };
@@ -88,10 +88,9 @@ export class Forwarder implements Allocator {
         const link = this.#choose(isForLeader);
         if (link) end(link);
       };
-      const onLeave = () => end(toLeavingError(caller));
+      const stopListening = caller.onLeave(() => end(toLeavingError(caller)));
       const cancelTimer = this.#options.clock.after(PATIENCE_MS, () => end(unavailable()));
       this.#held.add(wake);
-      caller.signal.addEventListener('abort', onLeave);
     });
   }
 

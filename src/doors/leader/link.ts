@@ -53,24 +53,23 @@ export class Link {
     return this.#socket.writable && this.#missed < MISSED_BEFORE_AVOIDING ? this.#announced : undefined;
   }
 
+  /** The caller must still be there. */
   ask(request: AllocationRequest, caller: Caller): Promise<Answer> {
     const id = ++this.#lastId;
     const remainingMs = caller.remainingMs();
     send(this.#socket, { is: 'allocate', id, request, remainingMs: remainingMs < Infinity ? remainingMs : undefined });
     return new Promise((resolve, reject) => {
-      const cancel = () => {
+      const stopListening = caller.onLeave(() => {
         send(this.#socket, { is: 'cancel', id });
         settle(toLeavingError(caller));
-      };
+      });
       const settle = (answer: Answer | RegattaError) => {
         this.#pending.delete(id);
-        caller.signal.removeEventListener('abort', cancel);
+        stopListening();
         if (answer instanceof RegattaError) reject(answer);
         else resolve(answer);
       };
       this.#pending.set(id, settle);
-      if (caller.signal.aborted) cancel();
-      else caller.signal.addEventListener('abort', cancel);
     });
   }
 
