@@ -21,7 +21,7 @@ test('through a flood and an outage, routine Events are shed, Warnings are not, 
   for (let n = 0; n < 1000; n++) for (const type of ['Normal', 'Warning']) recorder.record(server(n), notice(type));
   await clock.advance(5000);
   isDown = false;
-  await clock.advance(1000);
+  await clock.advance(2000);
   recorder.record(server(7), notice('Warning'));
   await recorder.flush();
 
@@ -29,4 +29,18 @@ test('through a flood and an outage, routine Events are shed, Warnings are not, 
   const warnings = items.filter(({ type }) => type === 'Warning');
   expect([warnings.length, items.length - warnings.length]).toEqual([1000, 500]);
   expect(warnings.filter(({ count }) => count > 1)).toMatchObject([{ count: 2, involvedObject: { name: 's7' } }]);
+});
+
+test('routine Events trickle out during a burst, and are all written once it is over', async () => {
+  const clock = new FakeClock();
+  const store = await memoryStore({ clock });
+  const recorder = new EventRecorder({ store, clock, log: testLog });
+  const written = async () => (await store.list(EVENTS)).items.length;
+  for (let n = 0; n < 200; n++) {
+    recorder.record(server(n), notice('Normal'));
+    await clock.advance(1);
+  }
+  expect(await written()).toBe(5);
+  await clock.advance(100);
+  expect(await written()).toBe(200);
 });

@@ -28,6 +28,8 @@ interface Unwritten {
 }
 
 const ROUTINE_RATE = { perSecond: 20, burst: 500 };
+/** Long enough for the answer to an allocation to be out first, and short enough to keep up with that rate. */
+const LULL_MS = 40;
 const MAX_UNWRITTEN = 50_000;
 const MAX_REMEMBERED = 2048;
 const MAX_MESSAGE_LENGTH = 1024;
@@ -35,7 +37,8 @@ const RETRY_MS = 1000;
 
 /**
  * Writes Events one at a time, and folds repeats into a count. Events compete with allocations for the store, so the
- * routine ones (Normal, about a GameServer) are dropped beyond a rate. The others wait their turn.
+ * routine ones (Normal, about a GameServer) are dropped beyond a rate, and only trickle out while more keep coming.
+ * The others wait their turn.
  */
 export class EventRecorder implements Events {
   readonly #setup: RecorderSetup;
@@ -45,6 +48,7 @@ export class EventRecorder implements Events {
   readonly #written = new Map<string, { readonly name: string; readonly count: number }>();
   readonly #routineAllowance: Allowance;
   #writing: Promise<void> | undefined;
+  #isBusy = false;
 
   constructor(setup: RecorderSetup) {
     this.#setup = setup;
@@ -53,6 +57,7 @@ export class EventRecorder implements Events {
 
   record({ apiVersion, kind, metadata }: KubeObject, notice: Notice): void {
     const isRoutine = notice.type === 'Normal' && kind === GAME_SERVERS.kind;
+    this.#isBusy ||= isRoutine;
     if (isRoutine && (this.#routine.size >= ROUTINE_RATE.burst || !this.#routineAllowance.take())) return;
     const { namespace, name, uid } = metadata;
     const key = `${uid}\n${notice.type}\n${notice.reason}\n${notice.message}`;
@@ -79,8 +84,7 @@ export class EventRecorder implements Events {
 
   async #writeAll(): Promise<void> {
     const { clock, log, signal } = this.#setup;
-    const next = () => this.#important.shift() ?? this.#routine.shift();
-    for (let entry = next(); entry; ) {
+    for (let entry = await this.#next(); entry; ) {
       this.#unwritten.delete(entry.key);
       try {
         await this.#write(entry);
@@ -91,9 +95,18 @@ export class EventRecorder implements Events {
         }
         log.debug({ err, about: entry.involvedObject, notice: entry.notice }, 'An Event was refused');
       }
-      entry = next();
+      entry = await this.#next();
     }
-    this.#writing = undefined;
+  }
+
+  async #next(): Promise<Unwritten | undefined> {
+    if (this.#isBusy && this.#important.size === 0 && this.#routine.size > 0) {
+      this.#isBusy = false;
+      await sleep(this.#setup.clock, LULL_MS, this.#setup.signal);
+    }
+    const entry = this.#important.shift() ?? this.#routine.shift();
+    if (!entry) this.#writing = undefined;
+    return entry;
   }
 
   async #write({ key, involvedObject, notice, firstMs, lastMs, count }: Unwritten): Promise<void> {
