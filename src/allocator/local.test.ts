@@ -35,7 +35,7 @@ test('a burst of seats fills as few servers as will do, in few writes, and each 
   const outcomes = await harness.allocate(10, takeSeat);
   expect(outcomes.map(({ server }) => server.counters.seats.count)).toEqual([1, 2, 3, 4, 1, 2, 3, 4, 1, 2]);
   expect(await seatCounts(harness)).toEqual([0, 0, 2, 4, 4]);
-  expect(harness.writes.filter((what) => what === 'GameServer')).toHaveLength(6);
+  expect(harness.writes.filter((what) => what === 'GameServer')).toHaveLength(3);
 });
 
 describe('faults', () => {

@@ -63,7 +63,8 @@ export class Writer {
       flight.boarding.push({ beforeWrite, resolve, reject });
       this.#flights.set(key, flight);
       this.#candidates.set(picked.metadata, allocated);
-      if (!underWay) void this.#fly(flight);
+      // Requests that arrived together are served in one run of microtasks, and can all board.
+      if (!underWay) queueMicrotask(() => void this.#fly(flight));
     });
   }
 

@@ -90,8 +90,10 @@ describe('size', () => {
     const harness = await startPlane();
     await harness.addFleet({ replicas: 10 });
     let outcomes;
-    harness.intercept = (write, _, object) => {
-      if (object.status?.state === 'Shutdown') outcomes ??= Promise.all([1, 2, 3].map(() => harness.ask()));
+    harness.intercept = async (write, _, object) => {
+      if (object.status?.state !== 'Shutdown') return write();
+      outcomes ??= Promise.all([1, 2, 3].map(() => harness.ask()));
+      await outcomes;
       return write();
     };
     await harness.change(FLEETS, { spec: { replicas: 0 } });
