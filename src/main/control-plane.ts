@@ -5,6 +5,7 @@ import { sweepClaims } from '../allocator/keys/sweep.ts';
 import { startAllocation } from '../allocator/start.ts';
 import { startControllers } from '../controllers/start.ts';
 import type { PortRanges } from '../domain/gameserver/ports.ts';
+import type { GameServer } from '../domain/gameserver/schema.ts';
 import { AUTOSCALERS, FLEETS, GAME_SERVERS, NODES, POLICIES, SETS } from '../domain/kinds.ts';
 import type { Node } from '../domain/objects/core.ts';
 import type { Metrics } from '../metrics/metrics.ts';
@@ -30,6 +31,8 @@ export interface ControlPlaneSetup {
   readonly metrics?: Metrics;
   /** Given where a game's output ends with its workload, so that the last lines of a failed one are stored. */
   readonly lastOutput?: LastOutput;
+  /** Given where the store parses each server afresh. Returns an equal one that takes less memory. */
+  readonly compact?: (server: GameServer) => GameServer;
   readonly random?: () => number;
 }
 
@@ -61,7 +64,7 @@ export async function startControlPlane(setup: ControlPlaneSetup): Promise<Contr
   setMaxListeners(0, signal);
   const source = { store, clock, log, random };
   const caches = {
-    servers: new Cache(GAME_SERVERS, { ...source, distrustsSilence: !isOnlyWriter }),
+    servers: new Cache(GAME_SERVERS, { ...source, distrustsSilence: !isOnlyWriter, trim: setup.compact }),
     sets: new Cache(SETS, source),
     fleets: new Cache(FLEETS, source),
     autoscalers: new Cache(AUTOSCALERS, source),

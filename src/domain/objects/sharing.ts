@@ -1,6 +1,8 @@
-import { entryOf, type KubeObject } from '../../domain/objects/meta.ts';
+import { entryOf, type KubeObject } from './meta.ts';
 
 type Parts = Record<string, unknown>;
+
+const MAX_FAMILIES = 4096;
 
 /** Returns `model` if the two are equal. Otherwise returns `value`, with its equal parts swapped for the model's. */
 function share(value: unknown, model: unknown): unknown {
@@ -40,11 +42,12 @@ function shareParts(parts: Parts, model: Parts): boolean {
  * The servers of a set are made from one template, and share most of their memory. This gives that back to objects
  * that were just parsed, which it changes in place.
  */
-export function createSharing(): (parsed: KubeObject) => KubeObject {
+export function createSharing(): <T extends KubeObject>(parsed: T) => T {
   const lastOfFamily = new Map<string, KubeObject>();
   return (parsed) => {
     const family = parsed.metadata.generateName ?? parsed.kind;
-    const object = share(parsed, lastOfFamily.get(family)) as KubeObject;
+    const object = share(parsed, lastOfFamily.get(family)) as typeof parsed;
+    if (lastOfFamily.size >= MAX_FAMILIES) lastOfFamily.clear();
     lastOfFamily.set(family, object);
     return object;
   };
