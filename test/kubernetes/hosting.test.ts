@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { request } from 'node:https';
 import { describe, expect, test } from 'vitest';
 import {
+  aDevServer,
   addDevServers,
   aFleet,
   aGameSpec,
@@ -49,6 +50,20 @@ describe('game servers', () => {
   test('a mistake in a Pod template is refused with its path', async () => {
     const fleet = aFleet('mistaken', 1, aGameSpec({ name: 'other', image: IMAGE, arggs: [] }));
     await expect(send('create', fleet)).rejects.toThrow('spec.template.spec.template.spec.containers[1].arggs');
+  });
+
+  test("a mistake in a server's spec is refused with its path, when it is made and when it is changed", async () => {
+    const misspelt = aDevServer('checked', 0, { spec: { helth: {} } });
+    await expect(send('create', misspelt)).rejects.toThrow('spec.helth: Forbidden: unknown field');
+    await addDevServers('checked', 1);
+    const patch = (change) => kubectl('patch', 'gs', 'checked-0', '--type=merge', '-p', JSON.stringify(change));
+    await expect(patch({ spec: { scheduling: 'Tight' } })).rejects.toThrow('spec.scheduling: Unsupported value');
+    await expect(patch({ spec: { health: { periodSeconds: 'x' } } })).rejects.toThrow('spec.health.periodSeconds');
+    await expect(patch({ spec: { template: null } })).rejects.toThrow('spec.template: Required value');
+    await expect(patch({ spec: null })).rejects.toThrow('spec: Required value');
+    await expect(patch({ status: { state: 'Asleep' } })).rejects.toThrow('status.state: Unsupported value');
+    await patch({ spec: { health: { periodSeconds: 7 }, immutableReplicas: null } });
+    expect((await get('gs', 'checked-0')).spec).toMatchObject({ health: { periodSeconds: 7 }, immutableReplicas: 1 });
   });
 
   test("a server in a namespace without the SDK's account stays in Error, and says why (F7)", async () => {

@@ -53,143 +53,14 @@ spec:
               type: object
             spec:
               type: object
-              required:
-                - template
+              description: Its fields are those of `kubectl explain fleet.spec.template.spec`. The webhook checks them.
               properties:
-                template:
-                  type: object
-                  x-kubernetes-preserve-unknown-fields: true
-                container:
-                  type: string
-                  maxLength: 63
-                ports:
-                  type: array
-                  items:
-                    type: object
-                    properties:
-                      name:
-                        type: string
-                      portPolicy:
-                        type: string
-                        enum:
-                          - Dynamic
-                          - Static
-                          - Passthrough
-                          - None
-                      range:
-                        type: string
-                      protocol:
-                        type: string
-                        enum:
-                          - UDP
-                          - TCP
-                          - TCPUDP
-                      container:
-                        type: string
-                      containerPort:
-                        type: integer
-                        minimum: 1
-                        maximum: 65535
-                      hostPort:
-                        type: integer
-                        minimum: 1
-                        maximum: 65535
-                health:
-                  type: object
-                  properties:
-                    disabled:
-                      type: boolean
-                    initialDelaySeconds:
-                      type: integer
-                      minimum: 0
-                      maximum: 2147483648
-                    periodSeconds:
-                      type: integer
-                      minimum: 0
-                      maximum: 2147483648
-                    failureThreshold:
-                      type: integer
-                      minimum: 1
-                      maximum: 2147483648
-                scheduling:
-                  type: string
-                  enum:
-                    - Packed
-                    - Distributed
-                sdkServer:
-                  type: object
-                  properties:
-                    logLevel:
-                      type: string
-                      enum:
-                        - Error
-                        - Info
-                        - Debug
-                        - Trace
-                    grpcPort:
-                      type: integer
-                      minimum: 1
-                      maximum: 65535
-                    httpPort:
-                      type: integer
-                      minimum: 1
-                      maximum: 65535
-                players:
-                  type: object
-                  properties:
-                    initialCapacity:
-                      type: integer
-                      minimum: 0
-                      maximum: 9007199254740991
-                counters:
-                  type: object
-                  maxProperties: 1000
-                  additionalProperties:
-                    type: object
-                    default: {}
-                    properties:
-                      count:
-                        default: 0
-                        type: integer
-                        minimum: 0
-                        maximum: 9007199254740991
-                      capacity:
-                        default: 1000
-                        type: integer
-                        minimum: 0
-                        maximum: 9007199254740991
-                lists:
-                  type: object
-                  maxProperties: 1000
-                  additionalProperties:
-                    type: object
-                    default: {}
-                    properties:
-                      capacity:
-                        default: 1000
-                        type: integer
-                        minimum: 0
-                        maximum: 1000
-                      values:
-                        default: []
-                        type: array
-                        maxItems: 1000
-                        items:
-                          type: string
-                eviction:
-                  type: object
-                  properties:
-                    safe:
-                      type: string
-                      enum:
-                        - Always
-                        - OnUpgrade
-                        - Never
                 immutableReplicas:
                   default: 1
                   type: integer
                   minimum: 1
                   maximum: 1
+              x-kubernetes-preserve-unknown-fields: true
             status:
               type: object
               properties:

@@ -74,8 +74,8 @@ spec:
 {{- end }}
 {{- if $agones.registerWebhooks }}
 {{- range $hook := list
-  (dict "kind" "Mutating" "noun" "mutation" "path" "/mutate" "values" $tls.mutatingWebhook)
-  (dict "kind" "Validating" "noun" "validation" "path" "/validate" "values" $tls.validatingWebhook)
+  (dict "kind" "Mutating" "noun" "mutation" "path" "/mutate" "onServers" (list "CREATE") "values" $tls.mutatingWebhook)
+  (dict "kind" "Validating" "noun" "validation" "path" "/validate" "onServers" (list "CREATE" "UPDATE") "values" $tls.validatingWebhook)
 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -96,12 +96,15 @@ webhooks:
       caBundle: {{ $caBundle }}
       {{- end }}
     # The controller applies the same defaults itself, and assigns host ports as it creates a server.
+    # A GameServer's update comes here only if it changes the spec, so running games never depend on these Pods.
+    # It is one expression because all of a list's would be run, for each allocation too.
     matchConditions:
-      - name: not-the-controller
-        expression: request.userInfo.username != {{ quote $controllerAccount }}
-    # GameServer updates are left out, so that running games never depend on these Pods.
+      - name: needs-admission
+        expression: >-
+          request.userInfo.username != {{ quote $controllerAccount }} &&
+          (request.kind.kind != "GameServer" || request.operation == "CREATE" || object.spec != oldObject.spec)
     rules:
-      - { apiGroups: [agones.dev], apiVersions: [v1], resources: [gameservers], operations: [CREATE], scope: '*' }
+      - { apiGroups: [agones.dev], apiVersions: [v1], resources: [gameservers], operations: {{ toJson $hook.onServers }}, scope: '*' }
       - { apiGroups: [agones.dev], apiVersions: [v1], resources: [fleets, gameserversets], operations: [CREATE, UPDATE], scope: '*' }
       - { apiGroups: [autoscaling.agones.dev], apiVersions: [v1], resources: [fleetautoscalers], operations: [CREATE, UPDATE], scope: '*' }
       - { apiGroups: [multicluster.agones.dev], apiVersions: [v1], resources: [gameserverallocationpolicies], operations: [CREATE, UPDATE], scope: '*' }

@@ -98,11 +98,27 @@ export function scalePathsOf(kind: Kind): ScalePaths | undefined {
 export const selectableFieldsOf = (kind: Kind): readonly string[] =>
   kind === GAME_SERVERS ? ['status.state', 'status.nodeName'] : [];
 
-// No webhook sees a GameServer's updates, so the schema must stop one from losing its state. Under `allOf` this is
-// hidden from clients that check a manifest themselves, before the mutating webhook has added the status.
+// No webhook sees an update of a GameServer's status, so the schema must stop one from losing its state. Under `allOf`
+// this is hidden from clients that check a manifest themselves, before the mutating webhook has added the status.
 const KEEPS_STATE = { allOf: [{ required: ['status'], properties: { status: { required: ['state'] } } }] };
 
+/**
+ * The API server walks the schema a dozen times for each write, and the spec, which hardly any write changes, would be
+ * a fifth of an allocation's cost. So the webhook checks it instead, whenever it changes.
+ */
+function toServerSchema({ properties, ...schema }: OpenApiSchema): OpenApiSchema {
+  const spec = {
+    type: 'object',
+    description: 'Its fields are those of `kubectl explain fleet.spec.template.spec`. The webhook checks them.',
+    // Go clients drop it from what they write.
+    properties: { immutableReplicas: properties?.spec?.properties?.immutableReplicas ?? {} },
+    [OPAQUE]: true,
+  };
+  return { ...schema, properties: { ...properties, spec }, ...KEEPS_STATE };
+}
+
 export function toCustomResourceDefinition(kind: Kind) {
+  const schema = openApiSchemaOf(kind);
   const scale = scalePathsOf(kind);
   const selectableFields = selectableFieldsOf(kind).map((field) => ({ jsonPath: `.${field}` }));
   return {
@@ -121,7 +137,7 @@ export function toCustomResourceDefinition(kind: Kind) {
           additionalPrinterColumns: printerColumnsOf(kind),
           ...(selectableFields.length > 0 && { selectableFields }),
           subresources: { ...(kind.hasStatus && { status: {} }), ...(scale && { scale }) },
-          schema: { openAPIV3Schema: { ...openApiSchemaOf(kind), ...(kind === GAME_SERVERS && KEEPS_STATE) } },
+          schema: { openAPIV3Schema: kind === GAME_SERVERS ? toServerSchema(schema) : schema },
         },
       ],
     },
