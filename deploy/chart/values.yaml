@@ -92,7 +92,7 @@ agones:
 
   allocator:
     install: true
-    replicas: 3
+    replicas: 2
     logLevel: info
     resources:
       requests: { cpu: 30m, memory: 64Mi }

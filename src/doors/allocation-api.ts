@@ -15,19 +15,16 @@ import type { Log } from '../ports/log.ts';
 import { parseJson, readBody } from '../wire/body.ts';
 import { callerOf } from '../wire/caller.ts';
 import { afterPendingHangUps } from '../wire/hang-ups.ts';
-import { send } from '../wire/reply.ts';
+import { JSON_TYPE, send } from '../wire/reply.ts';
 import { toWarningHeaders } from '../wire/warning.ts';
-import { parseYaml } from '../wire/yaml.ts';
+import { MAX_YAML_BYTES, parseYaml } from '../wire/yaml.ts';
 import { sendFailure } from './reply.ts';
 
 /** Takes a POST that is already authorized, with its body unread. It answers everything itself, and never rejects. */
 export type AllocationApi = (request: IncomingMessage, response: ServerResponse, namespace: string) => Promise<void>;
 
-const JSON_TYPE = 'application/json';
 const YAML_TYPE = 'application/yaml';
 const MAX_JSON_BYTES = 1024 * 1024;
-/** YAML is slow to parse, and other allocations wait meanwhile. */
-const MAX_YAML_BYTES = 64 * 1024;
 
 async function readAllocation(request: IncomingMessage): Promise<unknown> {
   const type = request.headers['content-type']?.split(';')[0]?.trim().toLowerCase() || JSON_TYPE;

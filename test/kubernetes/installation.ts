@@ -62,7 +62,7 @@ const VALUES = {
     // A door then lingers for 6 s and not 18.
     extensions: { readiness: { periodSeconds: 1 } },
     // Not every cluster has load balancers.
-    allocator: { readiness: { periodSeconds: 1 }, service: { serviceType: 'NodePort' } },
+    allocator: { replicas: 3, readiness: { periodSeconds: 1 }, service: { serviceType: 'NodePort' } },
     ping: { http: { serviceType: 'NodePort' }, udp: { serviceType: 'NodePort' } },
   },
 };
