@@ -100,6 +100,17 @@ test('if no record can be written, no game starts, and the workload says why', a
   expect(launched()).toEqual([]);
 });
 
+test('a sidecar that cannot be forked fails its own server, and the next one starts', async () => {
+  const runtime = await startRuntime();
+  // The key is among the sidecar's arguments, which can hold no NUL.
+  await runtime.ensure(aServer('o\0ne'));
+  await expect
+    .poll(() => runtime.list())
+    .toMatchObject([{ phase: { is: 'failed', why: expect.stringContaining('null bytes') } }]);
+  await runtime.ensure(aServer('two'));
+  await expect.poll(launched).toEqual(['two']);
+});
+
 test('the one Node follows the address', async () => {
   await startRuntime('203.0.113.7');
   await startRuntime('games.example.com');

@@ -89,6 +89,18 @@ describe('seven waiting requests', () => {
 
   test.each([
     ['go by the order of their selectors', { selectors: [from('quay'), from('harbor')] }, { quay: [7, 0] }],
+    [
+      'go by the order of the Fleets within one selector',
+      {
+        selectors: [
+          {
+            gameServerState: 'Ready',
+            matchExpressions: [{ key: 'agones.dev/fleet', operator: 'In', values: ['quay', 'harbor'] }],
+          },
+        ],
+      },
+      { harbor: [7, 0] },
+    ],
     ['need no new server if they accept only Allocated ones', { selectors: [{ gameServerState: 'Allocated' }] }, {}],
     ['need none that would be too small', { selectors: sharing({ counters: { seats: { minAvailable: 11 } } }) }, {}],
     [
