@@ -2,11 +2,10 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
-import { request } from 'node:https';
 import { join } from 'node:path';
-import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { apiAt } from './api.mjs';
 
 export const PROGRAM = fileURLToPath(new URL('../dist/regatta.js', import.meta.url));
 const GAME = fileURLToPath(new URL('../examples/game.mjs', import.meta.url));
@@ -62,15 +61,7 @@ function toInstallation(program, urls, dataDir, runtime) {
   const [ca, cert, key, adminCert, adminKey] = ['ca.crt', 'client.crt', 'client.key', 'admin.crt', 'admin.key'].map(
     (name) => readFileSync(join(dataDir, 'tls', name), 'utf8'),
   );
-  async function send(method, path, body, accept = '*/*') {
-    const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
-    const headers = { accept, 'content-type': type };
-    const sent = request(urls.api + path, { method, headers, ca, cert: adminCert, key: adminKey });
-    const [response] = await once(sent.end(JSON.stringify(body)), 'response');
-    if (response.statusCode >= 300) throw new Error(`${method} ${path}: ${(await json(response)).message}`);
-    return response;
-  }
-  const call = async (...what) => json(await send(...what));
+  const { send, call } = apiAt(urls.api, { ca, cert: adminCert, key: adminKey });
   const whenReady = (name, replicas) =>
     until(`${replicas} servers were Ready`, async () => {
       const { status } = await call('GET', `${FLEETS}/${name}`);

@@ -5,8 +5,9 @@ import { closeSync, fdatasyncSync, mkdtempSync, openSync, readFileSync, rmSync, 
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
+import { withCluster } from './cluster.mjs';
 import { measureExtras } from './extras.mjs';
-import { runLoad, whileAsking } from './load.mjs';
+import { repeat, runLoad, whileAsking } from './load.mjs';
 import { numbered, PROTOCOLS } from './protocols.mjs';
 import { aFleet, FLEETS, SEATS_PER_SERVER, withRegatta } from './regatta.mjs';
 import { measureSizes } from './sizes.mjs';
@@ -21,7 +22,7 @@ const LONE_REQUESTS = 500;
 const LONE_PAUSE_MS = 20;
 
 const options = new Command('npm run bench --')
-  .description('Measures a new standalone Regatta with simulated servers, or the allocator at --url.')
+  .description('Measures a new standalone Regatta with simulated servers, a cluster, or the allocator at --url.')
   .option('--count <n>', 'requests in each run, and servers to start for it', wholeNumber, 20_000)
   .option('--clients <n>', 'requests in flight', wholeNumber, 64)
   .addOption(
@@ -30,6 +31,12 @@ const options = new Command('npm run bench --')
       .default([...RUNS, 'sizes']),
   )
   .option('--dir <folder>', 'where to keep data; put it on the disk that you would use', tmpdir())
+  .addOption(
+    new Option(
+      '--kubeconfig <file>',
+      'a test cluster with Regatta or Agones; simulated Nodes and the Fleet `bench` are added for the while',
+    ).implies({ count: 1800, clients: 40, only: ['grpc', 'rest', 'seats', 'lone'] }),
+  )
   .optionsGroup("Another allocator (each run takes --count of the Fleet's servers, or seats of its `players` counter):")
   .option('--url <url>', 'such as https://203.0.113.7:443')
   .option('--namespace <name>', 'of the Fleet', 'default')
@@ -82,7 +89,8 @@ const run = {
       `${figure(result.answered)} on ${figure(result.servers)} servers`,
     );
     const needed = Math.ceil(result.answered / SEATS_PER_SERVER);
-    if (!options.url && result.servers !== needed) fail(`the seats fill exactly ${figure(needed)} servers`);
+    if (!options.url && !options.kubeconfig && result.servers !== needed)
+      fail(`the seats fill exactly ${figure(needed)} servers`);
   },
   async lone(target, regatta) {
     const load = { protocol: 'grpc', clients: 1, count: Math.min(count, LONE_REQUESTS), pauseMs: LONE_PAUSE_MS };
@@ -135,14 +143,38 @@ async function measureScaling(regatta) {
   );
 }
 
+async function measureElsewhere(name, target) {
+  if (name in run) await run[name](target);
+  else report(`The run "${name}"`, 'not made: it needs installations of its own');
+}
+
+async function measureCluster(cluster, size) {
+  report(`0 to ${figure(size)} servers Ready`, `${figure(await cluster.scaleUp(), 1)} s`);
+  for (const name of options.only) {
+    await cluster.makeAllReady();
+    await measureElsewhere(name, cluster.target);
+  }
+  await cluster.makeAllReady();
+  const servers = new Set();
+  const startMs = performance.now();
+  await repeat(count, async (index) => servers.add(await cluster.allocate(`m${index}`)), clients);
+  servers.delete(undefined);
+  report(
+    `GameServerAllocations, ${clients} clients`,
+    rateOf({ perSecond: (1000 * count) / (performance.now() - startMs) }),
+  );
+  if (servers.size < count) fail(`${figure(count)} requests got only ${figure(servers.size)} different servers`);
+}
+
 begin();
-if (options.url) {
+if (options.kubeconfig) {
+  // A tenth stays Ready, so that no run ends in a search for the last servers.
+  const size = Math.ceil(count / 0.9);
+  await withCluster(options, size, (cluster) => measureCluster(cluster, size));
+} else if (options.url) {
   const [cert, key, ca] = [options.cert, options.key, options.ca].map((file) => file && readFileSync(file, 'utf8'));
   const target = { ...options, tls: { cert, key, ca, rejectUnauthorized: !options.insecure } };
-  for (const name of options.only) {
-    if (name in run) await run[name](target);
-    else report(`The run "${name}"`, 'not made: it needs installations of its own');
-  }
+  for (const name of options.only) await measureElsewhere(name, target);
 } else {
   report('Disk sync', `median ${figure(measureSyncMs(), 2)} ms in ${options.dir}`);
   // Each run has an installation of its own, so that none inherits the servers that another took.
