@@ -4,7 +4,6 @@ import { addTo, removeFrom } from '../../domain/maps.ts';
 import { isDeleting, type KubeObject, keyOf, type OwnerReference, withMetadata } from '../../domain/objects/meta.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
-import { Cache } from '../../reconcile/cache.ts';
 import { WorkQueue } from '../../reconcile/queue.ts';
 import { FOREGROUND_FINALIZER, NAMESPACE_FINALIZER, ORPHAN_FINALIZER } from './semantics.ts';
 import type { EmbeddedStore } from './store.ts';
@@ -39,13 +38,10 @@ export class Collector {
     this.#queue = new WorkQueue({ ...setup, name: 'collector', concurrency: 64 }, (id) => this.#reconcile(id));
   }
 
-  async start(): Promise<void> {
+  start(): void {
+    const { store, kinds } = this.#setup;
     // The kinds that own others are listed after them.
-    for (const kind of this.#setup.kinds.toReversed()) {
-      const cache = new Cache(kind, this.#setup);
-      cache.onChange((before, after) => this.#notice(before, after));
-      await cache.start(this.#setup.signal);
-    }
+    for (const kind of kinds.toReversed()) store.follow(kind, (before, after) => this.#notice(before, after));
   }
 
   #notice(before: KubeObject | undefined, after: KubeObject | undefined): void {

@@ -24,7 +24,7 @@ export async function startEmbeddedStore(setup: Omit<EmbeddedSetup, 'kinds'>): P
     await store.create(NAMESPACES, { apiVersion: 'v1', kind: NAMESPACES.kind, metadata: { name: 'default' } });
   }
   const housekeeping = { store, kinds: KINDS, clock, log, signal: closing.signal };
-  await new Collector(housekeeping).start();
+  new Collector(housekeeping).start();
   void expireEvents(housekeeping);
   return store;
 }

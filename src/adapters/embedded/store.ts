@@ -14,6 +14,7 @@ import { applyPatch } from '../../domain/objects/patch.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import type { DeleteOptions, Listing, Patch, Query, Store, WatchEvent, WriteOptions } from '../../ports/store.ts';
+import type { OnChange } from '../../reconcile/cache.ts';
 import { GroupCommit } from './group-commit.ts';
 import type { Journal } from './journal.ts';
 import { alreadyExists, isReleased, notFound, refusal, toCreated, toDeleting, toUpdated } from './semantics.ts';
@@ -77,6 +78,13 @@ export class EmbeddedStore implements Store {
   snapshot(): Contents {
     const objects = [...this.#tables.values()].flatMap((table) => [...table.objects.values()]);
     return { version: this.#durableVersion, objects };
+  }
+
+  /** Tells of every object of the kind, oldest first, and then of each change. Unlike a Cache, it copies nothing. */
+  follow<T extends KubeObject>(kind: Kind<T>, onChange: OnChange<T>): void {
+    const table = this.#tableOf(kind);
+    for (const object of table.objects.values()) onChange(undefined, object);
+    table.listen(({ before, after }) => onChange(before, after));
   }
 
   async get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T> {

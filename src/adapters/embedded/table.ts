@@ -16,6 +16,8 @@ interface Watcher<T> {
   readonly onEvent: (event: WatchEvent<T>) => void;
 }
 
+type Listener<T> = (change: Change<T>) => void;
+
 /** A watch can resume from this many changes ago. */
 export const HISTORY_LENGTH = 4096;
 
@@ -36,15 +38,10 @@ function deliver<T extends KubeObject>({ version, before, after }: Change<T>, { 
   else if (matchedBefore) onEvent({ type: 'DELETED', object: withMetadata(before, { resourceVersion: `${version}` }) });
 }
 
-function deliverToAll<T extends KubeObject>(
-  watchers: ReadonlySet<Watcher<T>> | undefined,
-  change: Change<T>,
-  onError: (error: unknown) => void,
-): void {
-  if (!watchers) return;
-  for (const watcher of watchers) {
+function tellAll<T>(listeners: Iterable<Listener<T>>, change: Change<T>, onError: (error: unknown) => void): void {
+  for (const listener of listeners) {
     try {
-      deliver(change, watcher);
+      listener(change);
     } catch (error) {
       onError(error);
     }
@@ -58,7 +55,7 @@ export class Table<T extends KubeObject> {
   /** For each object with a write on its way to disk: settles when that has ended. */
   readonly writes = new Map<string, Promise<unknown>>();
   /** By the name that they watch, since every sidecar watches one server. */
-  readonly #watchers = new Map<string, Set<Watcher<T>>>();
+  readonly #listeners = new Map<string, Set<Listener<T>>>();
   /** A ring, in which the next change takes the place of the oldest. */
   readonly #history: Change<T>[] = [];
   #nextPlace = 0;
@@ -91,9 +88,16 @@ export class Table<T extends KubeObject> {
     this.#oldestKnownVersion = this.#history[this.#nextPlace]?.version ?? this.#oldestKnownVersion;
     this.#history[this.#nextPlace] = change;
     this.#nextPlace = (this.#nextPlace + 1) % HISTORY_LENGTH;
-    const name = (change.after ?? change.before)?.metadata.name ?? ANY_NAME;
-    deliverToAll(this.#watchers.get(ANY_NAME), change, onError);
-    deliverToAll(this.#watchers.get(name), change, onError);
+    const ofAll = this.#listeners.get(ANY_NAME);
+    if (ofAll) tellAll(ofAll, change, onError);
+    const ofOne = this.#listeners.get((change.after ?? change.before)?.metadata.name ?? ANY_NAME);
+    if (ofOne) tellAll(ofOne, change, onError);
+  }
+
+  /** Returns how to stop. */
+  listen(listener: Listener<T>, name = ANY_NAME): () => void {
+    addTo(this.#listeners, name, listener);
+    return () => removeFrom(this.#listeners, name, listener);
   }
 
   /** Replays what came after the version, then follows. Returns how to stop. */
@@ -105,9 +109,6 @@ export class Table<T extends KubeObject> {
     const seen = history.findLastIndex(({ version }) => version <= afterVersion);
     for (const change of history.slice(seen + 1)) deliver(change, watcher);
     watcher.onEvent({ type: 'BOOKMARK', resourceVersion: `${currentVersion}` });
-
-    const name = nameIn(watcher.query) ?? ANY_NAME;
-    addTo(this.#watchers, name, watcher);
-    return () => removeFrom(this.#watchers, name, watcher);
+    return this.listen((change) => deliver(change, watcher), nameIn(watcher.query));
   }
 }
