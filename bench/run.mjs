@@ -96,6 +96,7 @@ const run = {
     const load = { protocol: 'grpc', clients: 1, count: Math.min(count, LONE_REQUESTS), pauseMs: LONE_PAUSE_MS };
     report('A lone request, about 50 a second', latencyOf(await measure(target, load)));
     if (!regatta) return;
+    report('  Of that, a sync of the disk', `median ${figure(measureSyncMs(), 2)} ms`);
     const bodyOf = numbered(PROTOCOLS.grpc.toBody(target));
     const result = await whileAsking(target, PROTOCOLS.grpc, bodyOf, async () => {
       await regatta.create(FLEETS, aFleet('other', OTHER_FLEET_SIZE));
