@@ -6,7 +6,8 @@ import { frame } from './framing.ts';
 import { Code, type Status, toGrpcStatus } from './status.ts';
 
 const RESPONSE_HEADERS = { ':status': 200, 'content-type': 'application/grpc' };
-const WAIT_FOR_TRAILERS = { waitForTrailers: true, sendDate: false };
+// Node copies these and sets `endStream`, which is slow if the copy lacks it.
+const WAIT_FOR_TRAILERS = { waitForTrailers: true, sendDate: false, endStream: false };
 const OK_TRAILERS = { 'grpc-status': '0' };
 
 /** Clients drop a reply whose headers pass 8 KiB, and with it the reason for the failure. */
