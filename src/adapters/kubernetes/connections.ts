@@ -8,6 +8,8 @@ export interface Endpoint {
   readonly url: string;
   /** PEM. The system's roots are trusted if it is absent. */
   readonly ca?: string | Buffer;
+  /** In place of `ca`, where that may change. Asked for each request. */
+  readonly currentCa?: () => string;
   readonly cert?: string | Buffer;
   readonly key?: string | Buffer;
   /** The name to expect in the server's certificate, if not the URL's. */
@@ -55,14 +57,21 @@ export class Connections {
   readonly #agent: Agent;
   readonly #target: RequestOptions;
   readonly #pathPrefix: string;
+  readonly #followCa: () => void;
 
-  constructor({ url, ca, cert, key, servername, rejectUnauthorized = true }: Endpoint) {
+  constructor({ url, ca, currentCa, cert, key, servername, rejectUnauthorized = true }: Endpoint) {
     const parsed = URL.canParse(url) ? new URL(url) : undefined;
     if (parsed?.protocol !== 'https:') {
       throw new RegattaError('BadRequest', `the API server's address must be an https:// URL, not "${url}"`);
     }
     this.#target = urlToHttpOptions(parsed);
     this.#pathPrefix = parsed.pathname.replace(/\/$/, '');
+    this.#followCa = () => {
+      const newest = currentCa?.() ?? ca;
+      if (newest === ca) return;
+      this.#agent.options.secureContext = createSecureContext({ ca: newest, cert, key });
+      ca = newest;
+    };
     this.#agent = new Agent({
       keepAlive: true,
       keepAliveMsecs: PROBE_AFTER_MS,
@@ -77,6 +86,7 @@ export class Connections {
   /** Resolves when the answer's headers arrive, or rejects with NoAnswer. A later failure is the answer's error. */
   exchange({ method, path, headers, body, stallMs, signal }: Outgoing): Promise<IncomingMessage> {
     return new Promise((resolve, reject) => {
+      this.#followCa();
       let wasSent = false;
       let answer: IncomingMessage | undefined;
       const { hostname, port } = this.#target;

@@ -1,10 +1,11 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { networkInterfaces, tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { afterAll, afterEach, describe, expect, test, vi } from 'vitest';
+import { afterAll, afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { FakeClock } from '../../../test/support/clock.ts';
 import { authority, clientIdentity, startMockApi } from '../../../test/support/mock-api.ts';
+import { issueAuthority } from '../pki/issue.ts';
 import { KubeClient } from './client.ts';
 import { inClusterOptions } from './in-cluster.ts';
 import { loadKubeconfig } from './kubeconfig.ts';
@@ -45,6 +46,20 @@ describe('in a Pod', () => {
       expect(await whoIs(options)).toBe('Bearer second');
     },
   );
+
+  test("the cluster's new CA is trusted within a minute", async () => {
+    const { port } = await startMockApi(tellCaller);
+    const clock = new FakeClock();
+    save('token', 'first');
+    save('ca.crt', (await issueAuthority('old', { nowMs: Date.now(), lifetimeMs: 60_000 })).cert);
+    const env = { KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBERNETES_SERVICE_PORT: port };
+    const client = new KubeClient(inClusterOptions(env, folder, clock));
+    onTestFinished(() => client.close());
+    save('ca.crt', authority.cert);
+    await expect(client.request({ path: '/' })).rejects.toThrow(/certificate/);
+    await clock.advance(60_000);
+    expect(await client.request({ path: '/' })).toEqual({ who: 'Bearer first' });
+  });
 
   test('what is missing is named', () => {
     expect(() => inClusterOptions({}, folder)).toThrow(/KUBERNETES_SERVICE_HOST/);

@@ -27,17 +27,16 @@ export function inClusterOptions(
       throw new RegattaError('Unauthorized', `cannot read the service account: ${messageOf(cause)}. ${remedy}`);
     }
   };
-  let token = read('token');
-  let readAtMs = clock.monotonicMs();
-  return {
-    url: `https://${toHostPort(host, port)}`,
-    ca: read('ca.crt'),
-    token() {
+  const follow = (name: string) => {
+    let text = read(name);
+    let readAtMs = clock.monotonicMs();
+    return () => {
       if (clock.monotonicMs() - readAtMs >= REREAD_MS) {
-        token = read('token');
+        text = read(name);
         readAtMs = clock.monotonicMs();
       }
-      return token;
-    },
+      return text;
+    };
   };
+  return { url: `https://${toHostPort(host, port)}`, token: follow('token'), currentCa: follow('ca.crt') };
 }
