@@ -8,7 +8,7 @@ import type { Log } from '../../ports/log.ts';
 import { callerOf } from '../../wire/caller.ts';
 import { afterPendingHangUps } from '../../wire/hang-ups.ts';
 import { toStatus } from '../../wire/status.ts';
-import { type Answer, type DoorMessage, HEARTBEAT_MS, needsLeader, receive, type Standing, send } from './protocol.ts';
+import { type Answer, type DoorMessage, HEARTBEAT_MS, receive, type Standing, send } from './protocol.ts';
 
 /** A request in progress. It closes as a door's own reply would, so it can stand for the caller. */
 class Call extends EventEmitter {
@@ -109,7 +109,8 @@ export class AllocationEndpoint {
       this.#standing = 'standby';
       this.#announce();
     }
-    if (this.#standing === 'leaving' || (this.#standing === 'standby' && needsLeader(request))) {
+    // Only the leader's autoscaler would see that a request waits.
+    if (this.#standing === 'leaving' || (this.#standing === 'standby' && request.waitMs)) {
       return { is: 'declined' };
     }
     try {

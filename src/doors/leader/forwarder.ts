@@ -1,12 +1,11 @@
 import type { Duplex } from 'node:stream';
 import type { AllocationOutcome, AllocationRequest } from '../../domain/allocation/request.ts';
-import { codeOf, RegattaError } from '../../domain/errors.ts';
+import { codeOf, hasReason, RegattaError } from '../../domain/errors.ts';
 import type { Allocator, Caller } from '../../ports/allocator.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import { fromStatus } from '../../wire/status.ts';
 import { Link, toLeavingError } from './link.ts';
-import { needsLeader } from './protocol.ts';
 
 const REDIAL_MS = 250;
 /** Outlasts the lease of a leader that died. */
@@ -20,8 +19,8 @@ interface Options {
 }
 
 /**
- * Takes a door's allocations to the leader or, while none answers, to a standby. A request is sent again only when a
- * controller says that it did nothing with it.
+ * Takes a door's allocations to the leader or, while none answers, to a standby. A request is sent again when a
+ * controller says that it did nothing with it, and once more if it has a key, whose stored claim makes that safe.
  */
 export class Forwarder implements Allocator {
   readonly #options: Options;
@@ -48,15 +47,32 @@ export class Forwarder implements Allocator {
   async allocate(request: AllocationRequest, caller: Caller): Promise<AllocationOutcome> {
     const { clock } = this.#options;
     const startMs = clock.monotonicMs();
-    const isForLeader = needsLeader(request);
+    let isForLeader = false;
+    /** Set once a controller was lost with the request. From then on, nobody can say that it took nothing. */
+    let doubt: RegattaError | undefined;
     for (;;) {
-      const link = this.#choose(isForLeader) ?? (await this.#hold(isForLeader, caller));
-      if (caller.hasLeft()) throw toLeavingError(caller);
-      // Time spent with an earlier leader, or with none, counts toward the wait.
-      const waitMs = request.waitMs && Math.max(1, Math.ceil(request.waitMs - (clock.monotonicMs() - startMs)));
-      const answer = await link.ask(waitMs ? { ...request, waitMs } : request, caller);
-      if (answer.is === 'outcome') return answer.outcome;
-      if (answer.is === 'failure') throw fromStatus(answer.status.code, answer.status);
+      try {
+        const link: Link = this.#choose(isForLeader) ?? (await this.#hold(isForLeader, caller));
+        if (caller.hasLeft()) throw toLeavingError(caller);
+        const isStandby = link.standing === 'standby';
+        // Time spent with an earlier leader, or with none, counts toward the wait.
+        const leftMs = request.waitMs && Math.max(1, Math.ceil(request.waitMs - (clock.monotonicMs() - startMs)));
+        const answer = await link.ask(
+          leftMs ? { ...request, waitMs: isStandby ? undefined : leftMs } : request,
+          caller,
+        );
+        if (answer.is === 'failure') throw fromStatus(answer.status.code, answer.status);
+        if (answer.is === 'outcome' && answer.outcome.is === 'Allocated') return answer.outcome;
+        if (answer.is === 'outcome' && !(isStandby && leftMs)) {
+          if (doubt) throw doubt;
+          return answer.outcome;
+        }
+        // A standby had no server for a request that may wait, or is of a release that leaves keys to the leader.
+        if (isStandby) isForLeader = true;
+      } catch (error) {
+        if (doubt || request.idempotencyKey === undefined || !hasReason(error, 'OutcomeUnknown')) throw doubt ?? error;
+        doubt = error;
+      }
     }
   }
 

@@ -11,6 +11,7 @@ import { Forwarder } from './forwarder.ts';
 const log = { debug() {}, info() {}, warn() {}, error() {} };
 const request = { namespace: 'default', selectors: [{ gameServerState: 'Ready' }], scheduling: 'Packed' };
 const allocatedBy = (name) => ({ is: 'Allocated', server: { gameServerName: name }, warnings: [] });
+const NO_SERVER = { is: 'UnAllocated', why: 'there is none' };
 const patient = () => callerOf(new PassThrough());
 const fastClock = { ...systemClock, after: (delayMs, action) => systemClock.after(delayMs / 50, action) };
 const untilLeft = (_, caller) =>
@@ -99,17 +100,35 @@ test('an unkeyed wait that may have reached another cluster is not handed to the
   await expect(outcome).rejects.toMatchObject({ reason: 'OutcomeUnknown' });
 });
 
-test.each([{ idempotencyKey: 'k' }, { waitMs: 9000 }])('with no leader, only %o waits for one', async (trait) => {
-  const standby = await controller('standby');
-  const forwarder = await door([standby]);
-  const held = forwarder.allocate({ ...request, ...trait }, patient());
-  expect(await forwarder.allocate(request, patient())).toEqual(allocatedBy('standby'));
-  expect(standby.calls).toHaveLength(1);
-  standby.endpoint.lead(() => true);
-  expect(await held).toEqual(allocatedBy('standby'));
+test.each([{}, { idempotencyKey: 'k' }, { waitMs: 9000 }])('with no leader, a standby serves %o', async (trait) => {
+  const forwarder = await door([await controller('standby')]);
+  expect(await forwarder.allocate({ ...request, ...trait }, patient())).toEqual(allocatedBy('standby'));
 });
 
-test('a request whose controller is lost is not sent again', async () => {
+test('a request for which a standby has no server does its waiting with the next leader', async () => {
+  const answer = async ({ waitMs }) => (waitMs ? allocatedBy('next') : NO_SERVER);
+  const next = await controller('next', { answer });
+  const forwarder = await door([next]);
+  const waiting = forwarder.allocate({ ...request, waitMs: 60_000 }, patient());
+  expect(await forwarder.allocate(request, patient())).toEqual(NO_SERVER);
+  next.endpoint.lead(() => true);
+  expect(await waiting).toEqual(allocatedBy('next'));
+  expect(next.calls).toHaveLength(3);
+});
+
+test.each([
+  { rule: 'is served by another', second: allocatedBy('standby'), gives: { is: 'Allocated' } },
+  { rule: 'is never told that it took nothing', second: NO_SERVER, gives: { reason: 'OutcomeUnknown' } },
+])('a keyed request whose controller is lost $rule', async ({ second, gives }) => {
+  const leader = await controller('leader', { leads: true, answer: untilLeft });
+  const forwarder = await door([leader, await controller('standby', { answer: async () => second })]);
+  const outcome = forwarder.allocate({ ...request, idempotencyKey: 'k' }, patient()).catch((error) => error);
+  await expect.poll(() => leader.calls).toHaveLength(1);
+  leader.sockets[0].destroy();
+  expect(await outcome).toMatchObject(gives);
+});
+
+test('an unkeyed request whose controller is lost is not sent again', async () => {
   const [leader, standby] = [
     await controller('leader', { leads: true, answer: untilLeft }),
     await controller('standby'),
@@ -125,10 +144,13 @@ test('a leaving leader finishes what it began, and hands back what waits or is s
   const write = new PassThrough();
   const answer = (request, caller) =>
     request.waitMs ? untilLeft(request, caller) : once(write, 'landed').then(() => allocatedBy('old'));
-  const [old, next] = [await controller('old', { leads: true, answer }), await controller('next')];
+  const old = await controller('old', { leads: true, answer });
+  const next = await controller('next', {
+    answer: async ({ namespace, waitMs }) => (namespace === 'late' && !waitMs ? NO_SERVER : allocatedBy('next')),
+  });
   const forwarder = await door([old, next]);
   const begun = forwarder.allocate(request, patient());
-  const waiting = forwarder.allocate({ ...request, waitMs: 60_000 }, patient());
+  const waiting = forwarder.allocate({ ...request, namespace: 'late', waitMs: 60_000 }, patient());
   await expect.poll(() => old.calls).toHaveLength(2);
 
   const onItsWay = forwarder.allocate(request, patient());
@@ -139,25 +161,35 @@ test('a leaving leader finishes what it began, and hands back what waits or is s
   expect(await begun).toEqual(allocatedBy('old'));
   next.endpoint.lead(() => true);
   expect(await waiting).toEqual(allocatedBy('next'));
-  expect(next.calls[1].request.waitMs).toBeLessThan(60_000);
+  expect(next.calls.at(-1).request.waitMs).toBeLessThan(60_000);
   await expect.poll(() => old.sockets[0].closed).toBe(true);
 });
 
-test('a leader whose lease has run out declines a keyed request', async () => {
+test('a leader whose lease has run out declines a request that may wait', async () => {
   const [deposed, next] = [await controller('deposed'), await controller('next', { leads: true })];
   deposed.endpoint.lead(() => false);
   const forwarder = await door([deposed, next]);
-  expect(await forwarder.allocate({ ...request, idempotencyKey: 'k' }, patient())).toEqual(allocatedBy('next'));
+  expect(await forwarder.allocate({ ...request, waitMs: 9000 }, patient())).toEqual(allocatedBy('next'));
   expect(deposed.calls).toEqual([]);
 });
 
-test('a leader that falls silent is passed over', async () => {
-  const frozen = await controller('frozen', { leads: true, clock: { ...systemClock, after: () => () => {} } });
+test('a leader that falls silent is passed over, and its keyed requests are taken from it', async () => {
+  const frozen = await controller('frozen', {
+    leads: true,
+    answer: untilLeft,
+    clock: { ...systemClock, after: () => () => {} },
+  });
   const timers = [];
   const forwarder = await door([frozen], { ...systemClock, after: (_, action) => timers.push(action) && (() => {}) });
   expect(forwarder.hasController).toBe(true);
-  for (let beat = 0; beat < 3; beat++) timers.shift()();
+  const outcome = forwarder.allocate({ ...request, idempotencyKey: 'k' }, patient());
+  await expect.poll(() => frozen.calls).toHaveLength(1);
+  for (let beat = 0; beat < 6; beat++) timers.shift()();
   expect(forwarder.hasController).toBe(false);
+  frozen.sockets[0].cork();
+  await expect.poll(() => frozen.calls[0].caller.hasLeft()).toBe(true);
+  forwarder.follow([(await controller('standby')).address]);
+  expect(await outcome).toEqual(allocatedBy('standby'));
 });
 
 test('with no controller, a request is refused as safe to retry', async () => {

@@ -6,13 +6,18 @@ import type { Cancel, Clock } from '../../ports/clock.ts';
 import { type Answer, type ControllerMessage, HEARTBEAT_MS, receive, type Standing, send } from './protocol.ts';
 
 // Silence is counted in heartbeats that this process was awake for, so its own stall does not condemn a controller.
-const MISSED_BEFORE_AVOIDING = 3;
-const MISSED_BEFORE_CLOSING = 12;
+const MISSED_BEFORE_AVOIDING = 6;
+const MISSED_BEFORE_CLOSING = 20;
 
 export const toLeavingError = (caller: Caller): RegattaError =>
   caller.remainingMs() <= 1
     ? new RegattaError('Timeout', 'the deadline passed before a controller answered')
     : new RegattaError('Cancelled', 'the caller left before a controller answered');
+
+const lost = (cause?: Error) =>
+  new RegattaError('OutcomeUnknown', 'the controller was lost before it answered; a server may have been allocated', {
+    cause,
+  });
 
 interface Listener {
   /** The standing changed. */
@@ -25,6 +30,8 @@ export class Link {
   readonly #socket: Duplex;
   readonly #listener: Listener;
   readonly #pending = new Map<number, (answer: Answer | RegattaError) => void>();
+  /** The pending requests that another controller could take over. */
+  readonly #keyed = new Set<number>();
   #lastId = 0;
   #announced: Standing | undefined;
   #missed = 0;
@@ -39,9 +46,7 @@ export class Link {
     });
     socket.on('close', () => {
       this.#cancelWatch?.();
-      const message = 'the controller was lost before it answered; a server may have been allocated';
-      for (const settle of this.#pending.values())
-        settle(new RegattaError('OutcomeUnknown', message, { cause: error }));
+      for (const settle of this.#pending.values()) settle(lost(error));
       listener.onClose(error);
     });
     receive<ControllerMessage>(socket, (message) => this.#hear(message));
@@ -65,11 +70,13 @@ export class Link {
       });
       const settle = (answer: Answer | RegattaError) => {
         this.#pending.delete(id);
+        this.#keyed.delete(id);
         stopListening();
         if (answer instanceof RegattaError) reject(answer);
         else resolve(answer);
       };
       this.#pending.set(id, settle);
+      if (request.idempotencyKey !== undefined) this.#keyed.add(id);
     });
   }
 
@@ -87,9 +94,17 @@ export class Link {
     if (this.standing !== before) this.#listener.onChange();
   }
 
+  #withdrawKeyed(): void {
+    for (const id of this.#keyed) {
+      send(this.#socket, { is: 'cancel', id });
+      this.#pending.get(id)?.(lost());
+    }
+  }
+
   #watchSilence(clock: Clock): void {
     this.#cancelWatch = clock.after(HEARTBEAT_MS, () => {
-      if (++this.#missed < MISSED_BEFORE_CLOSING) this.#watchSilence(clock);
+      if (++this.#missed === MISSED_BEFORE_AVOIDING) this.#withdrawKeyed();
+      if (this.#missed < MISSED_BEFORE_CLOSING) this.#watchSilence(clock);
       else this.#socket.destroy(new Error('the controller fell silent'));
     });
   }

@@ -21,11 +21,7 @@ export type ControllerMessage =
   /** Sent on connecting, on each change, and every heartbeat. */
   { readonly is: 'standing'; readonly standing: Standing } | (Answer & { readonly id: number });
 
-export const HEARTBEAT_MS = 1000;
-
-/** A standby sees neither the keys nor the queue that the leader holds. */
-export const needsLeader = ({ idempotencyKey, waitMs }: AllocationRequest): boolean =>
-  idempotencyKey !== undefined || Boolean(waitMs);
+export const HEARTBEAT_MS = 250;
 
 /** Messages of one turn of the event loop leave in one write. */
 export function send(socket: Duplex, message: DoorMessage | ControllerMessage): void {
