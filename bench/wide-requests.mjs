@@ -104,14 +104,16 @@ export async function skillMatching({ regatta, scale, time }) {
   await regatta.create(FLEETS, aFleet('bench', size + size / 10, { spec: { counters } }));
   await regatta.whenReady('bench', size + size / 10);
 
-  const waiting = waitForEach(target, size / 10, (index) => ({
-    gameServerSelectors: [rated(2 * size + index, 2 * size + index)],
-  }));
-  await time(`${figure(size / 10)} requests at once wait for a rating`, () =>
-    until('all were waiting', async () =>
-      (await text(await regatta.send('GET', '/metrics'))).includes(`\nregatta_allocations_waiting ${size / 10}\n`),
-    ),
-  );
+  let waiting;
+  await time(`${figure(size / 10)} requests at once wait for a rating`, () => {
+    waiting = waitForEach(target, size / 10, (index) => ({
+      gameServerSelectors: [rated(2 * size + index, 2 * size + index)],
+    }));
+    const scrape = async () => text(await regatta.send('GET', '/metrics'));
+    return until('all were waiting', async () =>
+      (await scrape()).includes(`\nregatta_allocations_waiting ${size / 10}\n`),
+    );
+  });
   await time(`  Give ${figure(size)} servers other ratings`, () =>
     askEach(target, size, (index) => ({ ...ready, metadata: { labels: labelsOf(index) }, counters: rate(index + 1) })),
   );

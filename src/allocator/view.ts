@@ -33,8 +33,8 @@ interface NodeGroup extends Group {
   readonly node: Node;
 }
 
-/** A view is built over this many uses, so that no one request waits for a large Fleet to be sorted. */
-const BUILD_STEPS = 16;
+/** A view is built over this many uses. More would shorten each one's wait, but each scans the servers that are left. */
+const BUILD_STEPS = 4;
 
 const firstOf = ({ servers }: Group) => servers.at(0) as GameServer;
 
