@@ -6,7 +6,7 @@ import { Client, credentials } from '@grpc/grpc-js';
 import { expect, onTestFinished, vi } from 'vitest';
 import { AllocationService } from '../../src/gen/proto/allocation/allocation_pb.ts';
 import { callUnary } from '../support/grpc.ts';
-import { GAMES, get, IMAGE, readSecret, run, SYSTEM } from './installation.ts';
+import { GAMES, get, IMAGE, readSecret, run, SYSTEM, send } from './installation.ts';
 
 // Runs on the Node.js in Regatta's own image, so the tests need no other.
 const GAME = `
@@ -82,6 +82,22 @@ export async function ask(address: string, port: number, packet: string): Promis
 }
 
 export const askGame = ({ address, ports }, packet: string) => ask(address, ports[0].port, packet);
+
+/** A real game, in the Fleet `harbor`. */
+export async function startMatch() {
+  await send('create', aFleet('harbor', 1));
+  await untilReady('agones.dev/fleet=harbor', 1);
+  return (await send('create', anAllocation({ selectors: [{ matchLabels: { 'agones.dev/fleet': 'harbor' } }] })))
+    .status;
+}
+
+/** The game answers, and its sidecar still writes to the API server. */
+export async function expectMatchToGoOn(match, word: string) {
+  expect(await askGame(match, `label ${word}`)).toBe(`${match.gameServerName} label ${word}`);
+  await expect
+    .poll(() => get('gameserver', match.gameServerName))
+    .toMatchObject({ metadata: { labels: { 'agones.dev/sdk-said': word } }, status: { state: 'Allocated' } });
+}
 
 /** Waits until the port leads somewhere: a node learns of a Service's Pods a moment after they are ready. */
 export async function nodePortOf(service: string) {

@@ -42,6 +42,8 @@ export async function podsOf(part: string) {
   return (await get('pods', '-n', SYSTEM, '-l', label)).items.map(({ metadata }) => metadata.name);
 }
 
+export const leader = async () => (await get('lease', 'agones-controller-lock', '-n', SYSTEM)).spec.holderIdentity;
+
 /** A local port that leads to one Pod's, until the test ends. */
 export async function forwardPort(pod: string, port: number): Promise<number> {
   const child = spawn('kubectl', ['-n', SYSTEM, 'port-forward', pod, `:${port}`], {

@@ -7,18 +7,18 @@ import { issueAuthority, issueCertificate } from '../../src/adapters/pki/issue.t
 import {
   aDevServer,
   addDevServers,
-  aFleet,
   anAllocation,
-  askGame,
   connectMatchmaker,
+  expectMatchToGoOn,
   nodePortOf,
-  untilReady,
+  startMatch,
 } from './games.ts';
 import {
   GAMES,
   get,
   installOrUpgrade,
   kubectl,
+  leader,
   podsOf,
   readSecret,
   SYSTEM,
@@ -38,19 +38,8 @@ let match;
 useInstallation();
 
 beforeAll(async () => {
-  await send('create', aFleet('harbor', 1));
-  await untilReady('agones.dev/fleet=harbor', 1);
-  match = (await send('create', anAllocation({ selectors: [{ matchLabels: { 'agones.dev/fleet': 'harbor' } }] })))
-    .status;
+  match = await startMatch();
 });
-
-/** The game answers, and its sidecar still writes to the API server. */
-async function expectMatchToGoOn(word) {
-  expect(await askGame(match, `label ${word}`)).toBe(`${match.gameServerName} label ${word}`);
-  await expect
-    .poll(() => get('gameserver', match.gameServerName))
-    .toMatchObject({ metadata: { labels: { 'agones.dev/sdk-said': word } }, status: { state: 'Allocated' } });
-}
 
 /** Takes seats through both doors during the action. Each seat that was answered must be stored, and no other. */
 async function underLoad(group, action) {
@@ -97,8 +86,6 @@ async function underLoad(group, action) {
   expect((await get('gameserver', `${group}-0`)).status.counters.seats.count).toBe(results.length);
 }
 
-const leader = async () => (await get('lease', 'agones-controller-lock', '-n', SYSTEM)).spec.holderIdentity;
-
 test.each(PARTS)('deleting each %s Pod in turn fails no request', (part) =>
   underLoad(part, async () => {
     // The leader goes first, so that each deletion is a handover.
@@ -143,7 +130,7 @@ test('an upgrade that replaces every Pod fails no request, ends no match and kee
     await kubectl('wait', '--for=delete', '--timeout=1m', '-n', SYSTEM, ...oldPods);
   });
   expect(await certificates()).toEqual(before);
-  await expectMatchToGoOn('upgraded');
+  await expectMatchToGoOn(match, 'upgraded');
 });
 
 test('a replaced certificate and a revoked client outlast an upgrade', async () => {
@@ -173,14 +160,14 @@ test('a webhook certificate that is issued again causes no gap', async () => {
 test('uninstalling keeps the match, and a new installation takes it over', async () => {
   await uninstall();
   expect((await get('deployments', '-n', SYSTEM)).items).toEqual([]);
-  await expectMatchToGoOn('uninstalled');
+  await expectMatchToGoOn(match, 'uninstalled');
 
   await installOrUpgrade(CLEANING);
   await kubectl('scale', 'fleet', 'harbor', '--replicas=2');
   await expect
     .poll(async () => (await get('fleet', 'harbor')).status)
     .toMatchObject({ readyReplicas: 1, allocatedReplicas: 1 });
-  await expectMatchToGoOn('reinstalled');
+  await expectMatchToGoOn(match, 'reinstalled');
 });
 
 test('uninstalling with cleanupOnDelete leaves nothing', async () => {
