@@ -1,5 +1,5 @@
 // Room on the data folder's disk. Even a deletion is a write, so a file holds some back for the day the disk is full.
-import { randomBytes } from 'node:crypto';
+import { randomFillSync } from 'node:crypto';
 import { statfsSync } from 'node:fs';
 import { rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -30,10 +30,15 @@ export async function makeRoom(folder: string): Promise<void> {
   if (!hasRoom(folder)) await rm(join(folder, RESERVE)).catch(() => {});
 }
 
+/** Zeros would take no room on a file system that compresses. One small buffer serves, to spare memory. */
+function* noise(bytes: number): Iterable<Buffer> {
+  const chunk = Buffer.alloc(MIB / 4);
+  for (let made = 0; made < bytes; made += chunk.length) yield randomFillSync(chunk);
+}
+
 /** Does nothing until the disk can well spare it. */
 export async function fillReserve(folder: string): Promise<void> {
   const file = join(folder, RESERVE);
   if ((await stat(file).catch(ifMissing))?.size === RESERVE_BYTES || freeBytesAt(folder) < 3 * RESERVE_BYTES) return;
-  // Zeros would take no room on a file system that compresses.
-  await writeFile(file, randomBytes(RESERVE_BYTES), { mode: 0o600 });
+  await writeFile(file, noise(RESERVE_BYTES), { mode: 0o600 });
 }

@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import type { EmbeddedStore } from '../../adapters/embedded/store.ts';
 import { KubeClient } from '../../adapters/kubernetes/client.ts';
 import { KubernetesStore } from '../../adapters/kubernetes/store.ts';
@@ -19,6 +18,7 @@ import { DataFolder } from './data-folder.ts';
 import { checkFlags, claim, readChecked, type UpOptions } from './preflight.ts';
 import { fillReserve } from './room.ts';
 import { startServices } from './services.ts';
+import { tuneV8 } from './tuning.ts';
 
 const APPLY_RETRY_MS = 1000;
 const RESERVE_CHECK_MS = 60_000;
@@ -69,8 +69,7 @@ async function sayStopped(store: Store, { runtime }: UpOptions): Promise<void> {
 }
 
 export async function up(options: UpOptions): Promise<void> {
-  // Left alone, V8 lets garbage pile up to three times what is in use, and seldom gives that memory back.
-  setFlagsFromString('--heap-growing-percent=80');
+  tuneV8();
   const { runtime, address, listen } = options;
   const portRanges = toPortRanges(options.portRange);
   await checkFlags(options, portRanges);
