@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { connect as connectHttp2, constants } from 'node:http2';
+import { json } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { postOn } from '../../../test/support/allocator-client.ts';
 import { testLog } from '../../../test/support/log.ts';
@@ -69,18 +71,23 @@ test('requests that never end keep nobody out, and only so many are kept', async
   expect(await statusesOf([older, ask()])).toEqual(new Set([200]));
 });
 
-test('answers that are never read keep nobody out, and only so many are kept', async () => {
+test('of answers that are not read, only so many refusals are kept, and every allocation', async () => {
   const { many, ask } = await start();
-  const streams = many(
-    MAX_STALLED + 500,
-    (session) => {
-      return session
-        .request({ ':method': 'POST', ':path': '/nowhere' })
-        .on('error', () => {})
-        .end();
-    },
-    { initialWindowSize: 0 },
-  );
+  const postUnread = (count, path) =>
+    many(
+      count,
+      (session) =>
+        session
+          .request({ ':method': 'POST', ':path': path })
+          .on('error', () => {})
+          .end(),
+      { initialWindowSize: 0 },
+    );
+  const [allocation] = postUnread(1, '/gameserverallocation');
+  await once(allocation, 'response');
+  const streams = postUnread(MAX_STALLED + 500, '/nowhere');
   await expect.poll(() => streams.filter(({ closed }) => closed).length, PATIENCE).toBe(500);
   expect((await ask()).status).toBe(200);
+  allocation.session.settings({ initialWindowSize: 65_535 });
+  expect(await json(allocation)).toMatchObject({ gameServerName: 'harbor-1' });
 });

@@ -4,8 +4,9 @@ import type { StreamHandler } from '../../wire/listener.ts';
 export const MAX_STALLED = 4096;
 const SWEEP_MS = 1000;
 
-/** Its request has not all come, or its answer has not all been taken. */
-const awaitsClient = (stream: ServerHttp2Stream): boolean => !stream.readableEnded || stream.writableEnded;
+/** Its request has not all come, or its refusal has not all been taken. To cut a success would lose its server. */
+const awaitsClient = (stream: ServerHttp2Stream): boolean =>
+  !stream.readableEnded || (stream.writableEnded && stream.sentHeaders[':status'] !== 200);
 
 /**
  * All connections together have room for millions of streams, and each holds memory. So of those that have waited for
