@@ -13,6 +13,7 @@ const own = await issueCertificate(authority, { commonName: 'extensions', names:
 const proxy = await issueCertificate(authority, { commonName: 'front-proxy' }, validity);
 const nextProxy = await issueCertificate(nextAuthority, { commonName: 'front-proxy' }, validity);
 const stranger = await issueCertificate(authority, { commonName: 'stranger' }, validity);
+const expired = await issueCertificate(authority, { commonName: 'front-proxy' }, { ...validity, lifetimeMs: -60_000 });
 const COLLECTION = '/apis/allocation.agones.dev/v1/namespaces/games/gameserverallocations';
 
 const trusting = (authorities, names = ['front-proxy']) =>
@@ -63,6 +64,7 @@ test.each([
 
 test.each([
   { rule: 'no certificate is refused', identity: {}, code: 401 },
+  { rule: 'an expired certificate is refused', identity: expired, code: 401 },
   { rule: 'another name is refused', identity: stranger, code: 401 },
   { rule: 'another authority is refused', identity: nextProxy, code: 401 },
   { rule: 'with no allowed names, any name passes', identity: stranger, trust: trusting([authority], []), code: 201 },

@@ -9,8 +9,8 @@ import { UNTIL_EXIT } from './role.ts';
 /** The name in the controllers' certificate. Doors dial Pod addresses, which no certificate could list. */
 const CONTROLLER_NAME = 'controller';
 
-function watchCredentials(log: Log) {
-  const files = { certFile: '/link/tls.crt', keyFile: '/link/tls.key', clientCaPath: '/link/ca.crt' };
+function watchCredentials(log: Log, folder = '/link') {
+  const files = { certFile: `${folder}/tls.crt`, keyFile: `${folder}/tls.key`, clientCaPath: `${folder}/ca.crt` };
   const source = watchTls({ ...files, log, signal: UNTIL_EXIT });
   const current = () => {
     const { cert, key, clientCas = [] } = source.current();
@@ -19,8 +19,13 @@ function watchCredentials(log: Log) {
   return { source, current };
 }
 
-export async function listenForDoors(port: number, log: Log, accept: (door: TLSSocket) => void): Promise<Server> {
-  const { source, current } = watchCredentials(log);
+export async function listenForDoors(
+  port: number,
+  log: Log,
+  accept: (door: TLSSocket) => void,
+  folder?: string,
+): Promise<Server> {
+  const { source, current } = watchCredentials(log, folder);
   const options = { requestCert: true, handshakeTimeout: 10_000, noDelay: true };
   const server = createServer({ ...options, ...current() }, accept);
   source.onChange(() => server.setSecureContext(current()));

@@ -1,0 +1,40 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { connect } from 'node:tls';
+import { expect, onTestFinished, test } from 'vitest';
+import { aCertificate } from '../../../test/support/certificates.ts';
+import { testLog } from '../../../test/support/log.ts';
+import { listenForDoors } from './link.ts';
+
+const issuer = await aCertificate({ name: 'link' });
+
+test.each([
+  {
+    rule: "a certificate of the link's CA is let in",
+    identity: () => aCertificate({ name: 'door', issuer }),
+    hears: 'in',
+  },
+  { rule: 'no certificate is cut off', identity: async () => ({}), hears: '' },
+  { rule: "another CA's is cut off", identity: () => aCertificate({ name: 'door' }), hears: '' },
+  {
+    rule: 'an expired one is cut off',
+    identity: () => aCertificate({ name: 'door', issuer, validHours: [-2, -1] }),
+    hears: '',
+  },
+])('$rule', async ({ identity, hears }) => {
+  const folder = mkdtempSync(join(tmpdir(), 'regatta-'));
+  const own = await aCertificate({ name: 'controller', issuer });
+  for (const [name, pem] of Object.entries({ 'ca.crt': issuer.cert, 'tls.crt': own.cert, 'tls.key': own.key })) {
+    writeFileSync(join(folder, name), pem);
+  }
+  const server = await listenForDoors(0, testLog, (door) => door.end('in'), folder);
+  onTestFinished(() => {
+    server.close();
+    rmSync(folder, { recursive: true });
+  });
+  const { cert, key } = await identity();
+  const target = { host: '127.0.0.1', port: server.address().port, servername: 'controller' };
+  expect(await text(connect({ ...target, ca: issuer.cert, cert, key })).catch(() => '')).toBe(hears);
+});
