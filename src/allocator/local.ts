@@ -1,5 +1,5 @@
 import { applyAllocation, toAllocatedServer } from '../domain/allocation/apply.ts';
-import { nextReceiptsText, type Receipt } from '../domain/allocation/receipts.ts';
+import { KEY_LIFETIME_MS, nextReceiptsText, type Receipt, receiptsTextOf } from '../domain/allocation/receipts.ts';
 import type { AllocationOutcome, AllocationRequest } from '../domain/allocation/request.ts';
 import { Overload, RegattaError } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
@@ -15,6 +15,7 @@ export interface LocalSetup {
   readonly candidates: Candidates;
   readonly events: Events;
   readonly clock: Clock;
+  readonly expiryTimeMs: () => number;
   readonly random: () => number;
 }
 
@@ -55,7 +56,7 @@ export class LocalAllocator {
     if (this.#underWay >= MAX_UNDER_WAY) {
       throw new Overload(`${MAX_UNDER_WAY} allocations are waiting for the store; try again`);
     }
-    const { candidates, events, clock } = this.#setup;
+    const { candidates, events, clock, expiryTimeMs } = this.#setup;
     this.#underWay++;
     try {
       for (let lostRaces = 0, waits = 0, haveWritesFailed = false; lostRaces < MAX_LOST_RACES; ) {
@@ -73,7 +74,10 @@ export class LocalAllocator {
           throw new RegattaError('ServiceUnavailable', 'the writes to the servers that match are failing; try again');
         }
         const nowMs = clock.nowMs();
-        const stamp = { lastAllocated: this.#stamp(nowMs), receipts: nextReceiptsText(picked, ticket?.receipt, nowMs) };
+        const receipts = ticket
+          ? nextReceiptsText(picked, { ...ticket.receipt, expiresAtMs: nowMs + KEY_LIFETIME_MS }, expiryTimeMs())
+          : receiptsTextOf(picked);
+        const stamp = { lastAllocated: this.#stamp(nowMs), receipts };
         const { server, skips } = applyAllocation(picked, request, stamp);
         if (!request.dryRun) {
           if (!(await this.#writer.write(picked, server, ticket?.beforeWrite))) {

@@ -14,6 +14,7 @@ export interface ClaimSetup {
   readonly store: Store;
   readonly servers: Cache<GameServer>;
   readonly clock: Clock;
+  readonly expiryTimeMs: () => number;
   /** No other process can write allocations, so a receipt in the cache is the whole truth about this cluster. */
   readonly isOnlyWriter: boolean;
 }
@@ -41,7 +42,7 @@ export class Claim implements Ticket {
 
   /** Where an earlier try went, if the key has not expired since. */
   get earlier(): ClaimTarget {
-    return this.#stored && this.#stored.spec.expiresAtMs > this.#setup.clock.nowMs() ? this.#stored.spec : {};
+    return this.#stored && this.#stored.spec.expiresAtMs > this.#setup.expiryTimeMs() ? this.#stored.spec : {};
   }
 
   /** Gives the local server that an earlier try took. If there is none, that try can no longer take one. */
@@ -101,7 +102,7 @@ export class Claim implements Ticket {
   }
 
   async #settle(target: NonNullable<ClaimTarget['server']>): Promise<GameServer | undefined> {
-    const { servers, clock } = this.#setup;
+    const { servers } = this.#setup;
     let server = await servers.refresh(target);
     if (server?.metadata.resourceVersion === target.resourceVersion) {
       // The earlier write has not landed, but could. Either this one or that one will now.
@@ -110,7 +111,7 @@ export class Claim implements Ticket {
         (await servers.update(fenced, URGENT).catch(ignoring('Conflict', 'NotFound'))) ??
         (await servers.refresh(target));
     }
-    const receipt = findReceipt(server, this.receipt.id, clock.nowMs());
+    const receipt = findReceipt(server, this.receipt.id, this.#setup.expiryTimeMs());
     if (receipt && receipt.fingerprint !== this.receipt.fingerprint) throw keyReused();
     return receipt && server;
   }

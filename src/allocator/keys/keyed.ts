@@ -49,7 +49,7 @@ export class KeyedAllocator {
       const key = keyOf(((after ?? before) as GameServer).metadata);
       for (const { id } of parseReceipts(oldText)) if (this.#serverKeys.get(id) === key) this.#serverKeys.delete(id);
       // An expired receipt may share its key with a live one on another server.
-      const nowMs = setup.clock.nowMs();
+      const nowMs = setup.expiryTimeMs();
       for (const { id, expiresAtMs } of parseReceipts(newText)) if (expiresAtMs > nowMs) this.#serverKeys.set(id, key);
     });
   }
@@ -107,7 +107,7 @@ export class KeyedAllocator {
 
   #earlierOutcome({ id, fingerprint }: Receipt): AllocationOutcome | undefined {
     const server = this.#setup.servers.getByKey(this.#serverKeys.get(id) ?? '');
-    const found = findReceipt(server, id, this.#setup.clock.nowMs());
+    const found = findReceipt(server, id, this.#setup.expiryTimeMs());
     if (found && found.fingerprint !== fingerprint) throw keyReused();
     return found && server && toOutcome(server);
   }

@@ -41,6 +41,21 @@ describe('a repeated key', () => {
     expect(await harbor.taken()).toHaveLength(1);
   });
 
+  test('lasts its ten minutes, and no longer, when the clock jumps a year ahead', async () => {
+    const harbor = await aHarbor();
+    const seatOf = (player) => harbor.take({ ...SEAT, idempotencyKey: player });
+    const seats = async () => (await harbor.servers('Allocated'))[0].status.counters.seats.count;
+    await seatOf('before');
+    harbor.clock.epochMs += 365 * 24 * 60 * MINUTE;
+    await seatOf('after');
+    await harbor.clock.advance(9 * MINUTE);
+    for (const player of ['before', 'after']) await seatOf(player);
+    expect(await seats()).toBe(2);
+    await harbor.clock.advance(2 * MINUTE);
+    for (const player of ['before', 'after']) await seatOf(player);
+    expect(await seats()).toBe(4);
+  });
+
   test('takes one seat on a shared server, and the reply shows no receipts', async () => {
     const harbor = await aHarbor();
     const ask = () => Array.from({ length: 60 }, (_, n) => harbor.ask({ ...SEAT, idempotencyKey: `player-${n % 20}` }));

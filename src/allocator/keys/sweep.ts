@@ -6,6 +6,7 @@ import { type Clock, sleep } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import type { Store } from '../../ports/store.ts';
 import { inBatches } from '../../reconcile/batches.ts';
+import { expiryTimeOn } from './expiry-time.ts';
 
 /** The minute in which a claim expires, so that the store can pick out the expired ones. */
 const EXPIRY_LABEL = 'regatta.dev/expiry-minute';
@@ -18,8 +19,9 @@ export const expiryLabelsOf = (expiresAtMs: number): StringMap => ({ [EXPIRY_LAB
 /** Deletes expired claims, once a minute, until the signal aborts. */
 export async function sweepClaims(setup: { store: Store; clock: Clock; log: Log; signal: AbortSignal }): Promise<void> {
   const { store, clock, log, signal } = setup;
+  const expiryTimeMs = expiryTimeOn(clock);
   for (await sleep(clock, MINUTE_MS, signal); !signal.aborted; await sleep(clock, MINUTE_MS, signal)) {
-    const nowMs = clock.nowMs();
+    const nowMs = expiryTimeMs();
     const values = Array.from({ length: KEY_LIFETIME_MS / MINUTE_MS + 2 }, (_, ahead) => `${minuteOf(nowMs) + ahead}`);
     try {
       const { items } = await store.list(CLAIMS, {

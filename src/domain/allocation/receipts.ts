@@ -66,16 +66,14 @@ export const parseReceipts = (text: string | undefined): Receipt[] =>
 export const findReceipt = (server: GameServer | undefined, id: string, nowMs: number): Receipt | undefined =>
   parseReceipts(receiptsTextOf(server)).find((receipt) => receipt.id === id && receipt.expiresAtMs > nowMs);
 
-/** The annotation's next value: the server's live receipts, and the new one if there is one. */
-export function nextReceiptsText(server: GameServer, added: Receipt | undefined, nowMs: number): string | undefined {
-  const text = receiptsTextOf(server);
-  if (!added) return text;
-  const live = parseReceipts(text).filter(({ expiresAtMs }) => expiresAtMs > nowMs);
+/** The annotation's next value: the server's live receipts, and the new one. */
+export function nextReceiptsText(server: GameServer, added: Receipt, nowMs: number): string {
+  const live = parseReceipts(receiptsTextOf(server)).filter(({ expiresAtMs }) => expiresAtMs > nowMs);
   if (live.length >= MAX_RECEIPTS) {
     const why = `${server.metadata.name} has served ${MAX_RECEIPTS} keyed requests in 10 minutes, the most that it can remember`;
     throw new RegattaError('ServiceUnavailable', why);
   }
-  return [...live, { ...added, expiresAtMs: nowMs + KEY_LIFETIME_MS }]
+  return [...live, added]
     .map(({ id, fingerprint, expiresAtMs }) => `${id}:${fingerprint}:${Math.ceil(expiresAtMs / 1000)}`)
     .join();
 }
