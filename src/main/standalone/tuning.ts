@@ -11,6 +11,8 @@ export function tuneV8(): void {
   setFlagsFromString('--max-inlined-bytecode-size-cumulative=200');
   // All that protobuf-es creates at start-up lives on, so V8 would put each request straight into the old generation.
   setFlagsFromString('--no-allocation-site-pretenuring');
+  // A young collection is short, and would else wait for helper threads that games have pushed off the CPU.
+  setFlagsFromString('--no-parallel-scavenge');
   // A full collection that finds no tick drops their hidden class, and from then on `nextTick` is several times slower.
   process.nextTick(() => kept.push(executionAsyncResource()));
 }
