@@ -4,6 +4,7 @@ import { addTo, removeFrom } from '../../domain/maps.ts';
 import { isDeleting, type KubeObject, keyOf, type OwnerReference, withMetadata } from '../../domain/objects/meta.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
+import { WRITES_AT_ONCE } from '../../reconcile/batches.ts';
 import { WorkQueue } from '../../reconcile/queue.ts';
 import { FOREGROUND_FINALIZER, NAMESPACE_FINALIZER, ORPHAN_FINALIZER } from './semantics.ts';
 import type { EmbeddedStore } from './store.ts';
@@ -35,7 +36,9 @@ export class Collector {
   constructor(setup: CollectorSetup) {
     this.#setup = setup;
     this.#kinds = new Map(setup.kinds.map((kind) => [kind.kind, kind]));
-    this.#queue = new WorkQueue({ ...setup, name: 'collector', concurrency: 64 }, (id) => this.#reconcile(id));
+    this.#queue = new WorkQueue({ ...setup, name: 'collector', concurrency: WRITES_AT_ONCE }, (id) =>
+      this.#reconcile(id),
+    );
   }
 
   start(): void {
