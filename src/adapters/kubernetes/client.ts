@@ -10,6 +10,11 @@ import { type Lane, Lanes } from './lanes.ts';
 export interface KubeClientOptions extends Endpoint {
   /** Asked for each request, so it may change. */
   readonly token?: () => string;
+  /**
+   * The account is Regatta's own, so being denied access counts as an outage, and not as a fault of the request. An API
+   * server that has just started denies everyone until it has read the roles.
+   */
+  readonly isEntitled?: boolean;
 }
 
 export interface Call {
@@ -47,6 +52,7 @@ export type Patience = typeof PATIENCE;
 export class KubeClient {
   readonly #url: string;
   readonly #token: (() => string) | undefined;
+  readonly #isEntitled: boolean;
   readonly #connections: Connections;
   readonly #patience: Patience;
   readonly #lanes = new Lanes();
@@ -54,6 +60,7 @@ export class KubeClient {
   constructor(options: KubeClientOptions, patience: Partial<Patience> = {}) {
     this.#url = options.url;
     this.#token = options.token;
+    this.#isEntitled = options.isEntitled ?? false;
     this.#connections = new Connections(options);
     this.#patience = { ...PATIENCE, ...patience };
   }
@@ -139,7 +146,7 @@ export class KubeClient {
 
       const refusal = await readRefusal(response);
       const waitMs = code === 429 ? retryDelayMs(response) : Number.POSITIVE_INFINITY;
-      if (waitMs > mayWaitMs) throw toFailure(call, code, refusal);
+      if (waitMs > mayWaitMs) throw toFailure(call, code, refusal, this.#isEntitled);
       mayWaitMs -= waitMs;
       await sleep(systemClock, waitMs, signal);
     }
@@ -201,8 +208,15 @@ async function readRefusal(response: IncomingMessage): Promise<unknown> {
 const retryDelayMs = ({ headers }: IncomingMessage): number =>
   Math.max(100, 1000 * Number(headers['retry-after']?.match(/^\d+$/) ?? 1)) * (1 + Math.random() / 4);
 
-function toFailure(call: Call, code: number, body: unknown): RegattaError {
+function toFailure(call: Call, code: number, body: unknown, isEntitled: boolean): RegattaError {
   const error = fromStatus(code, body);
+  // Admission also says 403, as for a full quota, and that is about the request.
+  const isDenied = code === 401 || (code === 403 && /forbidden: User ".*" cannot /.test(error.message));
+  if (isEntitled && isDenied)
+    return new RegattaError(
+      'ServiceUnavailable',
+      `access was denied: ${error.message}. If this lasts, restore Regatta's roles by upgrading the chart`,
+    );
   if (code < 500) return error;
   // Only the API server can vouch that nothing was stored: a proxy also says 503 after losing the answer.
   const status = body as { kind?: string; reason?: string } | null;

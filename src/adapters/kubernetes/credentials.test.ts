@@ -4,7 +4,7 @@ import { delimiter, join } from 'node:path';
 import { afterAll, afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { FakeClock } from '../../../test/support/clock.ts';
-import { authority, clientIdentity, startMockApi } from '../../../test/support/mock-api.ts';
+import { aStatus, authority, clientIdentity, startMockApi } from '../../../test/support/mock-api.ts';
 import { issueAuthority } from '../pki/issue.ts';
 import { KubeClient } from './client.ts';
 import { inClusterOptions } from './in-cluster.ts';
@@ -46,6 +46,26 @@ describe('in a Pod', () => {
       expect(await whoIs(options)).toBe('Bearer second');
     },
   );
+
+  test.each([
+    {
+      rule: 'roles that are not read yet',
+      code: 403,
+      why: 'pods is forbidden: User "a" cannot create resource',
+      gives: 'ServiceUnavailable',
+    },
+    { rule: 'a token that is not known yet', code: 401, why: 'Unauthorized', gives: 'ServiceUnavailable' },
+    { rule: 'a full quota', code: 403, why: 'pods "a" is forbidden: exceeded quota', gives: 'Forbidden' },
+  ])('a refusal for $rule is $gives', async ({ code, why, gives }) => {
+    const status = aStatus(code, code === 401 ? 'Unauthorized' : 'Forbidden', why);
+    const { port } = await startMockApi(({ reply }) => reply(code, status));
+    save('token', 'first');
+    const env = { KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBERNETES_SERVICE_PORT: port };
+    await expect(whoIs(inClusterOptions(env, folder))).rejects.toMatchObject({
+      reason: gives,
+      message: expect.stringContaining(why),
+    });
+  });
 
   test("the cluster's new CA is trusted within a minute", async () => {
     const { port } = await startMockApi(tellCaller);

@@ -38,5 +38,10 @@ export function inClusterOptions(
       return text;
     };
   };
-  return { url: `https://${toHostPort(host, port)}`, token: follow('token'), currentCa: follow('ca.crt') };
+  return {
+    url: `https://${toHostPort(host, port)}`,
+    token: follow('token'),
+    currentCa: follow('ca.crt'),
+    isEntitled: true,
+  };
 }

@@ -21,8 +21,6 @@ function remedyFor(message: string, { metadata: { namespace }, spec }: Draft<Pod
       'Only the level "privileged" allows host ports; portPolicy None needs none'
     );
   }
-  if (/cannot create resource "pods"/.test(message))
-    return "Restore the controller's ClusterRole by upgrading the chart";
   if (/being terminated/.test(message)) return 'Use another namespace';
   return "Correct the GameServer's spec.template, or the policy that refuses it";
 }
