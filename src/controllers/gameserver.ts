@@ -10,7 +10,7 @@ import type { Node } from '../domain/objects/core.ts';
 import { isSameJson } from '../domain/objects/equal.ts';
 import { keyOf, type ObjectRef } from '../domain/objects/meta.ts';
 import type { Runtime } from '../ports/runtime.ts';
-import { inBatches } from '../reconcile/batches.ts';
+import { inBatches, WRITES_AT_ONCE } from '../reconcile/batches.ts';
 import { WorkQueue } from '../reconcile/queue.ts';
 import type { Context } from './context.ts';
 import type { Evidence } from './evidence.ts';
@@ -40,7 +40,9 @@ export class GameServerController {
     this.#context = context;
     this.#runtime = runtime;
     this.#gate = new StartGate(context.sets);
-    this.queue = new WorkQueue({ ...context, name: 'gameservers', concurrency: 64 }, (key) => this.#reconcile(key));
+    this.queue = new WorkQueue({ ...context, name: 'gameservers', concurrency: WRITES_AT_ONCE }, (key) =>
+      this.#reconcile(key),
+    );
   }
 
   /** Resolves once no server that could be allocated is at odds with what the runtime has. */

@@ -1,5 +1,5 @@
 /** Enough to fill a commit or the connections to the API server, and few enough to keep allocations quick. */
-export const WRITES_AT_ONCE = 64;
+export const WRITES_AT_ONCE = 32;
 
 /** As `Promise.all`, but waits for every write even if one fails, so that the next decision sees them all. */
 export async function settleAll(writes: readonly Promise<unknown>[]): Promise<void> {
