@@ -63,9 +63,9 @@ containers:
     image: {{ include "regatta.image" (list .root .part) | quote }}
     imagePullPolicy: {{ $image.pullPolicy }}
     # Unless told, Node.js sizes its heap and thread pool for the whole machine, and keeps a second compiler at work.
-    # Inlining, and an arena for each thread, cost these programs more memory and compiling than they win.
-    args: [--max-semi-space-size={{ .semiSpaceMiB }}, --v8-pool-size=1, --heap-growing-percent=30, --no-maglev, --no-turbo-inlining, /app/dist/kubernetes.js, {{ .role }}]
+    args: [--max-semi-space-size={{ .semiSpaceMiB }}, --v8-pool-size=1, --no-maglev, /app/dist/kubernetes.js, {{ .role }}]
     env:
+      # An arena for each thread would keep what the compiler has freed.
       - { name: MALLOC_ARENA_MAX, value: "1" }
       - { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
       - name: REGATTA_SETTINGS

@@ -3,6 +3,7 @@ import { VERSION } from '../../domain/version.ts';
 import { type Clock, systemClock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import { createLog } from '../log.ts';
+import { tuneV8 } from '../tuning.ts';
 
 /** The chart passes each role its settings as JSON, made from values that its schema has checked. */
 interface CommonSettings {
@@ -31,6 +32,7 @@ export async function runRole<Settings>(name: string, run: (context: RoleContext
   const { REGATTA_SETTINGS } = process.env;
   if (!REGATTA_SETTINGS) throw new Error('REGATTA_SETTINGS is not set; the Helm chart sets it');
   const settings: CommonSettings & Settings = JSON.parse(REGATTA_SETTINGS);
+  tuneV8(30);
   const log = createLog(name, settings.logLevel);
   const stop = new AbortController();
   process.on('SIGTERM', () => stop.abort()).on('SIGINT', () => stop.abort());

@@ -14,11 +14,11 @@ import { systemClock as clock, sleep } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import type { Store } from '../../ports/store.ts';
 import { createLog } from '../log.ts';
+import { tuneV8 } from '../tuning.ts';
 import { DataFolder } from './data-folder.ts';
 import { checkFlags, claim, readChecked, type UpOptions } from './preflight.ts';
 import { fillReserve } from './room.ts';
 import { startServices } from './services.ts';
-import { tuneV8 } from './tuning.ts';
 
 const APPLY_RETRY_MS = 1000;
 const RESERVE_CHECK_MS = 60_000;
@@ -69,7 +69,7 @@ async function sayStopped(store: Store, { runtime }: UpOptions): Promise<void> {
 }
 
 export async function up(options: UpOptions): Promise<void> {
-  tuneV8();
+  tuneV8(80);
   const { runtime, address, listen } = options;
   const portRanges = toPortRanges(options.portRange);
   await checkFlags(options, portRanges);

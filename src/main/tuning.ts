@@ -4,9 +4,9 @@ import { setFlagsFromString } from 'node:v8';
 const kept: object[] = [];
 
 /** For a process that holds many objects for long, and must be quick from its first burst of requests. */
-export function tuneV8(): void {
+export function tuneV8(garbagePercent: number): void {
   // Left alone, V8 lets garbage pile up to three times what is in use, and seldom gives that memory back.
-  setFlagsFromString('--heap-growing-percent=80');
+  setFlagsFromString(`--heap-growing-percent=${garbagePercent}`);
   // With less inlining the compiler takes a third less CPU, and its code is no slower.
   setFlagsFromString('--max-inlined-bytecode-size-cumulative=200');
   // All that protobuf-es creates at start-up lives on, so V8 would put each request straight into the old generation.
