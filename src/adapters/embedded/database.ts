@@ -6,6 +6,10 @@ import { FORMAT_VERSION, type Row } from './journal.ts';
 /** "RGTA", in the header field that SQLite keeps for telling one program's files from another's. */
 const APPLICATION_ID = 0x52475441;
 const PAGE_ROWS = 1000;
+/** A commit logs about a page for each row, and this many more. */
+const PAGES_PER_COMMIT = 2;
+/** Well below the 1,000 at which SQLite makes a checkpoint itself. */
+const TIDY_AT_PAGES = 700;
 
 const SCHEMA = `
   CREATE TABLE objects (kind TEXT NOT NULL, key TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (kind, key));
@@ -67,25 +71,20 @@ export function openDatabase(file: string, onPage: (objectsJson: string) => void
       after = last;
     }
     const [version] = db.prepare('SELECT version FROM counter').raw().get() as [number];
-    const close = () => {
-      try {
-        db.exec('PRAGMA wal_checkpoint(TRUNCATE)');
-      } catch {
-        // As on a full disk. Every commit is in the log, where the next start finds it.
-      }
-      db.close();
-    };
-    return { version, commit: committerFor(db), close };
+    return { version, ...writerFor(db) };
   } catch (cause) {
     throw explainOpenFailure(file, cause);
   }
 }
 
-function committerFor(db: Database.Database) {
+function writerFor(db: Database.Database) {
   const put = db.prepare('INSERT INTO objects VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body');
   const remove = db.prepare('DELETE FROM objects WHERE kind = ? AND key = ?');
   const count = db.prepare('UPDATE counter SET version = ?');
-  return (rows: readonly Row[], version: number): void => {
+  let loggedPages = 0;
+
+  function commit(rows: readonly Row[], version: number): void {
+    loggedPages += rows.length + PAGES_PER_COMMIT;
     try {
       db.exec('BEGIN');
       for (const [kind, key, body] of rows) {
@@ -100,5 +99,26 @@ function committerFor(db: Database.Database) {
       const reason = codeOf(cause) === 'SQLITE_IOERR_FSYNC' ? 'OutcomeUnknown' : 'ServiceUnavailable';
       throw new RegattaError(reason, `cannot write to the database: ${messageOf(cause)}`);
     }
+  }
+
+  function checkpoint(mode: 'PASSIVE' | 'TRUNCATE'): void {
+    loggedPages = 0;
+    try {
+      db.exec(`PRAGMA wal_checkpoint(${mode})`);
+    } catch {
+      // As on a full disk. Every commit is in the log, where the next start finds it.
+    }
+  }
+
+  return {
+    commit,
+    /** For when a commit has been answered. SQLite would do it inside a later one, which a caller waits for. */
+    tidy(): void {
+      if (loggedPages >= TIDY_AT_PAGES) checkpoint('PASSIVE');
+    },
+    close(): void {
+      checkpoint('TRUNCATE');
+      db.close();
+    },
   };
 }

@@ -24,9 +24,11 @@ export function serveDatabase(file: string, port: MessagePort): void {
   };
   attempt(() => {
     const database = openDatabase(file, (objectsJson) => report({ is: 'page', objectsJson }));
-    port.on('message', (command: Command) =>
-      attempt(() => void (command.do === 'commit' ? database.commit(command.rows, command.version) : database.close())),
-    );
+    port.on('message', (command: Command) => {
+      if (command.do === 'close') return attempt(() => void database.close());
+      attempt(() => void database.commit(command.rows, command.version));
+      database.tidy();
+    });
     return database.version;
   });
 }
