@@ -4,7 +4,7 @@ import type { Event } from '../domain/objects/core.ts';
 import { controllerOf, entryOf, type KubeObject, type StringMap, toTimestamp } from '../domain/objects/meta.ts';
 import { FAILURE_ANNOTATION, FLEET_LABEL } from '../domain/objects/well-known.ts';
 import type { GameServerFailure } from '../domain/records/schema.ts';
-import { lastSeen } from './events.ts';
+import { lastSeen, textOf } from './events.ts';
 import { aligner, plain, toData } from './terminal.ts';
 
 export interface Description {
@@ -45,7 +45,7 @@ function toSummary({ kind, metadata }: KubeObject): string {
 }
 
 export function toEventTable(events: readonly Event[]): string {
-  const rows = events.map((event) => [lastSeen(event), event.type, event.reason, event.count ?? 1, event.message]);
+  const rows = events.map((event) => [lastSeen(event), event.type, event.reason, event.count ?? 1, textOf(event)]);
   return section('Events', rows.length ? aligner()([['TIME', 'TYPE', 'REASON', 'COUNT', 'MESSAGE'], ...rows]) : 'none');
 }
 

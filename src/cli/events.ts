@@ -8,6 +8,8 @@ export const lastSeen = (event: Event): string => event.lastTimestamp ?? event.m
 const isPodWarning = ({ involvedObject, type }: Event): boolean =>
   involvedObject.kind === PODS.kind && type === 'Warning';
 
+export const textOf = (event: Event): string => `${isPodWarning(event) ? 'Its Pod: ' : ''}${event.message ?? ''}`;
+
 /** Of the Events about a name, those that tell of the server. With `uid`, not those of an earlier one. */
 export const isAboutServer = (event: Event, uid?: string): boolean =>
   isPodWarning(event) ||

@@ -153,7 +153,8 @@ export async function checkEach(manifests: readonly Manifest[], check: (manifest
     try {
       await check(manifest);
     } catch (error) {
-      if (hasReason(error, 'ServiceUnavailable', 'Unauthorized')) throw error;
+      const isKindUnserved = hasReason(error, 'NotFound') && !error.details?.name;
+      if (isKindUnserved || hasReason(error, 'ServiceUnavailable', 'Unauthorized')) throw error;
       failures.push(toPlacedFailure(manifest, error));
     }
   }

@@ -24,7 +24,11 @@ export async function explainAbsence({ store, namespace }: Place, kind: Kind, na
 }
 
 export async function withSuggestion(place: Place, error: unknown): Promise<unknown> {
-  const { kind: plural, name } = (hasReason(error, 'NotFound') && error.details) || {};
+  if (!hasReason(error, 'NotFound')) return error;
+  const { kind: plural, name } = error.details ?? {};
+  if (!name && !(await place.store.list(FLEETS, { namespace: place.namespace }).catch((other) => !hasReason(other, 'NotFound')))) {
+    return new Failure('unreachable', 'this cluster serves no Fleets. Install the chart, or name another --context');
+  }
   const kind = NAMED_BY_HAND.find((each) => each.plural === plural);
   const explanation = kind && name && (await explainAbsence(place, kind, name));
   return explanation ? new Failure('notFound', explanation) : error;

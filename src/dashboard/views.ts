@@ -1,6 +1,6 @@
 // Resources, as the page shows them.
 
-import { lastSeen } from '../cli/events.ts';
+import { lastSeen, textOf } from '../cli/events.ts';
 import { progressOf } from '../domain/fleet/progress.ts';
 import type { Fleet, GameServerSet } from '../domain/fleet/schema.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
@@ -109,6 +109,6 @@ export const toEventView = (event: Event): EventView => ({
   atMs: Date.parse(lastSeen(event)),
   isWarning: event.type === 'Warning',
   reason: event.reason ?? '',
-  message: event.message ?? '',
+  message: textOf(event),
   count: event.count ?? 1,
 });
