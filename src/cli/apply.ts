@@ -8,7 +8,7 @@ import { sendAllocation, whereIs } from './allocation.ts';
 import { type Connection, withConnection } from './connection.ts';
 import { Failure } from './failure.ts';
 import { lastAppliedOf, withLastApplied } from './last-applied.ts';
-import { checkEach, type Manifest, readManifests, toPlacedFailure } from './manifests.ts';
+import { checkEach, isKindUnserved, type Manifest, readManifests, toPlacedFailure } from './manifests.ts';
 import type { ConnectionOptions } from './options.ts';
 import { fullNameOf } from './targets.ts';
 import { plain, print, warn } from './terminal.ts';
@@ -96,7 +96,7 @@ export async function applyManifests(api: Api, given: readonly Manifest[], manne
         plain(await (manifest.kind === ALLOCATIONS ? allocate(api, manifest) : applyObject(api, manifest, manner))),
       );
     } catch (error) {
-      throw toPlacedFailure(manifest, error);
+      throw isKindUnserved(error) ? error : toPlacedFailure(manifest, error);
     }
   }
 }

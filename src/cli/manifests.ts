@@ -146,6 +146,9 @@ export function toPlacedFailure(manifest: Manifest, error: unknown): Failure {
   );
 }
 
+/** A server that knows the kind names what is missing. */
+export const isKindUnserved = (error: unknown): boolean => hasReason(error, 'NotFound') && !error.details?.name;
+
 /** Runs the check on every manifest, then throws with all that failed. Trouble with the server stops it at once. */
 export async function checkEach(manifests: readonly Manifest[], check: (manifest: Manifest) => unknown): Promise<void> {
   const failures: Failure[] = [];
@@ -153,8 +156,7 @@ export async function checkEach(manifests: readonly Manifest[], check: (manifest
     try {
       await check(manifest);
     } catch (error) {
-      const isKindUnserved = hasReason(error, 'NotFound') && !error.details?.name;
-      if (isKindUnserved || hasReason(error, 'ServiceUnavailable', 'Unauthorized')) throw error;
+      if (isKindUnserved(error) || hasReason(error, 'ServiceUnavailable', 'Unauthorized')) throw error;
       failures.push(toPlacedFailure(manifest, error));
     }
   }

@@ -26,7 +26,10 @@ export async function explainAbsence({ store, namespace }: Place, kind: Kind, na
 export async function withSuggestion(place: Place, error: unknown): Promise<unknown> {
   if (!hasReason(error, 'NotFound')) return error;
   const { kind: plural, name } = error.details ?? {};
-  if (!name && !(await place.store.list(FLEETS, { namespace: place.namespace }).catch((other) => !hasReason(other, 'NotFound')))) {
+  if (
+    !name &&
+    !(await place.store.list(FLEETS, { namespace: place.namespace }).catch((other) => !hasReason(other, 'NotFound')))
+  ) {
     return new Failure('unreachable', 'this cluster serves no Fleets. Install the chart, or name another --context');
   }
   const kind = NAMED_BY_HAND.find((each) => each.plural === plural);

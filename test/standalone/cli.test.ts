@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
+import { toKubeconfig } from '../../src/cli/own-kubeconfig.ts';
 import { FLEETS, GAME_SERVERS, POLICIES } from '../../src/domain/kinds.ts';
 import { codeBlocksOf } from '../support/docs.ts';
-import { toKubeconfig } from '../../src/cli/own-kubeconfig.ts';
 import { clientIdentity, startMockApi } from '../support/mock-api.ts';
 import { aFleet, aGameServer } from '../support/objects.ts';
 import { REGATTA, type Regatta, ROOT, runRegatta, startRegatta } from '../support/regatta.ts';
@@ -245,12 +245,15 @@ test.each([
   expect(result.stderr).not.toMatch(/\n +at /);
 });
 
-test.each(['get gs', 'apply -f examples/fleet.yaml'])('"%s" says that a cluster lacks Regatta', async (line) => {
-  const api = await startMockApi(({ reply }) => reply(404, '404 page not found'));
-  const kubeconfig = regatta.file(toKubeconfig({ ...api.options, ...clientIdentity }));
-  const result = await runRegatta([...line.split(' '), '--kubeconfig', kubeconfig]);
-  expect(result).toMatchObject({ code: 6, stderr: expect.stringContaining('Install the chart') });
-});
+test.each(['get gs', 'apply -f examples/fleet.yaml', 'apply -f examples'])(
+  '"%s" says that a cluster lacks Regatta',
+  async (line) => {
+    const api = await startMockApi(({ reply }) => reply(404, '404 page not found'));
+    const kubeconfig = regatta.file(toKubeconfig({ ...api.options, ...clientIdentity }));
+    const result = await runRegatta([...line.split(' '), '--kubeconfig', kubeconfig]);
+    expect(result).toMatchObject({ code: 6, stderr: expect.stringContaining('Install the chart') });
+  },
+);
 
 describe('which installation a command reaches', () => {
   const places = { home: '', project: '', other: '' };
