@@ -73,6 +73,7 @@ export async function withCluster({ kubeconfig, url }, size, use) {
   await withNodes(api, size, async (labels) => {
     const fleet = aFleet('bench', 0);
     const { template } = fleet.spec;
+    fleet.metadata.labels = labels;
     template.metadata = template.spec.template.metadata = { labels };
     Object.assign(template.spec.template.spec, ON_SIMULATED_NODES);
     await api.call('POST', FLEETS, fleet);

@@ -16,6 +16,9 @@ export const ON_SIMULATED_NODES = {
   tolerations: [{ key: MARK, operator: 'Exists' }],
 };
 
+/** A Lease that Kubernetes first sees without one never counts as renewed. */
+const aRenewal = () => ({ renewTime: new Date().toISOString().replace('Z', '000Z') });
+
 function aNode(index) {
   const capacity = { cpu: '64', memory: '256Gi', pods: `${PODS_PER_NODE}` };
   return {
@@ -53,7 +56,10 @@ export async function withNodes({ send, call }, podCount, use) {
     call(...request).catch((error) => error.message.endsWith('not found') || console.error(error.message));
   }
   async function follow(collection, onChange) {
-    const events = await send('GET', `${collection}?watch=true&labelSelector=${MARK}&timeoutSeconds=86400`);
+    const events = await send(
+      'GET',
+      `${collection}?watch=true&resourceVersion=0&labelSelector=${MARK}&timeoutSeconds=86400`,
+    );
     watches.push(events);
     createInterface(events)
       .on('error', () => {})
@@ -64,16 +70,18 @@ export async function withNodes({ send, call }, podCount, use) {
       });
   }
   const heartbeat = setInterval(() => {
-    const renewTime = new Date().toISOString().replace('Z', '000Z');
-    for (const name of names) call('PATCH', `${LEASES}/${name}`, { spec: { renewTime } }).catch(console.error);
+    for (const name of names) call('PATCH', `${LEASES}/${name}`, { spec: aRenewal() }).catch(console.error);
   }, HEARTBEAT_MS);
 
+  const tellOfLeftovers = () => console.error(`To clean up: kubectl delete fleets,nodes -n default -l ${MARK}`);
+  process.on('exit', tellOfLeftovers);
   try {
     for (let index = 0; index <= podCount / PODS_PER_NODE; index++) {
       const { name, uid } = (await call('POST', NODES, aNode(index))).metadata;
       names.push(name);
       await call('POST', LEASES, {
         metadata: { name, ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name, uid }] },
+        spec: aRenewal(),
       });
     }
     await follow(PODS, (pod, path) => {
@@ -89,5 +97,6 @@ export async function withNodes({ send, call }, podCount, use) {
     clearInterval(heartbeat);
     for (const watch of watches) watch.destroy();
     for (const name of names) await call('DELETE', `${NODES}/${name}`);
+    process.off('exit', tellOfLeftovers);
   }
 }
