@@ -48,7 +48,7 @@ function runningStatusOf({ metadata, spec }) {
 export async function withNodes({ send, call }, podCount, use) {
   const names = [];
   const acted = new Set();
-  const watches = [];
+  const watches = new Set();
   /** Each step happens once to an object, though the watch may show it again before the write lands. */
   function act(step, { metadata }, ...request) {
     if (acted.has(step + metadata.uid)) return;
@@ -56,11 +56,10 @@ export async function withNodes({ send, call }, podCount, use) {
     call(...request).catch((error) => error.message.endsWith('not found') || console.error(error.message));
   }
   async function follow(collection, onChange) {
-    const events = await send(
-      'GET',
-      `${collection}?watch=true&resourceVersion=0&labelSelector=${MARK}&timeoutSeconds=86400`,
-    );
-    watches.push(events);
+    const events = await send('GET', `${collection}?watch=true&resourceVersion=0&labelSelector=${MARK}`);
+    watches.add(events);
+    // The API server ends a watch that falls behind in a burst. A new one starts with every object.
+    events.on('close', () => watches.delete(events) && follow(collection, onChange));
     createInterface(events)
       .on('error', () => {})
       .on('line', (line) => {
@@ -95,7 +94,7 @@ export async function withNodes({ send, call }, podCount, use) {
     return await use({ [MARK]: 'true' });
   } finally {
     clearInterval(heartbeat);
-    for (const watch of watches) watch.destroy();
+    for (const watch of watches) watches.delete(watch) && watch.destroy();
     for (const name of names) await call('DELETE', `${NODES}/${name}`);
     process.off('exit', tellOfLeftovers);
   }
