@@ -170,7 +170,8 @@ test('uninstalling keeps the match, and a new installation takes it over', async
   await expectMatchToGoOn(match, 'reinstalled');
 });
 
-test('uninstalling with cleanupOnDelete leaves nothing', async () => {
+test('uninstalling with cleanupOnDelete leaves nothing, also when an earlier try removed a CRD', async () => {
+  await kubectl('delete', 'crd', 'gameserverallocationpolicies.multicluster.agones.dev');
   await uninstall();
   expect((await get('pods')).items).toEqual([]);
   expect(await tracesOfInstallation()).toEqual([]);

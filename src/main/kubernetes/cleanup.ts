@@ -17,7 +17,8 @@ export async function runCleanup({ clock, log, stopping }: RoleContext<object>):
     stopping.throwIfAborted();
     let remaining = 0;
     for (const kind of KINDS) {
-      const { items } = await store.list(kind);
+      // An uninstall that was interrupted may have removed the kind already.
+      const items = (await store.list(kind).catch(ignoring('NotFound')))?.items ?? [];
       remaining += items.length;
       const doomed = items.filter((object) => !isDeleting(object));
       await Promise.all(doomed.map(({ metadata }) => store.delete(kind, metadata).catch(ignoring('NotFound'))));
