@@ -179,6 +179,7 @@ const validate = () =>
       .addOption(filesOption().hideHelp())
       .addOption(runtimeOption('also check what this runtime needs'))
       .addOption(portRangeOption('a port range that exists (repeatable; default: any name is accepted)'))
+      .addOption(outputOption('json', 'yaml'))
       .action(async (paths, options) => (await import('./validate.ts')).validate(paths, options)),
     ['validate fleet.yaml', 'validate manifests/ --runtime process'],
   );

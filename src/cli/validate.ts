@@ -8,7 +8,7 @@ import { systemClock } from '../ports/clock.ts';
 import { Failure } from './failure.ts';
 import { checkEach, type Manifest, readManifests, titleOf } from './manifests.ts';
 import { type RuntimeName, toPortRanges } from './options.ts';
-import { plain, print } from './terminal.ts';
+import { type DataFormat, plain, print, toData } from './terminal.ts';
 
 /** What is known of the installation that the manifests are for. */
 export interface Installation {
@@ -27,17 +27,18 @@ function rangesNamedIn(object: unknown): Record<string, true> {
   );
 }
 
-/** Throws what the server would, were the object new. */
-export function checkOffline({ kind, object }: Manifest, installation: Installation = {}): void {
-  if (kind === ALLOCATIONS) return void admitAllocation(object, object.metadata.namespace ?? '');
+/** The object as the server would take it, were it new. Throws what the server would. */
+export function checkOffline({ kind, object }: Manifest, installation: Installation = {}): object {
+  if (kind === ALLOCATIONS) return admitAllocation(object, object.metadata.namespace ?? '').object;
   const { portRanges = rangesNamedIn(object) } = installation;
-  admit(kind, object, { nowMs: systemClock.nowMs(), portRanges, extraChecks: extraChecksOf(installation) });
+  return admit(kind, object, { nowMs: systemClock.nowMs(), portRanges, extraChecks: extraChecksOf(installation) });
 }
 
 interface ValidateOptions {
   readonly filename?: readonly string[];
   readonly runtime?: RuntimeName;
   readonly portRange?: PortRanges;
+  readonly output?: DataFormat;
 }
 
 export async function validate(named: readonly string[], options: ValidateOptions): Promise<void> {
@@ -45,6 +46,8 @@ export async function validate(named: readonly string[], options: ValidateOption
   if (paths.length === 0) throw new Failure('badInput', 'name a file or a folder, or - for standard input');
   const installation = { runtime: options.runtime, portRanges: options.portRange && toPortRanges(options.portRange) };
   const manifests = await readManifests(paths, { namespace: 'default' });
-  await checkEach(manifests, (manifest) => checkOffline(manifest, installation));
+  const items: object[] = [];
+  await checkEach(manifests, (manifest) => items.push(checkOffline(manifest, installation)));
+  if (options.output) return print(await toData({ apiVersion: 'v1', kind: 'List', items }, options.output));
   for (const manifest of manifests) print(plain(`${titleOf(manifest)} is valid`));
 }

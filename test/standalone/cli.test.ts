@@ -216,6 +216,8 @@ test('validate needs no server, and checks what it is told of the installation',
   const file = regatta.file(aFleet({ server: { ports: [{ containerPort: 1, range: 'voice' }] } }));
   const validate = (...flags) => runRegatta(['validate', file, ...flags], { cwd: regatta.folder });
   expect(await validate()).toMatchObject({ code: 0, stdout: 'Fleet harbor is valid\n' });
+  const [defaulted] = JSON.parse((await validate('-o', 'json')).stdout).items;
+  expect(defaulted).toMatchObject({ kind: 'Fleet', spec: { scheduling: 'Packed' } });
   expect(await validate('--port-range', '7000-7100')).toMatchObject({
     code: 2,
     stderr: expect.stringMatching(/voice/),
