@@ -18,7 +18,8 @@ const RUNS = ['grpc', 'rest', 'seats', 'lone', 'extras'];
 /** These choose their own sizes, and start their own installations. */
 const SIZED_RUNS = { sizes: measureSizes, wide: goWide };
 const OTHER_FLEET_SIZE = 10_000;
-const LONE_REQUESTS = 500;
+const LONE_REQUESTS = 1500;
+const EXTRAS_REQUESTS = 500;
 const LONE_PAUSE_MS = 20;
 
 const options = new Command('npm run bench --')
@@ -50,7 +51,8 @@ const options = new Command('npm run bench --')
 const { count, clients } = options;
 
 const rateOf = ({ perSecond }) => `${figure(perSecond)} a second`;
-const latencyOf = ({ medianMs, p99Ms }) => `median ${figure(medianMs, 1)} ms, 99th percentile ${figure(p99Ms, 1)} ms`;
+const latencyOf = ({ medianMs, p99Ms, worstMs }) =>
+  `median ${figure(medianMs, 1)} ms, 99th percentile ${figure(p99Ms, 1)}, worst ${figure(worstMs)}`;
 
 async function measure(target, load) {
   const result = await runLoad(target, { clients, count, ...load });
@@ -108,7 +110,7 @@ const run = {
   async extras(_target, regatta) {
     if (!regatta) return report('A key, forwarding and waiting', 'not measured: they need installations of their own');
     const rows = await withRegatta(options.dir, (remote) =>
-      measureExtras(regatta, remote, Math.min(count, LONE_REQUESTS)),
+      measureExtras(regatta, remote, Math.min(count, EXTRAS_REQUESTS)),
     );
     for (const { what, medianMs, addedMs } of rows) {
       const added = addedMs === undefined ? [] : [`adds ${figure(addedMs, 2)} ms`];
