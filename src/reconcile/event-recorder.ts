@@ -49,6 +49,7 @@ export class EventRecorder implements Events {
   readonly #routineAllowance: Allowance;
   #writing: Promise<void> | undefined;
   #isBusy = false;
+  readonly #flushing = new AbortController();
 
   constructor(setup: RecorderSetup) {
     this.#setup = setup;
@@ -77,8 +78,9 @@ export class EventRecorder implements Events {
     }
   }
 
-  /** Resolves when nothing is left to write. */
+  /** For a stop: nothing waits for a lull any more. Resolves when nothing is left to write. */
   async flush(): Promise<void> {
+    this.#flushing.abort();
     await this.#writing;
   }
 
@@ -102,7 +104,7 @@ export class EventRecorder implements Events {
   async #next(): Promise<Unwritten | undefined> {
     if (this.#isBusy && this.#important.size === 0 && this.#routine.size > 0) {
       this.#isBusy = false;
-      await sleep(this.#setup.clock, LULL_MS, this.#setup.signal);
+      await sleep(this.#setup.clock, LULL_MS, this.#flushing.signal);
     }
     const entry = this.#important.shift() ?? this.#routine.shift();
     if (!entry) this.#writing = undefined;
