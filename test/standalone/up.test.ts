@@ -7,6 +7,7 @@ import { join } from 'node:path';
 import { connect } from 'node:tls';
 import { promisify } from 'node:util';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { openSqliteJournal } from '../../src/adapters/embedded/sqlite-journal.ts';
 import { KubeClient } from '../../src/adapters/kubernetes/client.ts';
 import { KubernetesStore } from '../../src/adapters/kubernetes/store.ts';
 import { issueAuthority, issueCertificate } from '../../src/adapters/pki/issue.ts';
@@ -164,6 +165,13 @@ test('a database that is refused after a crash keeps its file and its log as the
   expect(statSync(`${file}-wal`).size).toBeGreaterThan(0);
   writeFileSync(file, readFileSync(file).fill('x', 4096));
   await expectRefusal(regatta, [], /is damaged/);
+
+  // The same when the worker is done long before its parent hears of it.
+  const before = snapshot(regatta.folder);
+  const opening = openSqliteJournal(file, './dist/sqlite-worker.js');
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500);
+  await expect(opening).rejects.toThrow(/is damaged/);
+  expect(snapshot(regatta.folder)).toEqual(before);
 });
 
 describe('down', () => {

@@ -29,8 +29,12 @@ function explainOpenFailure(file: string, cause: unknown): RegattaError {
     : new RegattaError('ServiceUnavailable', `cannot open ${file}: ${messageOf(cause)}`);
 }
 
+/** A refused one must not be closed by the garbage collector, since closing writes to it. */
+const connections: Database.Database[] = [];
+
 function connect(file: string): Database.Database {
   const db = new Database(file);
+  connections.push(db);
   const read = (sql: string) => (db.prepare(sql).raw().get() as unknown[])[0];
   // The lock is held until the process ends, however it ends.
   db.exec('PRAGMA locking_mode = EXCLUSIVE');

@@ -22,6 +22,8 @@ export function serveDatabase(file: string, port: MessagePort): void {
       report({ is: 'failed', reason, message: messageOf(error) });
     }
   };
+  // A worker that ended by itself would close a refused database, and closing writes to it. Its parent ends it.
+  port.ref();
   attempt(() => {
     const database = openDatabase(file, (objectsJson) => report({ is: 'page', objectsJson }));
     port.on('message', (command: Command) => {
