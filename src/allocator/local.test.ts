@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { aCaller, HARBOR, startPlane } from '../../test/support/plane.ts';
+import { aCaller } from '../../test/support/caller.ts';
+import { HARBOR, startPlane } from '../../test/support/plane.ts';
 import { RegattaError } from '../domain/errors.ts';
 import { GAME_SERVERS } from '../domain/kinds.ts';
 

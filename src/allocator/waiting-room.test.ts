@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { aCaller, HARBOR, startPlane } from '../../test/support/plane.ts';
+import { aCaller } from '../../test/support/caller.ts';
+import { HARBOR, startPlane } from '../../test/support/plane.ts';
 import { RegattaError } from '../domain/errors.ts';
 import { FLEETS, GAME_SERVERS } from '../domain/kinds.ts';
 import { MAX_WAITERS } from './waiting-room.ts';

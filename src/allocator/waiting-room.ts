@@ -77,7 +77,7 @@ export class WaitingRoom implements Demand {
             reject(error);
           }
           cancelTimer();
-          caller.signal.removeEventListener('abort', end);
+          stopListening();
           leave();
         },
       };
@@ -91,7 +91,7 @@ export class WaitingRoom implements Demand {
       };
       const { busy, leave } = this.#join(request, waiter);
       const cancelTimer = this.#clock.after(waitMs, end);
-      caller.signal.addEventListener('abort', end);
+      const stopListening = caller.onLeave(end);
       rest();
     });
   }

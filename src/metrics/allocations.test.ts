@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
+import { aCaller } from '../../test/support/caller.ts';
 import { FakeClock } from '../../test/support/clock.ts';
 import { scrape } from '../../test/support/metrics.ts';
-import { aCaller, HARBOR, startPlane } from '../../test/support/plane.ts';
+import { HARBOR, startPlane } from '../../test/support/plane.ts';
 import { RegattaError } from '../domain/errors.ts';
 import { createMetrics } from '../main/operations.ts';
 import { MAX_RECENT, RECENT_MS } from './recent.ts';

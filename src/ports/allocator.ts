@@ -7,7 +7,7 @@ export interface Caller {
   hasLeft(): boolean;
   /** Time until its deadline; `Infinity` if it set none. */
   remainingMs(): number;
-  /** Calls the listener once, when it leaves. That must be yet to come. */
+  /** Calls the listener once, when it leaves. If it has left already, the call may never come. */
   onLeave(listener: () => void): Cancel;
   /** Aborts when it leaves. Made on first use, since a signal costs as much as picking a server. */
   readonly signal: AbortSignal;

@@ -1,5 +1,6 @@
 import { admitAllocation } from '../../src/domain/allocation/spec.ts';
 import { FLEET_LABEL, IDEMPOTENCY_KEY_ANNOTATION, WAIT_ANNOTATION } from '../../src/domain/objects/well-known.ts';
+import { aCaller } from '../support/caller.ts';
 
 const MAX_REPEATS = 3;
 
@@ -100,11 +101,9 @@ export class Matchmaker {
     const remainingMs = () => Math.max(0, deadlineMs - clock.monotonicMs());
     const leaving = new AbortController();
     return {
+      ...aCaller(leaving.signal),
       remainingMs,
       hasLeft: () => remainingMs() === 0,
-      get signal() {
-        return leaving.signal;
-      },
       hangUp: clock.after(timeoutMs, () => leaving.abort('deadline')),
     };
   }

@@ -3,22 +3,13 @@ import { SimulatedRuntime } from '../../src/adapters/simulated/runtime.ts';
 import { EVENTS, FLEETS, GAME_SERVERS, SETS } from '../../src/domain/kinds.ts';
 import { startControlPlane } from '../../src/main/control-plane.ts';
 import { admitted } from './admission.ts';
+import { aCaller } from './caller.ts';
 import { FakeClock } from './clock.ts';
 import { testLog } from './log.ts';
 import { aFleet, aGameServer } from './objects.ts';
 import { memoryStore } from './store.ts';
 
 export const HARBOR = { 'agones.dev/fleet': 'harbor' };
-
-export const aCaller = (signal = new AbortController().signal) => ({
-  signal,
-  hasLeft: () => signal.aborted,
-  remainingMs: () => Infinity,
-  onLeave(listener) {
-    signal.addEventListener('abort', listener);
-    return () => signal.removeEventListener('abort', listener);
-  },
-});
 
 const ref = (name) => ({ namespace: 'default', name });
 

@@ -118,14 +118,13 @@ function waitFor({ repeats }: Turn, caller: Caller): Promise<AllocationOutcome |
   return new Promise((resolve, reject) => {
     const give = (outcome: AllocationOutcome | undefined) => {
       repeats.delete(give);
-      caller.signal.removeEventListener('abort', leave);
+      stopListening();
       resolve(outcome);
     };
-    const leave = () => {
+    const stopListening = caller.onLeave(() => {
       repeats.delete(give);
       reject(new RegattaError(caller.remainingMs() > 0 ? 'Cancelled' : 'Timeout', 'this key is still being served'));
-    };
+    });
     repeats.add(give);
-    caller.signal.addEventListener('abort', leave);
   });
 }

@@ -1,6 +1,7 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { aCaller } from '../../../test/support/caller.ts';
 import { testLog } from '../../../test/support/log.ts';
-import { aCaller, HARBOR, startPlane } from '../../../test/support/plane.ts';
+import { HARBOR, startPlane } from '../../../test/support/plane.ts';
 import { SimulatedRuntime } from '../../adapters/simulated/runtime.ts';
 import { nextReceiptsText, parseReceipts, toReceipt } from '../../domain/allocation/receipts.ts';
 import { RegattaError } from '../../domain/errors.ts';

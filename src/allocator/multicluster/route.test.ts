@@ -1,7 +1,8 @@
 // What depends on time. Real remotes are in test/standalone/multicluster.test.ts.
 import { expect, onTestFinished, test } from 'vitest';
+import { aCaller } from '../../../test/support/caller.ts';
 import { testLog } from '../../../test/support/log.ts';
-import { aCaller, startPlane } from '../../../test/support/plane.ts';
+import { startPlane } from '../../../test/support/plane.ts';
 import { aClientSecret, aPolicy } from '../../../test/support/policies.ts';
 import { CLAIMS, GAME_SERVERS, POLICIES, SECRETS } from '../../domain/kinds.ts';
 import { sleep } from '../../ports/clock.ts';
