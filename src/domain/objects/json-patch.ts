@@ -1,5 +1,6 @@
 // RFC 6902. Libraries take inherited names such as `toString` for data, ban `__proto__`, and walk all that a move moves.
 import { messageOf, RegattaError } from '../errors.ts';
+import { setEntry } from '../maps.ts';
 import { quoted } from './causes.ts';
 import { isSameJson } from './equal.ts';
 import { type Fields, isFields } from './fields.ts';
@@ -33,8 +34,7 @@ function locate(top: Fields, pointer: unknown, field: string): Place {
 
 function put({ holder, key, pointer }: Place, value: unknown): void {
   if (typeof holder !== 'object' || !holder) throw nothingAt(pointer);
-  // Assigning to `__proto__` would set the prototype.
-  Object.defineProperty(holder, key, { value, enumerable: true, writable: true, configurable: true });
+  setEntry(holder as Fields, key, value);
 }
 
 function add(place: Place, value: unknown): void {
