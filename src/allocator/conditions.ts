@@ -4,7 +4,7 @@ import type { ServerSelector } from '../domain/allocation/request.ts';
 import { availableOn, compareText } from '../domain/gameserver/priorities.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { STATES } from '../domain/gameserver/state.ts';
-import { entryOf } from '../domain/objects/meta.ts';
+import { entryOf } from '../domain/helpers/maps.ts';
 import { type LabelRequirement, matchesLabels } from '../domain/objects/selector.ts';
 import { freePlayerSlots } from './order.ts';
 

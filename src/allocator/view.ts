@@ -3,7 +3,7 @@ import type { NodeLoad, NodeLoads } from '../domain/gameserver/node-loads.ts';
 import type { Compare } from '../domain/gameserver/priorities.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import type { State } from '../domain/gameserver/state.ts';
-import { obtain } from '../domain/maps.ts';
+import { obtain } from '../domain/helpers/maps.ts';
 import type { Axis, Condition, Value } from './conditions.ts';
 import { type Branch, type Group, GroupTree, serverAt } from './group-tree.ts';
 import { Heap } from './heap.ts';

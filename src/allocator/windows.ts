@@ -1,5 +1,5 @@
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { addTo, obtain, removeFrom } from '../domain/maps.ts';
+import { addTo, obtain, removeFrom } from '../domain/helpers/maps.ts';
 import type { Axis, Window } from './conditions.ts';
 
 interface Grid<T> {

@@ -1,8 +1,8 @@
 import { matchesRequest } from '../domain/allocation/match.ts';
 import type { AllocationRequest } from '../domain/allocation/request.ts';
-import { backoffMs } from '../domain/backoff.ts';
 import { hasReason, RegattaError } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
+import { backoffMs } from '../domain/helpers/backoff.ts';
 import { keyOf, withMetadata } from '../domain/objects/meta.ts';
 import { LAST_ALLOCATED_ANNOTATION } from '../domain/objects/well-known.ts';
 import { type Clock, sleep } from '../ports/clock.ts';

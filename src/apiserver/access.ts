@@ -1,7 +1,8 @@
 // Who may do what. Writing a GameServer's spec runs a command, so only admins may.
 import { ignoring, RegattaError } from '../domain/errors.ts';
-import { ALLOCATIONS, EVENTS, GAME_SERVERS, resourceNameOf } from '../domain/kinds.ts';
-import { isSameJson } from '../domain/objects/equal.ts';
+import { isSameJson } from '../domain/helpers/equal.ts';
+import { ALLOCATIONS, EVENTS, GAME_SERVERS } from '../domain/kinds.ts';
+import { resourceNameOf } from '../domain/objects/kind.ts';
 import type { Draft, KubeObject, StringMap } from '../domain/objects/meta.ts';
 import { valueAt } from '../domain/objects/selector.ts';
 import { FAILURE_ANNOTATION, LAST_ALLOCATED_ANNOTATION } from '../domain/objects/well-known.ts';

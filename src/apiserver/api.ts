@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { RegattaError } from '../domain/errors.ts';
+import { entryOf } from '../domain/helpers/maps.ts';
 import { ALLOCATIONS } from '../domain/kinds.ts';
-import { entryOf } from '../domain/objects/meta.ts';
 import { PODS } from '../domain/pod/pod.ts';
 import type { AllocationApi } from '../doors/allocation-api.ts';
 import type { Clock } from '../ports/clock.ts';

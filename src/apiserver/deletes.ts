@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { hasReason, ignoring, RegattaError } from '../domain/errors.ts';
-import type { Kind } from '../domain/kinds.ts';
+import type { Kind } from '../domain/objects/kind.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import { matchesFields, matchesLabels } from '../domain/objects/selector.ts';
 import type { Clock } from '../ports/clock.ts';

@@ -1,5 +1,5 @@
 // The documents from which clients learn what is served.
-import type { Kind } from '../domain/kinds.ts';
+import type { Kind } from '../domain/objects/kind.ts';
 import { VERSION } from '../domain/version.ts';
 import { GROUPS, pathNameOf, RESOURCES, type Resource, rootPathOf } from './resources.ts';
 import { SCALES } from './scale.ts';

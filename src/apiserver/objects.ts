@@ -1,7 +1,7 @@
 import { hasReason, RegattaError } from '../domain/errors.ts';
-import { type Kind, resourceNameOf } from '../domain/kinds.ts';
+import { isFields } from '../domain/helpers/fields.ts';
 import { quoted, required, toInvalidError } from '../domain/objects/causes.ts';
-import { isFields } from '../domain/objects/fields.ts';
+import { type Kind, resourceNameOf } from '../domain/objects/kind.ts';
 import { type Draft, type KubeObject, keyOf, withMetadata } from '../domain/objects/meta.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Store } from '../ports/store.ts';

@@ -3,7 +3,8 @@
 import type { ServerResponse } from 'node:http';
 import { BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
 import { openApiSchemaOf } from '../domain/admission/definitions.ts';
-import { type Kind, STORED_KINDS } from '../domain/kinds.ts';
+import { STORED_KINDS } from '../domain/kinds.ts';
+import type { Kind } from '../domain/objects/kind.ts';
 import { VERSION } from '../domain/version.ts';
 import { JSON_TYPE, send } from '../wire/reply.ts';
 import { JSON_PATCH_TYPE, MERGE_PATCH_TYPE } from './content.ts';

@@ -1,7 +1,8 @@
 import { selectableFieldsOf } from '../domain/admission/definitions.ts';
 import { RegattaError } from '../domain/errors.ts';
-import { EVENTS, type Kind, NAMESPACES, SECRETS } from '../domain/kinds.ts';
+import { EVENTS, NAMESPACES, SECRETS } from '../domain/kinds.ts';
 import { quoted } from '../domain/objects/causes.ts';
+import type { Kind } from '../domain/objects/kind.ts';
 import type { FieldRequirement } from '../domain/objects/selector.ts';
 import { parseFieldSelector, parseLabelSelector } from '../domain/objects/selector-text.ts';
 import type { Query } from '../ports/store.ts';

@@ -1,7 +1,7 @@
 // Go's typed clients, and so `kubectl create secret`, send Kubernetes's own kinds as protobuf, and accept JSON in reply.
 import { BinaryReader, WireType } from '@bufbuild/protobuf/wire';
 import { messageOf, RegattaError } from '../domain/errors.ts';
-import type { Fields } from '../domain/objects/fields.ts';
+import type { Fields } from '../domain/helpers/fields.ts';
 import { toTimestamp } from '../domain/objects/meta.ts';
 import { MAX_VALUES } from '../wire/body.ts';
 

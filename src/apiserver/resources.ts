@@ -1,6 +1,7 @@
 // What the API serves. Routing, discovery and OpenAPI all read this one table.
 import { scalePathsOf } from '../domain/admission/definitions.ts';
-import { ALLOCATIONS, type Kind, NAMESPACES, STORED_KINDS } from '../domain/kinds.ts';
+import { ALLOCATIONS, NAMESPACES, STORED_KINDS } from '../domain/kinds.ts';
+import type { Kind } from '../domain/objects/kind.ts';
 import { PODS } from '../domain/pod/pod.ts';
 
 export type Verb = 'create' | 'delete' | 'deletecollection' | 'get' | 'list' | 'patch' | 'update' | 'watch';

@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { RegattaError } from '../domain/errors.ts';
-import { ALLOCATIONS, type Kind, resourceNameOf } from '../domain/kinds.ts';
+import { ALLOCATIONS } from '../domain/kinds.ts';
+import { type Kind, resourceNameOf } from '../domain/objects/kind.ts';
 import type { User } from './credentials.ts';
 import { flagOf } from './params.ts';
 import { pathNameOf, RESOURCES, type Resource, rootPathOf, type Verb } from './resources.ts';

@@ -1,9 +1,9 @@
 // The scale subresource: one number of an object, shown as an object of its own.
 
 import { scalePathsOf } from '../domain/admission/definitions.ts';
-import { defineKind, type Kind } from '../domain/kinds.ts';
+import { isFields } from '../domain/helpers/fields.ts';
 import { forbidden, toInvalidError } from '../domain/objects/causes.ts';
-import { isFields } from '../domain/objects/fields.ts';
+import { defineKind, type Kind } from '../domain/objects/kind.ts';
 import type { Draft, KubeObject } from '../domain/objects/meta.ts';
 import { applyPatch } from '../domain/objects/patch.ts';
 import { valueAt } from '../domain/objects/selector.ts';

@@ -1,8 +1,8 @@
 // Kubernetes's strategic merge patch, which kubectl uses for Namespaces, Nodes, Secrets and Events.
 
 import { RegattaError } from '../domain/errors.ts';
-import { isFields } from '../domain/objects/fields.ts';
-import { entryOf } from '../domain/objects/meta.ts';
+import { isFields } from '../domain/helpers/fields.ts';
+import { entryOf } from '../domain/helpers/maps.ts';
 
 /** The lists of those kinds that are merged, each with the field that names an item; none for a list of strings. */
 const MERGED_LISTS = new Map([

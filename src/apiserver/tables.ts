@@ -1,7 +1,8 @@
 // The columns that `kubectl get` prints.
 import { type PrinterColumn, printerColumnsOf } from '../domain/admission/definitions.ts';
-import { EVENTS, type Kind, NAMESPACES, NODES, SECRETS } from '../domain/kinds.ts';
+import { EVENTS, NAMESPACES, NODES, SECRETS } from '../domain/kinds.ts';
 import type { Event, Node, Secret } from '../domain/objects/core.ts';
+import type { Kind } from '../domain/objects/kind.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import { valueAt } from '../domain/objects/selector.ts';
 

@@ -1,5 +1,5 @@
 import { RegattaError } from '../domain/errors.ts';
-import type { Kind } from '../domain/kinds.ts';
+import type { Kind } from '../domain/objects/kind.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import type { Clock } from '../ports/clock.ts';
 import { choiceOf } from './params.ts';

@@ -1,5 +1,5 @@
+import { parseDurationMs } from '../domain/helpers/duration.ts';
 import { ALLOCATIONS, FLEETS } from '../domain/kinds.ts';
-import { parseDurationMs } from '../domain/objects/duration.ts';
 import type { Draft, KubeObject } from '../domain/objects/meta.ts';
 import { applyPatch } from '../domain/objects/patch.ts';
 import { parseLabelSelector } from '../domain/objects/selector-text.ts';

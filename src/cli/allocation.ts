@@ -2,10 +2,11 @@ import { KubeClient, type KubeClientOptions } from '../adapters/kubernetes/clien
 import { collectionPath } from '../adapters/kubernetes/paths.ts';
 import type { AllocatedServer } from '../domain/allocation/request.ts';
 import { hasReason } from '../domain/errors.ts';
-import { toHostPort } from '../domain/host-port.ts';
+import { parseDurationMs } from '../domain/helpers/duration.ts';
+import { toHostPort } from '../domain/helpers/host-port.ts';
+import { entryOf } from '../domain/helpers/maps.ts';
 import { ALLOCATIONS } from '../domain/kinds.ts';
-import { parseDurationMs } from '../domain/objects/duration.ts';
-import { type Draft, entryOf, type KubeObject, type StringMap } from '../domain/objects/meta.ts';
+import type { Draft, KubeObject, StringMap } from '../domain/objects/meta.ts';
 import { valueAt } from '../domain/objects/selector.ts';
 import { IDEMPOTENCY_KEY_ANNOTATION, WAIT_ANNOTATION } from '../domain/objects/well-known.ts';
 import { Failure } from './failure.ts';

@@ -1,8 +1,8 @@
 import { collectionPath, objectPath } from '../adapters/kubernetes/paths.ts';
 import { ignoring } from '../domain/errors.ts';
+import { isSameJson } from '../domain/helpers/equal.ts';
 import { ALLOCATIONS, GAME_SERVERS, NAMESPACES } from '../domain/kinds.ts';
-import { mergePatchBetween } from '../domain/merge-patch.ts';
-import { isSameJson } from '../domain/objects/equal.ts';
+import { mergePatchBetween } from '../domain/objects/merge-patch.ts';
 import { isDeleting, type KubeObject } from '../domain/objects/meta.ts';
 import { sendAllocation, whereIs } from './allocation.ts';
 import { type Connection, withConnection } from './connection.ts';

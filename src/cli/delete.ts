@@ -1,6 +1,7 @@
 import { hasReason, ignoring } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { ALLOCATIONS, FLEETS, GAME_SERVERS, type Kind, NAMESPACES, NODES, SETS } from '../domain/kinds.ts';
+import { ALLOCATIONS, FLEETS, GAME_SERVERS, NAMESPACES, NODES, SETS } from '../domain/kinds.ts';
+import type { Kind } from '../domain/objects/kind.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import { SET_LABEL } from '../domain/objects/well-known.ts';
 import type { Query, Store } from '../ports/store.ts';

@@ -1,7 +1,8 @@
 import { hasReason, ignoring } from '../domain/errors.ts';
-import { EVENTS, FAILURES, FLEETS, GAME_SERVERS, type Kind } from '../domain/kinds.ts';
+import { entryOf } from '../domain/helpers/maps.ts';
+import { EVENTS, FAILURES, FLEETS, GAME_SERVERS } from '../domain/kinds.ts';
 import type { Event } from '../domain/objects/core.ts';
-import { entryOf } from '../domain/objects/meta.ts';
+import type { Kind } from '../domain/objects/kind.ts';
 import type { FieldRequirement } from '../domain/objects/selector.ts';
 import { FLEET_LABEL } from '../domain/objects/well-known.ts';
 import { newestFirst } from '../domain/records/evidence.ts';

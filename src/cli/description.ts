@@ -1,7 +1,9 @@
 // What `describe` has gathered, as text.
+
+import { entryOf } from '../domain/helpers/maps.ts';
 import { FAILURES, GAME_SERVERS } from '../domain/kinds.ts';
 import type { Event } from '../domain/objects/core.ts';
-import { controllerOf, entryOf, type KubeObject, type StringMap, toTimestamp } from '../domain/objects/meta.ts';
+import { controllerOf, type KubeObject, type StringMap, toTimestamp } from '../domain/objects/meta.ts';
 import { FAILURE_ANNOTATION, FLEET_LABEL } from '../domain/objects/well-known.ts';
 import type { GameServerFailure } from '../domain/records/schema.ts';
 import { lastSeen, textOf } from './events.ts';

@@ -1,5 +1,5 @@
 import type { Fleet } from '../domain/fleet/schema.ts';
-import type { Kind } from '../domain/kinds.ts';
+import type { Kind } from '../domain/objects/kind.ts';
 import { controllerOf, type KubeObject, type ObjectRef } from '../domain/objects/meta.ts';
 import { FLEET_LABEL } from '../domain/objects/well-known.ts';
 import type { Query, Store } from '../ports/store.ts';

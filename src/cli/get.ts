@@ -1,6 +1,6 @@
 import { collectionPath, objectPath } from '../adapters/kubernetes/paths.ts';
 import { hasReason } from '../domain/errors.ts';
-import type { Kind } from '../domain/kinds.ts';
+import type { Kind } from '../domain/objects/kind.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import { formatFieldSelector } from '../domain/objects/selector-text.ts';
 import { sleep, systemClock } from '../ports/clock.ts';

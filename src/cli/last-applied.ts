@@ -1,5 +1,5 @@
 // The record that `kubectl apply` keeps of a manifest, so that the next apply can remove what it no longer says.
-import { type Fields, isFields } from '../domain/objects/fields.ts';
+import { type Fields, isFields } from '../domain/helpers/fields.ts';
 import { type Draft, type KubeObject, withMetadata } from '../domain/objects/meta.ts';
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';

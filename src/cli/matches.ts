@@ -1,6 +1,6 @@
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { isHeld } from '../domain/gameserver/state.ts';
-import { counted } from '../domain/objects/counted.ts';
+import { counted } from '../domain/helpers/counted.ts';
 import { isDeleting, keyOf } from '../domain/objects/meta.ts';
 import { Failure } from './failure.ts';
 

@@ -1,8 +1,8 @@
 // What several commands' flags share. Every command loads this, so it stays small.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { PortRanges } from '../domain/gameserver/ports.ts';
-import { MAX_INT32 } from '../domain/int32.ts';
-import { parseDurationMs } from '../domain/objects/duration.ts';
+import { parseDurationMs } from '../domain/helpers/duration.ts';
+import { MAX_INT32 } from '../domain/helpers/int32.ts';
 
 const DEFAULT_DATA_DIR = '.regatta';
 

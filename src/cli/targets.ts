@@ -1,7 +1,8 @@
-import { type Kind, STORED_KINDS } from '../domain/kinds.ts';
+import { closestName } from '../domain/helpers/suggest.ts';
+import { STORED_KINDS } from '../domain/kinds.ts';
+import type { Kind } from '../domain/objects/kind.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import { parseLabelSelector } from '../domain/objects/selector-text.ts';
-import { closestName } from '../domain/objects/suggest.ts';
 import type { Connection } from './connection.ts';
 import { Failure } from './failure.ts';
 

@@ -1,6 +1,7 @@
 import { hasReason } from '../domain/errors.ts';
-import { AUTOSCALERS, FLEETS, type Kind, POLICIES } from '../domain/kinds.ts';
-import { closestName } from '../domain/objects/suggest.ts';
+import { closestName } from '../domain/helpers/suggest.ts';
+import { AUTOSCALERS, FLEETS, POLICIES } from '../domain/kinds.ts';
+import type { Kind } from '../domain/objects/kind.ts';
 import type { Store } from '../ports/store.ts';
 import { Failure } from './failure.ts';
 

@@ -3,7 +3,7 @@
 import { randomUUID } from 'node:crypto';
 import { Agent } from 'node:https';
 import { createSecureContext } from 'node:tls';
-import { backoffMs } from '../domain/backoff.ts';
+import { backoffMs } from '../domain/helpers/backoff.ts';
 import { IDEMPOTENCY_KEY_ANNOTATION, PROBE_LABEL, WAIT_ANNOTATION } from '../domain/objects/well-known.ts';
 import { sleep, systemClock } from '../ports/clock.ts';
 import { type Answer, exchange } from './exchange.ts';

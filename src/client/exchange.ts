@@ -4,7 +4,7 @@ import { type Agent, request } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { saysNothingMatches } from '../domain/allocation/explain.ts';
 import { messageOf } from '../domain/errors.ts';
-import { mapValues } from '../domain/objects/meta.ts';
+import { mapValues } from '../domain/helpers/maps.ts';
 import { fromWarningHeader } from '../wire/warning.ts';
 import type { AllocatedServer } from './messages.ts';
 

@@ -1,6 +1,6 @@
 import { activeSetOf, type Build, inheritedFrom, NEW_BUILD, planRollout, toSetDraft } from '../domain/fleet/rollout.ts';
 import type { Fleet, GameServerSet } from '../domain/fleet/schema.ts';
-import { isSameJson } from '../domain/objects/equal.ts';
+import { isSameJson } from '../domain/helpers/equal.ts';
 import { isDeleting, keyOf } from '../domain/objects/meta.ts';
 import { SET_LABEL } from '../domain/objects/well-known.ts';
 import { WorkQueue } from '../reconcile/queue.ts';

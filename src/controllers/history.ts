@@ -1,6 +1,6 @@
 import { isSameTemplate } from '../domain/fleet/template.ts';
+import { addTo, removeFrom } from '../domain/helpers/maps.ts';
 import { REVISIONS } from '../domain/kinds.ts';
-import { addTo, removeFrom } from '../domain/maps.ts';
 import { controllerOf, isDeleting, keyOf } from '../domain/objects/meta.ts';
 import { planHistory } from '../domain/records/history.ts';
 import type { FleetRevision } from '../domain/records/schema.ts';

@@ -5,7 +5,7 @@ import type { Fleet, GameServerSet, Totals } from '../domain/fleet/schema.ts';
 import { compareText } from '../domain/gameserver/priorities.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { isBeforeReady, isFailed, isLive, whyFailed } from '../domain/gameserver/state.ts';
-import { addTo, removeFrom } from '../domain/maps.ts';
+import { addTo, removeFrom } from '../domain/helpers/maps.ts';
 import { controllerOf, type KubeObject, keyOf } from '../domain/objects/meta.ts';
 import { FLEET_LABEL, SET_LABEL } from '../domain/objects/well-known.ts';
 import type { Clock } from '../ports/clock.ts';

@@ -4,7 +4,7 @@ import type { GameServerSet } from '../domain/fleet/schema.ts';
 import { planSet, toServerDraft } from '../domain/fleet/set-plan.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { withStatus } from '../domain/gameserver/state.ts';
-import { counted } from '../domain/objects/counted.ts';
+import { counted } from '../domain/helpers/counted.ts';
 import { type Draft, keyOf } from '../domain/objects/meta.ts';
 import type { Notice } from '../ports/events.ts';
 import { inBatches, settleAll, WRITES_AT_ONCE } from '../reconcile/batches.ts';

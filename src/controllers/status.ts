@@ -5,7 +5,7 @@ import { activeSetOf } from '../domain/fleet/rollout.ts';
 import type { Condition, Fleet } from '../domain/fleet/schema.ts';
 import { planOverflow } from '../domain/fleet/set-plan.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { isSameJson } from '../domain/objects/equal.ts';
+import { isSameJson } from '../domain/helpers/equal.ts';
 import { isDeleting, keyOf, toTimestamp } from '../domain/objects/meta.ts';
 import { FLEET_LABEL } from '../domain/objects/well-known.ts';
 import { inBatches } from '../reconcile/batches.ts';

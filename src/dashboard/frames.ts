@@ -1,4 +1,4 @@
-import { isSameJson } from '../domain/objects/equal.ts';
+import { isSameJson } from '../domain/helpers/equal.ts';
 import { sleep, systemClock } from '../ports/clock.ts';
 import { HEARTBEAT_MS } from './protocol.ts';
 

@@ -1,9 +1,9 @@
 import type { FleetAutoscaler } from '../domain/autoscaler/schema.ts';
 import type { Fleet, GameServerSet } from '../domain/fleet/schema.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
+import { isSameJson } from '../domain/helpers/equal.ts';
+import { obtain } from '../domain/helpers/maps.ts';
 import { AUTOSCALERS, FLEETS, GAME_SERVERS, SETS } from '../domain/kinds.ts';
-import { obtain } from '../domain/maps.ts';
-import { isSameJson } from '../domain/objects/equal.ts';
 import { controllerOf } from '../domain/objects/meta.ts';
 import { FLEET_LABEL } from '../domain/objects/well-known.ts';
 import type { Store } from '../ports/store.ts';

@@ -1,6 +1,6 @@
 import { warn } from '../cli/terminal.ts';
 import { messageOf } from '../domain/errors.ts';
-import type { Kind } from '../domain/kinds.ts';
+import type { Kind } from '../domain/objects/kind.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import { systemClock } from '../ports/clock.ts';
 import type { Query, Store } from '../ports/store.ts';

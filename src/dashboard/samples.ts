@@ -1,5 +1,5 @@
 // Turns controllers' running totals, in Prometheus's text format, into what happened between two readings.
-import { increase } from '../domain/maps.ts';
+import { increase } from '../domain/helpers/maps.ts';
 import type { Sample } from './protocol.ts';
 
 export interface Reading {

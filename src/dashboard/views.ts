@@ -5,7 +5,7 @@ import { progressOf } from '../domain/fleet/progress.ts';
 import type { Fleet, GameServerSet } from '../domain/fleet/schema.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { isBeforeReady, isFailed, isLeaving, whyFailed } from '../domain/gameserver/state.ts';
-import { toHostPort } from '../domain/host-port.ts';
+import { toHostPort } from '../domain/helpers/host-port.ts';
 import type { Event } from '../domain/objects/core.ts';
 import type { StringMap } from '../domain/objects/meta.ts';
 import { FAILURE_ANNOTATION, FLEET_LABEL, SET_LABEL } from '../domain/objects/well-known.ts';

@@ -1,6 +1,6 @@
 import type { AllocationOutcome, AllocationRequest } from '../domain/allocation/request.ts';
 import { RegattaError } from '../domain/errors.ts';
-import { obtain } from '../domain/maps.ts';
+import { obtain } from '../domain/helpers/maps.ts';
 import { FLEET_LABEL } from '../domain/objects/well-known.ts';
 import type { Allocator } from '../ports/allocator.ts';
 import type { Clock } from '../ports/clock.ts';

@@ -1,6 +1,6 @@
 import { runsBuildOf } from '../domain/fleet/rollout.ts';
 import type { Fleet } from '../domain/fleet/schema.ts';
-import { increase } from '../domain/maps.ts';
+import { increase } from '../domain/helpers/maps.ts';
 import { controllerOf, isDeleting, keyOf } from '../domain/objects/meta.ts';
 import type { Catalog, Labels, Read } from './catalog.ts';
 import type { Sources } from './sources.ts';

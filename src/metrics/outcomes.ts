@@ -1,6 +1,6 @@
 import type { AllocationOutcome } from '../domain/allocation/request.ts';
 import { Overload, type Reason, RegattaError } from '../domain/errors.ts';
-import { increase } from '../domain/maps.ts';
+import { increase } from '../domain/helpers/maps.ts';
 import type { Allocator } from '../ports/allocator.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Catalog } from './catalog.ts';

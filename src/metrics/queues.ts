@@ -1,4 +1,4 @@
-import { entryOf } from '../domain/objects/meta.ts';
+import { entryOf } from '../domain/helpers/maps.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { QueueObserver } from '../reconcile/queue.ts';
 import type { Catalog } from './catalog.ts';

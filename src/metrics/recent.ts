@@ -1,4 +1,4 @@
-import { obtain } from '../domain/maps.ts';
+import { obtain } from '../domain/helpers/maps.ts';
 import type { Clock } from '../ports/clock.ts';
 
 export const MAX_RECENT = 1000;

@@ -1,4 +1,4 @@
-import { increase } from '../domain/maps.ts';
+import { increase } from '../domain/helpers/maps.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Remote, Remotes } from '../ports/remotes.ts';
 import type { Catalog } from './catalog.ts';

@@ -1,4 +1,4 @@
-import { increase } from '../domain/maps.ts';
+import { increase } from '../domain/helpers/maps.ts';
 import type { Rpc } from '../ports/door-observer.ts';
 import type { Catalog } from './catalog.ts';
 import { Histogram } from './histogram.ts';

@@ -1,6 +1,6 @@
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { STATES, type State } from '../domain/gameserver/state.ts';
-import { increase, obtain } from '../domain/maps.ts';
+import { increase, obtain } from '../domain/helpers/maps.ts';
 import { keyOf } from '../domain/objects/meta.ts';
 import { FLEET_LABEL } from '../domain/objects/well-known.ts';
 import type { Catalog, Read } from './catalog.ts';

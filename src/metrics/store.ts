@@ -1,6 +1,7 @@
 import { RegattaError } from '../domain/errors.ts';
-import { GAME_SERVERS, type Kind } from '../domain/kinds.ts';
-import { increase, obtain } from '../domain/maps.ts';
+import { increase, obtain } from '../domain/helpers/maps.ts';
+import { GAME_SERVERS } from '../domain/kinds.ts';
+import type { Kind } from '../domain/objects/kind.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Store } from '../ports/store.ts';
 import type { Catalog, Labels } from './catalog.ts';

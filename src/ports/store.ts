@@ -1,4 +1,4 @@
-import type { Kind } from '../domain/kinds.ts';
+import type { Kind } from '../domain/objects/kind.ts';
 import type { Draft, KubeObject, ObjectRef } from '../domain/objects/meta.ts';
 import type { Patch } from '../domain/objects/patch.ts';
 import type { FieldRequirement, LabelSelector } from '../domain/objects/selector.ts';

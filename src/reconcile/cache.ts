@@ -1,6 +1,6 @@
-import { backoffMs } from '../domain/backoff.ts';
 import { hasReason, ignoringAbsence } from '../domain/errors.ts';
-import type { Kind } from '../domain/kinds.ts';
+import { backoffMs } from '../domain/helpers/backoff.ts';
+import type { Kind } from '../domain/objects/kind.ts';
 import { type Draft, type KubeObject, keyOf, type ObjectRef, versionOf } from '../domain/objects/meta.ts';
 import { type Clock, sleep } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';

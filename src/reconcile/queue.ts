@@ -1,5 +1,5 @@
-import { backoffMs } from '../domain/backoff.ts';
 import { hasReason } from '../domain/errors.ts';
+import { backoffMs } from '../domain/helpers/backoff.ts';
 import type { Cancel, Clock } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
 import { Fifo } from './fifo.ts';

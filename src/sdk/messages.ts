@@ -1,7 +1,7 @@
 import type { MessageInitShape } from '@bufbuild/protobuf';
 import type { Counter, GameServer, List } from '../domain/gameserver/schema.ts';
-import { MAX_INT32 } from '../domain/int32.ts';
-import { mapValues } from '../domain/objects/meta.ts';
+import { MAX_INT32 } from '../domain/helpers/int32.ts';
+import { mapValues } from '../domain/helpers/maps.ts';
 import { WRITE_ID_ANNOTATION } from '../domain/sdk/pending.ts';
 import type { GameServerSchema } from '../gen/proto/sdk/sdk_pb.ts';
 

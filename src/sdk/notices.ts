@@ -1,6 +1,6 @@
 // The Events for a write that turned `before` into `after`.
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { entryOf } from '../domain/objects/meta.ts';
+import { entryOf } from '../domain/helpers/maps.ts';
 import type { Changes } from '../domain/sdk/changes.ts';
 import { playersOf } from '../domain/sdk/tally-calls.ts';
 import type { Notice } from '../ports/events.ts';

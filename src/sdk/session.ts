@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { backoffMs } from '../domain/backoff.ts';
 import { hasReason, messageOf, type Reason } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { mergePatchBetween } from '../domain/merge-patch.ts';
+import { backoffMs } from '../domain/helpers/backoff.ts';
+import { mergePatchBetween } from '../domain/objects/merge-patch.ts';
 import { withMarks } from '../domain/objects/meta.ts';
 import { applyChanges, type Changes, partsOf } from '../domain/sdk/changes.ts';
 import { checkGrowth } from '../domain/sdk/mark-calls.ts';

@@ -1,5 +1,6 @@
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { entryOf, type ObjectRef } from '../domain/objects/meta.ts';
+import { entryOf } from '../domain/helpers/maps.ts';
+import type { ObjectRef } from '../domain/objects/meta.ts';
 import type { Setting } from '../domain/sdk/state-request.ts';
 import { type Clock, sleep } from '../ports/clock.ts';
 import type { Events } from '../ports/events.ts';

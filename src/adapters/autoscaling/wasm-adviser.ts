@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { WasmPolicy } from '../../domain/autoscaler/schema.ts';
-import { backoffMs } from '../../domain/backoff.ts';
+import { backoffMs } from '../../domain/helpers/backoff.ts';
 import type { Clock } from '../../ports/clock.ts';
 import { parseJson } from '../../wire/body.ts';
 import { fetchBody } from './fetch.ts';

@@ -1,6 +1,7 @@
 import { ignoring } from '../../domain/errors.ts';
-import { type Kind, NAMESPACES } from '../../domain/kinds.ts';
-import { addTo, removeFrom } from '../../domain/maps.ts';
+import { addTo, removeFrom } from '../../domain/helpers/maps.ts';
+import { NAMESPACES } from '../../domain/kinds.ts';
+import type { Kind } from '../../domain/objects/kind.ts';
 import { isDeleting, type KubeObject, keyOf, type OwnerReference, withMetadata } from '../../domain/objects/meta.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';

@@ -1,7 +1,8 @@
 // What Kubernetes makes of a create, an update and a delete. The store gives the result its version.
 import { RegattaError } from '../../domain/errors.ts';
-import { type Kind, NAMESPACES, NODES, resourceNameOf } from '../../domain/kinds.ts';
-import { isSameJson } from '../../domain/objects/equal.ts';
+import { isSameJson } from '../../domain/helpers/equal.ts';
+import { NAMESPACES, NODES } from '../../domain/kinds.ts';
+import { type Kind, resourceNameOf } from '../../domain/objects/kind.ts';
 import {
   type Draft,
   type DraftMeta,

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { RegattaError } from '../../domain/errors.ts';
-import { type Kind, NAMESPACES, resourceNameOf } from '../../domain/kinds.ts';
+import { NAMESPACES } from '../../domain/kinds.ts';
 import { generateName } from '../../domain/objects/generate-name.ts';
+import { type Kind, resourceNameOf } from '../../domain/objects/kind.ts';
 import {
   type Draft,
   isDeleting,

@@ -1,6 +1,6 @@
 import { RegattaError } from '../../domain/errors.ts';
-import type { Kind } from '../../domain/kinds.ts';
-import { addTo, removeFrom } from '../../domain/maps.ts';
+import { addTo, removeFrom } from '../../domain/helpers/maps.ts';
+import type { Kind } from '../../domain/objects/kind.ts';
 import { type KubeObject, keyOf, withMetadata } from '../../domain/objects/meta.ts';
 import { matchesFields, matchesLabels } from '../../domain/objects/selector.ts';
 import type { Query, WatchEvent } from '../../ports/store.ts';

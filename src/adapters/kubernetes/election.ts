@@ -1,5 +1,5 @@
 import { hasReason } from '../../domain/errors.ts';
-import { defineKind } from '../../domain/kinds.ts';
+import { defineKind } from '../../domain/objects/kind.ts';
 import type { KubeObject, ObjectRef } from '../../domain/objects/meta.ts';
 import { type Clock, sleep } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';

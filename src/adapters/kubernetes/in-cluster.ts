@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf, RegattaError } from '../../domain/errors.ts';
-import { toHostPort } from '../../domain/host-port.ts';
+import { toHostPort } from '../../domain/helpers/host-port.ts';
 import { SERVICE_ACCOUNT_FOLDER } from '../../domain/pod/pod.ts';
 import { type Clock, systemClock } from '../../ports/clock.ts';
 import type { KubeClientOptions } from './client.ts';

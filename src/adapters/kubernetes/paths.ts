@@ -1,5 +1,5 @@
 import { RegattaError } from '../../domain/errors.ts';
-import type { Kind } from '../../domain/kinds.ts';
+import type { Kind } from '../../domain/objects/kind.ts';
 import type { ObjectRef } from '../../domain/objects/meta.ts';
 
 /** The server decodes a path before it splits it, so escaping alone would let a name address something else. */

@@ -1,5 +1,6 @@
 import { hasReason } from '../../domain/errors.ts';
-import { GAME_SERVERS, type Kind, SETS } from '../../domain/kinds.ts';
+import { GAME_SERVERS, SETS } from '../../domain/kinds.ts';
+import type { Kind } from '../../domain/objects/kind.ts';
 import { controllerOf, type Draft, type KubeObject, type ObjectRef, withMetadata } from '../../domain/objects/meta.ts';
 import { formatFieldSelector, formatLabelSelector } from '../../domain/objects/selector-text.ts';
 import type { DeleteOptions, Listing, Patch, Query, Store, WatchEvent, WriteOptions } from '../../ports/store.ts';

@@ -6,7 +6,7 @@ import type {
   Availability,
   ServerSelector,
 } from '../../domain/allocation/request.ts';
-import { mapValues } from '../../domain/objects/meta.ts';
+import { mapValues } from '../../domain/helpers/maps.ts';
 import { IDEMPOTENCY_KEY_ANNOTATION, WAIT_ANNOTATION } from '../../domain/objects/well-known.ts';
 import * as pb from '../../gen/proto/allocation/allocation_pb.ts';
 

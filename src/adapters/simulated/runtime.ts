@@ -2,7 +2,7 @@ import { heldPortsOf } from '../../domain/gameserver/ports.ts';
 import type { GameServer } from '../../domain/gameserver/schema.ts';
 import { devAddressOf, isBeforeReady } from '../../domain/gameserver/state.ts';
 import type { Workload } from '../../domain/gameserver/workload.ts';
-import { parseDurationMs } from '../../domain/objects/duration.ts';
+import { parseDurationMs } from '../../domain/helpers/duration.ts';
 import { keyOf, type ObjectRef } from '../../domain/objects/meta.ts';
 import { type Cancel, type Clock, systemClock } from '../../ports/clock.ts';
 import type { Runtime } from '../../ports/runtime.ts';

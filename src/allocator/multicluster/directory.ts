@@ -1,6 +1,6 @@
 import { messageOf, RegattaError } from '../../domain/errors.ts';
+import { addTo, removeFrom } from '../../domain/helpers/maps.ts';
 import { POLICIES, SECRETS } from '../../domain/kinds.ts';
-import { addTo, removeFrom } from '../../domain/maps.ts';
 import { readAddresses } from '../../domain/multicluster/addresses.ts';
 import type { AllocationPolicy } from '../../domain/multicluster/schema.ts';
 import { type LabelSelector, matchesLabels } from '../../domain/objects/selector.ts';

@@ -1,6 +1,7 @@
 // What the Helm chart installed, as its Deployments tell it.
-import { defineKind } from '../../domain/kinds.ts';
+
 import type { PodTemplate } from '../../domain/objects/core.ts';
+import { defineKind } from '../../domain/objects/kind.ts';
 import type { KubeObject } from '../../domain/objects/meta.ts';
 import { valueAt } from '../../domain/objects/selector.ts';
 import type { Patient } from './check.ts';

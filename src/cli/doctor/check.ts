@@ -1,6 +1,7 @@
 import { hasReason, ignoring } from '../../domain/errors.ts';
-import { EVENTS, type Kind } from '../../domain/kinds.ts';
+import { EVENTS } from '../../domain/kinds.ts';
 import type { Event } from '../../domain/objects/core.ts';
+import type { Kind } from '../../domain/objects/kind.ts';
 import type { KubeObject } from '../../domain/objects/meta.ts';
 import { GAME_POD_LABELS, PODS, type Pod } from '../../domain/pod/pod.ts';
 import type { Query } from '../../ports/store.ts';

@@ -1,4 +1,4 @@
-import { counted } from '../../domain/objects/counted.ts';
+import { counted } from '../../domain/helpers/counted.ts';
 import { withConnection } from '../connection.ts';
 import { Failure } from '../failure.ts';
 import type { ConnectionOptions } from '../options.ts';

@@ -1,6 +1,6 @@
 import { buildFailingOf } from '../../domain/fleet/build-failing.ts';
+import { counted } from '../../domain/helpers/counted.ts';
 import { AUTOSCALERS, FLEETS } from '../../domain/kinds.ts';
-import { counted } from '../../domain/objects/counted.ts';
 import { keyOf } from '../../domain/objects/meta.ts';
 import { containerStallOf } from '../../domain/pod/stall.ts';
 import { type Check, type Finding, ifAllowed, nameOf, type Patient, problem, warning } from './check.ts';

@@ -1,7 +1,7 @@
 import { bestAddressOf, isLoopback } from '../../domain/gameserver/addresses.ts';
 import { devAddressOf, isLive } from '../../domain/gameserver/state.ts';
+import { counted } from '../../domain/helpers/counted.ts';
 import { GAME_SERVERS, NODES } from '../../domain/kinds.ts';
-import { counted } from '../../domain/objects/counted.ts';
 import { whyUnscheduled } from '../../domain/pod/stall.ts';
 import { type Check, type Finding, nameOf, type Patient, problem, warning } from './check.ts';
 

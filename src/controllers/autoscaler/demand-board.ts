@@ -2,7 +2,7 @@ import type { AllocationRequest } from '../../domain/allocation/request.ts';
 import { planShares, type Supplier, Suppliers } from '../../domain/autoscaler/demand.ts';
 import { headroomOf } from '../../domain/autoscaler/rule.ts';
 import { NO_SHARE, type Share } from '../../domain/autoscaler/situation.ts';
-import { isSameJson } from '../../domain/objects/equal.ts';
+import { isSameJson } from '../../domain/helpers/equal.ts';
 import { isDeleting } from '../../domain/objects/meta.ts';
 import { WorkQueue } from '../../reconcile/queue.ts';
 import type { AutoscalingContext } from './context.ts';

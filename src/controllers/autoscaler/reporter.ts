@@ -1,7 +1,7 @@
 import type { FleetAutoscaler } from '../../domain/autoscaler/schema.ts';
 import type { Size } from '../../domain/autoscaler/situation.ts';
-import { backoffMs } from '../../domain/backoff.ts';
-import { isSameJson } from '../../domain/objects/equal.ts';
+import { backoffMs } from '../../domain/helpers/backoff.ts';
+import { isSameJson } from '../../domain/helpers/equal.ts';
 import { toTimestamp } from '../../domain/objects/meta.ts';
 import type { Notice } from '../../ports/events.ts';
 import type { AutoscalingContext } from './context.ts';

@@ -4,7 +4,7 @@ import { heldOf, NO_SHARE, type Share, type Situation, type Size } from '../../d
 import { idleLimitMsOf, SCALE_TO_ZERO, sleepingSizeOf, wasLeftAsleep } from '../../domain/autoscaler/sleep.ts';
 import { hasReason, messageOf } from '../../domain/errors.ts';
 import type { Fleet } from '../../domain/fleet/schema.ts';
-import { isSameJson } from '../../domain/objects/equal.ts';
+import { isSameJson } from '../../domain/helpers/equal.ts';
 import { isDeleting, keyOf } from '../../domain/objects/meta.ts';
 import { Consultation, isDecisive, type Verdict } from './consultation.ts';
 import type { AutoscalingContext } from './context.ts';

@@ -1,6 +1,7 @@
 // How each of our kinds is described to Kubernetes and its clients.
 import * as z from 'zod';
-import { FAILURES, FLEETS, GAME_SERVERS, type Kind, resourceNameOf, SETS } from '../kinds.ts';
+import { FAILURES, FLEETS, GAME_SERVERS, SETS } from '../kinds.ts';
+import { type Kind, resourceNameOf } from '../objects/kind.ts';
 import { schemaOf } from './admit.ts';
 
 export interface OpenApiSchema {

@@ -1,6 +1,7 @@
 import type { FieldCause } from '../errors.ts';
-import { FLEETS, GAME_SERVERS, type Kind, NAMESPACES, SETS } from '../kinds.ts';
+import { FLEETS, GAME_SERVERS, NAMESPACES, SETS } from '../kinds.ts';
 import { invalidUnquoted, required, tooLong } from '../objects/causes.ts';
+import type { Kind } from '../objects/kind.ts';
 import type { DraftMeta } from '../objects/meta.ts';
 import {
   checkMarks,

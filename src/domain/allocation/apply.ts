@@ -7,7 +7,7 @@ import {
   withoutValues,
   withValues,
 } from '../gameserver/tallies.ts';
-import { entryOf, merged } from '../objects/meta.ts';
+import { entryOf, merged } from '../helpers/maps.ts';
 import { LAST_ALLOCATED_ANNOTATION, RECEIPTS_ANNOTATION } from '../objects/well-known.ts';
 import type { AllocatedServer, AllocationRequest, CounterAction, ListAction } from './request.ts';
 

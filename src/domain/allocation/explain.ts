@@ -1,5 +1,5 @@
 import { STATES, type State } from '../gameserver/state.ts';
-import { counted } from '../objects/counted.ts';
+import { counted } from '../helpers/counted.ts';
 import type { ServerSelector } from './request.ts';
 
 /** How many servers in a selector's scope are in each state. */

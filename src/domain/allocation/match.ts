@@ -1,6 +1,7 @@
 import type { GameServer } from '../gameserver/schema.ts';
 import { isOnLostNode, type State } from '../gameserver/state.ts';
-import { entryOf, isDeleting } from '../objects/meta.ts';
+import { entryOf } from '../helpers/maps.ts';
+import { isDeleting } from '../objects/meta.ts';
 import { matchesLabels } from '../objects/selector.ts';
 import type { AllocationRequest, Availability, ServerSelector } from './request.ts';
 

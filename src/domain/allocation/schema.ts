@@ -2,9 +2,9 @@
 import * as z from 'zod';
 import type { FieldCause } from '../errors.ts';
 import { MAX_LIST_CAPACITY } from '../gameserver/tallies.ts';
+import { entryOf } from '../helpers/maps.ts';
 import { invalid } from '../objects/causes.ts';
 import { withRule } from '../objects/conform.ts';
-import { entryOf } from '../objects/meta.ts';
 import { checkLabels, checkMarks, checkText, labelValueFault, qualifiedNameFault } from '../objects/names.ts';
 import { int64, listOf, marks, type Priority, priority, scheduling, stringMap, talliesOf } from '../objects/schema.ts';
 import type { LabelRequirement, LabelSelector } from '../objects/selector.ts';

@@ -1,16 +1,16 @@
 // From an allocation as a client writes it to the request that the control plane takes.
 import * as z from 'zod';
 import type { FieldCause } from '../errors.ts';
-import { ALLOCATIONS } from '../kinds.ts';
+import { parseDurationMs } from '../helpers/duration.ts';
+import { closestName } from '../helpers/suggest.ts';
 import { invalid, required, toInvalidError, tooLong } from '../objects/causes.ts';
 import { conform } from '../objects/conform.ts';
-import { parseDurationMs } from '../objects/duration.ts';
 import type { DraftMeta, Mutable, StringMap } from '../objects/meta.ts';
 import { checkText, dnsLabelFault } from '../objects/names.ts';
 import { envelopeOf } from '../objects/pod-schema.ts';
 import { valueAt } from '../objects/selector.ts';
-import { closestName } from '../objects/suggest.ts';
 import { IDEMPOTENCY_KEY_ANNOTATION, WAIT_ANNOTATION } from '../objects/well-known.ts';
+import { ALLOCATIONS } from './kinds.ts';
 import type { AllocationRequest, ServerSelector } from './request.ts';
 import { type AllocationSpec, allocationSpec, type WrittenSelector } from './schema.ts';
 

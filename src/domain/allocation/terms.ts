@@ -1,8 +1,7 @@
 // Terms are what servers are looked up by: a label with its value, or a value in a list.
 
 import type { GameServer } from '../gameserver/schema.ts';
-import { obtain } from '../maps.ts';
-import { entryOf } from '../objects/meta.ts';
+import { entryOf, obtain } from '../helpers/maps.ts';
 import type { ServerSelector } from './request.ts';
 
 export type Term = readonly [field: string, value: string];

@@ -1,7 +1,7 @@
 // The Counter and List policies, which keep a buffer of free capacity.
 import type { Fleet, Totals } from '../fleet/schema.ts';
 import type { GameServer, GameServerStatus } from '../gameserver/schema.ts';
-import { entryOf } from '../objects/meta.ts';
+import { entryOf } from '../helpers/maps.ts';
 import { bufferFor } from './buffer.ts';
 import type { CapacityPolicy } from './schema.ts';
 import { heldOf, type Situation, type Size } from './situation.ts';

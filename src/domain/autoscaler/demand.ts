@@ -8,7 +8,7 @@ import type { Fleet } from '../fleet/schema.ts';
 import { withGameServerDefaults } from '../gameserver/defaults.ts';
 import type { GameServer } from '../gameserver/schema.ts';
 import { MAX_LIST_CAPACITY } from '../gameserver/tallies.ts';
-import { mapValues } from '../objects/meta.ts';
+import { mapValues } from '../helpers/maps.ts';
 import { FLEET_LABEL } from '../objects/well-known.ts';
 import { tallyOf } from './capacity.ts';
 import type { Rule } from './rule.ts';

@@ -1,7 +1,7 @@
 // What a webhook or a Wasm module is asked, and what it may answer.
 
 import type { Fleet, Totals } from '../fleet/schema.ts';
-import { isFields } from '../objects/fields.ts';
+import { isFields } from '../helpers/fields.ts';
 import type { StringMap } from '../objects/meta.ts';
 import type { Endpoint } from './schema.ts';
 

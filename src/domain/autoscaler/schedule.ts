@@ -1,5 +1,5 @@
 import { Cron } from 'croner';
-import { parseDurationMs } from '../objects/duration.ts';
+import { parseDurationMs } from '../helpers/duration.ts';
 import type { Schedule } from './schema.ts';
 
 /** So that the servers are Ready when the period begins. */

@@ -1,7 +1,7 @@
 // Scale to zero.
 import type { Fleet, Totals } from '../fleet/schema.ts';
-import { parseDurationMs } from '../objects/duration.ts';
-import { entryOf } from '../objects/meta.ts';
+import { parseDurationMs } from '../helpers/duration.ts';
+import { entryOf } from '../helpers/maps.ts';
 import { SCALE_TO_ZERO_ANNOTATION } from '../objects/well-known.ts';
 import type { FleetAutoscaler } from './schema.ts';
 import { heldOf } from './situation.ts';

@@ -1,10 +1,11 @@
 import { CronPattern } from 'croner';
 import { type FieldCause, messageOf } from '../errors.ts';
+import { parseDurationMs } from '../helpers/duration.ts';
+import { entryOf } from '../helpers/maps.ts';
 import { duplicate, invalid, invalidUnquoted, required } from '../objects/causes.ts';
 import { checkCaBundle } from '../objects/certificates.ts';
-import { parseDurationMs } from '../objects/duration.ts';
 import { checkShare, type IntOrPercent } from '../objects/int-or-percent.ts';
-import { type Draft, entryOf } from '../objects/meta.ts';
+import type { Draft } from '../objects/meta.ts';
 import { checkText } from '../objects/names.ts';
 import { SCALE_TO_ZERO_ANNOTATION } from '../objects/well-known.ts';
 import type { Endpoint, FleetAutoscaler, Policy, Schedule } from './schema.ts';

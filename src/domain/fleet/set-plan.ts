@@ -1,7 +1,8 @@
 import { withGameServerDefaults } from '../gameserver/defaults.ts';
 import type { NodeLoads } from '../gameserver/node-loads.ts';
 import type { GameServer } from '../gameserver/schema.ts';
-import { type Draft, entryOf, isDeleting, toControllerReference, withMarks } from '../objects/meta.ts';
+import { entryOf } from '../helpers/maps.ts';
+import { type Draft, isDeleting, toControllerReference, withMarks } from '../objects/meta.ts';
 import { matchesLabels } from '../objects/selector.ts';
 import { ERRORED_AT_ANNOTATION, FLEET_LABEL, SET_LABEL } from '../objects/well-known.ts';
 import type { Census } from './census.ts';

@@ -1,9 +1,10 @@
 import type { FieldCause } from '../errors.ts';
 import { withSpecDefaults } from '../gameserver/defaults.ts';
 import { checkGameServerSpec, type SpecRules } from '../gameserver/validation.ts';
+import { entryOf } from '../helpers/maps.ts';
 import { invalid, invalidUnquoted, notSupported } from '../objects/causes.ts';
 import { checkShare } from '../objects/int-or-percent.ts';
-import { type Draft, entryOf } from '../objects/meta.ts';
+import type { Draft } from '../objects/meta.ts';
 import { checkMarks } from '../objects/names.ts';
 import { SURGE_ANNOTATION } from '../objects/well-known.ts';
 import { type Fleet, type GameServerSet, type ServerTemplate, strategyType } from './schema.ts';

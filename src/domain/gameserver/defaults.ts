@@ -1,4 +1,5 @@
-import { type Draft, entryOf } from '../objects/meta.ts';
+import { entryOf } from '../helpers/maps.ts';
+import type { Draft } from '../objects/meta.ts';
 import { FINALIZER, SAFE_TO_EVICT_ANNOTATION, VERSION_ANNOTATION } from '../objects/well-known.ts';
 import { VERSION } from '../version.ts';
 import type { GameServer, GameServerSpec, GameServerStatus, Port } from './schema.ts';

@@ -1,4 +1,4 @@
-import { entryOf } from '../objects/meta.ts';
+import { entryOf } from '../helpers/maps.ts';
 import { isDrawn } from './defaults.ts';
 import { heldPortsOf, type PortHolder, type PortRange, type PortRanges, rangeOf, withPorts } from './ports.ts';
 import type { GameServerSpec, Port } from './schema.ts';

@@ -1,6 +1,6 @@
 import { RegattaError } from '../errors.ts';
-import { isSameJson } from '../objects/equal.ts';
-import { merged } from '../objects/meta.ts';
+import { isSameJson } from '../helpers/equal.ts';
+import { merged } from '../helpers/maps.ts';
 import { isDrawn, withSpecDefaults } from './defaults.ts';
 import type { GameServerSpec, GameServerStatus, Port } from './schema.ts';
 

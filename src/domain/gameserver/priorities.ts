@@ -1,4 +1,4 @@
-import { entryOf } from '../objects/meta.ts';
+import { entryOf } from '../helpers/maps.ts';
 import type { Priority } from '../objects/schema.ts';
 import type { GameServer } from './schema.ts';
 

@@ -1,4 +1,5 @@
-import { entryOf, isDeleting, merged, withMarks } from '../objects/meta.ts';
+import { entryOf, merged } from '../helpers/maps.ts';
+import { isDeleting, withMarks } from '../objects/meta.ts';
 import { DEV_ADDRESS_ANNOTATION, FAILURE_ANNOTATION, NODE_LOST_ANNOTATION } from '../objects/well-known.ts';
 import type { GameServer, GameServerStatus } from './schema.ts';
 

@@ -1,9 +1,10 @@
 // Clients count these causes and read them by position, so their order is part of the API.
 import { isIP } from 'node:net';
 import type { FieldCause } from '../errors.ts';
+import { entryOf } from '../helpers/maps.ts';
 import { duplicate, forbidden, invalid, notSupported, required } from '../objects/causes.ts';
 import type { Container } from '../objects/core.ts';
-import { type Draft, entryOf } from '../objects/meta.ts';
+import type { Draft } from '../objects/meta.ts';
 import { checkMarks } from '../objects/names.ts';
 import { parseQuantityNanos } from '../objects/quantity.ts';
 import { DEV_ADDRESS_ANNOTATION } from '../objects/well-known.ts';

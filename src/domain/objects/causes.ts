@@ -1,6 +1,6 @@
 // Faults in fields, worded as Kubernetes words them: clients match on these reasons and prefixes.
 import { type FieldCause, RegattaError } from '../errors.ts';
-import type { Kind } from '../kinds.ts';
+import type { Kind } from './kind.ts';
 
 /** A refusal lists no more than this, however many faults the input has. */
 export const MAX_CAUSES = 100;

@@ -3,10 +3,10 @@
 
 import * as z from 'zod';
 import type { FieldCause } from '../errors.ts';
-import { obtain, setEntry } from '../maps.ts';
+import { type Fields, isFields } from '../helpers/fields.ts';
+import { obtain, setEntry } from '../helpers/maps.ts';
+import { closestName } from '../helpers/suggest.ts';
 import { forbidden, invalid, invalidUnquoted, MAX_CAUSES, notSupported, required, shortened } from './causes.ts';
-import { type Fields, isFields } from './fields.ts';
-import { closestName } from './suggest.ts';
 
 type Schema = z.core.$ZodType;
 type Rule<T> = (value: T, path: string) => readonly FieldCause[];

@@ -1,9 +1,9 @@
 // RFC 6902. Libraries take inherited names such as `toString` for data, ban `__proto__`, and walk all that a move moves.
 import { messageOf, RegattaError } from '../errors.ts';
-import { setEntry } from '../maps.ts';
+import { isSameJson } from '../helpers/equal.ts';
+import { type Fields, isFields } from '../helpers/fields.ts';
+import { setEntry } from '../helpers/maps.ts';
 import { quoted } from './causes.ts';
-import { isSameJson } from './equal.ts';
-import { type Fields, isFields } from './fields.ts';
 
 const MAX_OPERATIONS = 10_000;
 const MAX_COPIED_BYTES = 3 * 1024 * 1024;

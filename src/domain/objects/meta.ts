@@ -1,4 +1,4 @@
-import { setEntry } from '../maps.ts';
+import { merged } from '../helpers/maps.ts';
 
 /** Objects are shared between caches and decisions, so nothing may change one in place. */
 export type Immutable<T> = T extends object ? { readonly [K in keyof T]: Immutable<T[K]> } : T;
@@ -78,28 +78,6 @@ export const toControllerReference = ({ apiVersion, kind, metadata }: KubeObject
 
 /** Kubernetes's form of a time: RFC 3339 in whole seconds. */
 export const toTimestamp = (epochMs: number): string => `${new Date(epochMs).toISOString().slice(0, 19)}Z`;
-
-/** Reads a map whose keys users choose, so that `constructor` is a key like any other. */
-export const entryOf = <V>(map: Readonly<Record<string, V>> | null | undefined, key: string): V | undefined =>
-  map && Object.hasOwn(map, key) ? map[key] : undefined;
-
-export function mapValues<From, To>(
-  map: Readonly<Record<string, From>> | null | undefined,
-  convert: (value: From) => To,
-): Record<string, To> | undefined {
-  if (!map) return undefined;
-  const converted: Record<string, To> = {};
-  for (const key in map) setEntry(converted, key, convert(map[key] as From));
-  return converted;
-}
-
-/**
- * As `{ ...base, ...changes }`, for objects that are kept by the thousand. Where a spread adds a field, V8 gives each
- * result a hidden class of its own, which doubles a server's memory and slows all that reads it. Not for a map that
- * may have the key `__proto__`; no label or annotation can.
- */
-export const merged = <T extends object>(base: T | undefined, changes: Partial<T> | undefined): T =>
-  Object.assign({}, base, changes) as T;
 
 export const withMetadata = <T extends { readonly metadata: DraftMeta }>(object: T, changes: DraftMeta): T => ({
   ...object,

@@ -1,4 +1,4 @@
-import { isFields } from './fields.ts';
+import { isFields } from '../helpers/fields.ts';
 import { applyJsonPatch } from './json-patch.ts';
 
 export type Patch = { readonly type: 'merge' | 'json'; readonly body: unknown };

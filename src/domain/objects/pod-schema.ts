@@ -1,8 +1,8 @@
 // Kubernetes's own shapes: object metadata and the Pod template. They check types and field names, and no more.
 import * as z from 'zod';
 import { POD_SHAPES } from '../../gen/pod-shapes.ts';
-import type { Kind } from '../kinds.ts';
 import type { PodSpec, PodTemplate } from './core.ts';
+import type { Kind } from './kind.ts';
 import type { DraftMeta } from './meta.ts';
 import { parseQuantityNanos } from './quantity.ts';
 import { timestamp } from './schema.ts';

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { parseDurationMs } from './duration.ts';
+import { parseDurationMs } from '../helpers/duration.ts';
+import { closestName } from '../helpers/suggest.ts';
 import { scaleIntOrPercent } from './int-or-percent.ts';
 import { dnsLabelFault, dnsSubdomainFault, labelValueFault, qualifiedNameFault } from './names.ts';
 import { parseQuantityNanos } from './quantity.ts';
-import { closestName } from './suggest.ts';
 
 test.each([
   ['15s', 15_000],

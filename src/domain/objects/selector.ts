@@ -1,4 +1,5 @@
-import { entryOf, type KubeObject, type StringMap } from './meta.ts';
+import { entryOf } from '../helpers/maps.ts';
+import type { KubeObject, StringMap } from './meta.ts';
 
 export interface LabelRequirement {
   readonly key: string;

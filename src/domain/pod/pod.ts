@@ -1,6 +1,7 @@
 // The parts of a Pod that Regatta reads or writes. Fields not named here pass through unchanged.
-import { defineKind } from '../kinds.ts';
+
 import type { PodSpec } from '../objects/core.ts';
+import { defineKind } from '../objects/kind.ts';
 import type { KubeObject } from '../objects/meta.ts';
 
 export interface Termination {

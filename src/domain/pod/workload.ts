@@ -1,6 +1,7 @@
 import type { Phase, Workload } from '../gameserver/workload.ts';
+import { entryOf } from '../helpers/maps.ts';
 import { GAME_SERVERS } from '../kinds.ts';
-import { controllerOf, entryOf, isDeleting } from '../objects/meta.ts';
+import { controllerOf, isDeleting } from '../objects/meta.ts';
 import { CONTAINER_ANNOTATION, type Pod, SIDECAR_NAME, type Termination } from './pod.ts';
 
 /** A container writes its own termination message, which may be its last 4 kB of output. */

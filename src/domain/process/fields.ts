@@ -1,5 +1,5 @@
 import type { GameServer } from '../gameserver/schema.ts';
-import { entryOf } from '../objects/meta.ts';
+import { entryOf } from '../helpers/maps.ts';
 
 /** The machine that runs the processes. */
 export interface Machine {

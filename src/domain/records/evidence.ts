@@ -1,7 +1,8 @@
 import type { GameServer } from '../gameserver/schema.ts';
-import { FAILURES, LOGS } from '../kinds.ts';
-import { controllerOf, type Draft, entryOf, keyOf, toControllerReference } from '../objects/meta.ts';
+import { entryOf } from '../helpers/maps.ts';
+import { controllerOf, type Draft, keyOf, toControllerReference } from '../objects/meta.ts';
 import { FLEET_LABEL, SET_LABEL } from '../objects/well-known.ts';
+import { FAILURES, LOGS } from './kinds.ts';
 import type { GameServerFailure, GameServerLog } from './schema.ts';
 
 const KEEP_MS = 24 * 3_600_000;

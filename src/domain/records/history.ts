@@ -1,8 +1,9 @@
 import type { Fleet } from '../fleet/schema.ts';
 import { isSameTemplate } from '../fleet/template.ts';
-import { REVISIONS } from '../kinds.ts';
-import { type Draft, entryOf, toControllerReference, withMetadata } from '../objects/meta.ts';
+import { entryOf } from '../helpers/maps.ts';
+import { type Draft, toControllerReference, withMetadata } from '../objects/meta.ts';
 import { CHANGE_CAUSE_ANNOTATION, FLEET_LABEL } from '../objects/well-known.ts';
+import { REVISIONS } from './kinds.ts';
 import type { FleetRevision } from './schema.ts';
 
 const MAX_REVISIONS = 10;

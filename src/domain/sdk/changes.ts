@@ -1,6 +1,7 @@
 import type { GameServer, GameServerStatus } from '../gameserver/schema.ts';
 import { withStatus } from '../gameserver/state.ts';
-import { entryOf, type StringMap, withMarks } from '../objects/meta.ts';
+import { entryOf } from '../helpers/maps.ts';
+import { type StringMap, withMarks } from '../objects/meta.ts';
 import { applyStateRequest, isFinal, type Setting, type StateRequest } from './state-request.ts';
 import {
   applyCounterChange,

@@ -1,6 +1,6 @@
 // The changes that are not known to be stored, and what each new version of the GameServer means for them.
 import type { GameServer } from '../gameserver/schema.ts';
-import { entryOf } from '../objects/meta.ts';
+import { entryOf } from '../helpers/maps.ts';
 import { applyChanges, type Changes, composeChanges } from './changes.ts';
 import { isAllocatedSince, isRelease, type Setting } from './state-request.ts';
 

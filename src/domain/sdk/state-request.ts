@@ -1,6 +1,7 @@
 import type { GameServer } from '../gameserver/schema.ts';
 import { isLive, withFailure, withStatus } from '../gameserver/state.ts';
-import { entryOf, withMarks } from '../objects/meta.ts';
+import { entryOf } from '../helpers/maps.ts';
+import { withMarks } from '../objects/meta.ts';
 import { LAST_ALLOCATED_ANNOTATION, RECEIPTS_ANNOTATION } from '../objects/well-known.ts';
 
 export type StateRequest =

@@ -2,7 +2,7 @@
 import { RegattaError } from '../errors.ts';
 import type { Counter, GameServer, List } from '../gameserver/schema.ts';
 import { MAX_LIST_CAPACITY, withListCapacity, withValues } from '../gameserver/tallies.ts';
-import { entryOf } from '../objects/meta.ts';
+import { entryOf } from '../helpers/maps.ts';
 import type { Changes, Players } from './changes.ts';
 import { valueChangeBetween } from './tally-changes.ts';
 

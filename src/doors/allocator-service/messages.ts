@@ -3,7 +3,7 @@ import type { MessageInitShape } from '@bufbuild/protobuf';
 import type { AllocatedServer, AllocationRequest } from '../../domain/allocation/request.ts';
 import { checkAllocationSpec, withIdempotencyKey } from '../../domain/allocation/spec.ts';
 import { hasReason, RegattaError } from '../../domain/errors.ts';
-import { mapValues } from '../../domain/objects/meta.ts';
+import { mapValues } from '../../domain/helpers/maps.ts';
 import * as pb from '../../gen/proto/allocation/allocation_pb.ts';
 
 export type Response = MessageInitShape<typeof pb.AllocationResponseSchema>;

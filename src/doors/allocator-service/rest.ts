@@ -1,8 +1,8 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders, RequestListener } from 'node:http';
 import type { Readable } from 'node:stream';
 import { hasReason, RegattaError } from '../../domain/errors.ts';
+import { isFields } from '../../domain/helpers/fields.ts';
 import { quoted } from '../../domain/objects/causes.ts';
-import { isFields } from '../../domain/objects/fields.ts';
 import {
   AllocationRequestSchema,
   AllocationResponseSchema,

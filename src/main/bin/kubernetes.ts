@@ -1,6 +1,6 @@
 // The programs of the Helm chart's Pods. Each loads only its own code.
 import { messageOf } from '../../domain/errors.ts';
-import { entryOf } from '../../domain/objects/meta.ts';
+import { entryOf } from '../../domain/helpers/maps.ts';
 import { runRole } from '../kubernetes/role.ts';
 
 const ROLES = {

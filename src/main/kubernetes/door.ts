@@ -1,6 +1,6 @@
 // What the extensions and allocator roles share.
 
-import { defineKind } from '../../domain/kinds.ts';
+import { defineKind } from '../../domain/objects/kind.ts';
 import type { KubeObject } from '../../domain/objects/meta.ts';
 import { Forwarder } from '../../doors/leader/forwarder.ts';
 import { sleep } from '../../ports/clock.ts';

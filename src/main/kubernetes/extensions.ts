@@ -2,7 +2,7 @@ import { KubeClient } from '../../adapters/kubernetes/client.ts';
 import { inClusterOptions } from '../../adapters/kubernetes/in-cluster.ts';
 import { KubernetesStore } from '../../adapters/kubernetes/store.ts';
 import { watchTls } from '../../adapters/pki/watch.ts';
-import { defineKind } from '../../domain/kinds.ts';
+import { defineKind } from '../../domain/objects/kind.ts';
 import type { KubeObject, StringMap } from '../../domain/objects/meta.ts';
 import { FrontProxy } from '../../doors/aggregated-api/front-proxy.ts';
 import { startExtensionsServer } from '../../doors/aggregated-api/server.ts';

@@ -1,8 +1,8 @@
 import type { ApiTls } from '../../apiserver/server.ts';
 import { toKubeconfig } from '../../cli/own-kubeconfig.ts';
 import { RegattaError } from '../../domain/errors.ts';
+import { isSameJson } from '../../domain/helpers/equal.ts';
 import { quoted } from '../../domain/objects/causes.ts';
-import { isSameJson } from '../../domain/objects/equal.ts';
 import { dnsLabelFault } from '../../domain/objects/names.ts';
 import { type Clock, sleep } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';

@@ -10,7 +10,7 @@ import {
 } from '@bufbuild/protobuf';
 import { BinaryReader, WireType } from '@bufbuild/protobuf/wire';
 import { messageOf, RegattaError } from '../../domain/errors.ts';
-import { setEntry } from '../../domain/maps.ts';
+import { setEntry } from '../../domain/helpers/maps.ts';
 import { MAX_VALUES } from '../body.ts';
 import { type Layout, layoutOf, type Slot } from './layout.ts';
 

@@ -10,8 +10,8 @@ import {
 } from '@bufbuild/protobuf';
 import { isWrapperDesc } from '@bufbuild/protobuf/wkt';
 import { RegattaError } from '../../domain/errors.ts';
+import { closestName } from '../../domain/helpers/suggest.ts';
 import { quoted } from '../../domain/objects/causes.ts';
-import { closestName } from '../../domain/objects/suggest.ts';
 
 const refusal = (path: string, problem: string) =>
   new RegattaError('BadRequest', path ? `${path}: ${problem}` : problem);

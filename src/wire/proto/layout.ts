@@ -1,7 +1,7 @@
 // The library's descriptors have a different shape for each kind of field, which makes every look at one slow.
 import { type DescField, type DescMessage, ScalarType } from '@bufbuild/protobuf';
 import { isWrapperDesc } from '@bufbuild/protobuf/wkt';
-import { obtain } from '../../domain/maps.ts';
+import { obtain } from '../../domain/helpers/maps.ts';
 
 /** What the binary codecs need to know of a field. */
 export interface Slot {

@@ -1,4 +1,5 @@
-import { entryOf, type KubeObject } from './meta.ts';
+import type { KubeObject } from '../objects/meta.ts';
+import { entryOf } from './maps.ts';
 
 type Parts = Record<string, unknown>;
 

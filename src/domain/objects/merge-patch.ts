@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Fields, isFields } from './objects/fields.ts';
-import { entryOf } from './objects/meta.ts';
+import { type Fields, isFields } from '../helpers/fields.ts';
+import { entryOf } from '../helpers/maps.ts';
 
 /**
  * The JSON merge patch that brings `live` to `wanted`, or nothing if it is there. A list is replaced whole. A field is

@@ -1,0 +1,6 @@
+import { defineKind } from '../objects/kind.ts';
+import type { FleetRevision, GameServerFailure, GameServerLog } from './schema.ts';
+
+export const REVISIONS = defineKind<FleetRevision>('regatta.dev', 'FleetRevision');
+export const FAILURES = defineKind<GameServerFailure>('regatta.dev', 'GameServerFailure', { shortNames: ['gsf'] });
+export const LOGS = defineKind<GameServerLog>('regatta.dev', 'GameServerLog');
