@@ -2,14 +2,13 @@ import { parseDurationMs } from '../domain/helpers/duration.ts';
 import { ALLOCATIONS, FLEETS } from '../domain/kinds.ts';
 import type { Draft, KubeObject } from '../domain/objects/meta.ts';
 import { applyPatch } from '../domain/objects/patch.ts';
-import { parseLabelSelector } from '../domain/objects/selector-text.ts';
-import { FLEET_LABEL, IDEMPOTENCY_KEY_ANNOTATION, WAIT_ANNOTATION } from '../domain/objects/well-known.ts';
-import { sendAllocation, whereIs } from './allocation.ts';
-import { withConnection } from './connection.ts';
-import { Failure } from './failure.ts';
-import type { ConnectionOptions } from './options.ts';
-import { type DataFormat, plain, print, toData } from './terminal.ts';
-import { explainAbsence } from './typos.ts';
+import { IDEMPOTENCY_KEY_ANNOTATION, WAIT_ANNOTATION } from '../domain/objects/well-known.ts';
+import { sendAllocation, toAllocation, whereIs } from '../manage/allocation.ts';
+import { withConnection } from '../manage/connection.ts';
+import { explainAbsence } from '../manage/typos.ts';
+import { Failure } from '../terminal/failure.ts';
+import type { ConnectionOptions } from '../terminal/options.ts';
+import { type DataFormat, plain, print, toData } from '../terminal/output.ts';
 
 type Pairs = readonly (readonly [string, string])[];
 
@@ -33,17 +32,8 @@ interface Source {
   explain(error: unknown): unknown;
 }
 
-export function fromFlags(fleet: string | undefined, selector: string | undefined, namespace: string): Source {
-  const selectors = [
-    { ...(fleet && { matchLabels: { [FLEET_LABEL]: fleet } }), ...(selector && parseLabelSelector(selector)) },
-  ];
-  const { apiVersion, kind } = ALLOCATIONS;
-  const allocation = { apiVersion, kind, metadata: { namespace }, spec: { selectors } };
-  return { allocation, explain: (error) => error };
-}
-
 async function fromFile(file: string, namespace: string, isRequired: boolean): Promise<Source> {
-  const { readManifests, toPlacedFailure } = await import('./manifests.ts');
+  const { readManifests, toPlacedFailure } = await import('../manage/manifests.ts');
   const [manifest, ...others] = await readManifests([file], { namespace, isRequired });
   if (manifest?.kind !== ALLOCATIONS || others.length > 0) {
     throw new Failure('badInput', `${file} must hold one GameServerAllocation, and nothing else`);
@@ -76,7 +66,7 @@ export async function allocate(named: string | undefined, options: AllocateOptio
     const { endpoint, namespace } = connection;
     const source = filename
       ? await fromFile(filename, namespace, !!options.namespace)
-      : fromFlags(fleet, selector, namespace);
+      : { allocation: toAllocation(fleet, selector, namespace), explain: (error: unknown) => error };
     const allocation = withFlags(source.allocation, options);
     const { reply, refusal } = await sendAllocation(endpoint, allocation, dryRun).catch((error) => {
       throw source.explain(error);

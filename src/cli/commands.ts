@@ -11,7 +11,7 @@ import {
   runtimeOption,
   selectorOption,
   withExamples,
-} from './options.ts';
+} from '../terminal/options.ts';
 
 const outputOption = (...formats: string[]) => new Option('-o, --output <format>', 'what to print').choices(formats);
 
@@ -155,7 +155,7 @@ const doctor = () =>
       .addOption(allNamespacesOption())
       .option('--strict', 'fail also for a warning, or a check that was skipped')
       .addOption(outputOption('json', 'yaml'))
-      .action(async (options) => (await import('./doctor/doctor.ts')).doctor(options)),
+      .action(async (options) => (await import('./doctor.ts')).doctor(options)),
     ['doctor', 'doctor --context production -A --strict -o json'],
   );
 

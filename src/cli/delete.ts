@@ -1,17 +1,18 @@
-import { hasReason, ignoring } from '../domain/errors.ts';
+import { ignoring } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { ALLOCATIONS, FLEETS, GAME_SERVERS, NAMESPACES, NODES, SETS } from '../domain/kinds.ts';
 import type { Kind } from '../domain/objects/kind.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import { SET_LABEL } from '../domain/objects/well-known.ts';
+import { type Connection, withConnection } from '../manage/connection.ts';
+import { deleteIdleServer } from '../manage/delete.ts';
+import { inFleet } from '../manage/fleet-parts.ts';
+import { checkNoMatchEnds } from '../manage/matches.ts';
+import { findObjects, fullNameOf, parseTargets } from '../manage/targets.ts';
 import type { Query, Store } from '../ports/store.ts';
-import { type Connection, withConnection } from './connection.ts';
-import { Failure } from './failure.ts';
-import { inFleet } from './fleet-parts.ts';
-import { checkNoMatchEnds } from './matches.ts';
-import type { ConnectionOptions } from './options.ts';
-import { findObjects, fullNameOf, parseTargets } from './targets.ts';
-import { note, plain, print, warn } from './terminal.ts';
+import { Failure } from '../terminal/failure.ts';
+import type { ConnectionOptions } from '../terminal/options.ts';
+import { note, plain, print, warn } from '../terminal/output.ts';
 
 interface DeleteOptions extends ConnectionOptions {
   readonly selector?: string;
@@ -37,19 +38,6 @@ async function serversOf(store: Store, { kind, object }: Doomed): Promise<readon
   return query ? (await store.list(GAME_SERVERS, query)).items : [];
 }
 
-/** The delete is guarded by the version that was checked, so a server that was allocated since is spared. */
-export async function deleteIdleServer(store: Store, server: GameServer): Promise<void> {
-  checkNoMatchEnds([server]);
-  const { uid, resourceVersion } = server.metadata;
-  try {
-    await store.delete(GAME_SERVERS, server.metadata, { uid, resourceVersion });
-  } catch (error) {
-    if (!hasReason(error, 'Conflict')) throw error;
-    const newer = await store.get(GAME_SERVERS, server.metadata);
-    if (newer.metadata.uid === uid) await deleteIdleServer(store, newer);
-  }
-}
-
 async function findNamed(connection: Connection, words: readonly string[], selector?: string): Promise<Doomed[]> {
   const found = parseTargets(words, selector).map(async (target) => {
     if (!target.name && !selector)
@@ -60,7 +48,7 @@ async function findNamed(connection: Connection, words: readonly string[], selec
 }
 
 async function findInFiles({ store, namespace }: Connection, options: DeleteOptions): Promise<Doomed[]> {
-  const { readManifests } = await import('./manifests.ts');
+  const { readManifests } = await import('../manage/manifests.ts');
   const manifests = await readManifests(options.filename ?? [], { namespace, isRequired: !!options.namespace });
   const found: Doomed[] = [];
   for (const { kind, object: draft } of manifests) {

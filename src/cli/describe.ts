@@ -6,14 +6,14 @@ import type { Kind } from '../domain/objects/kind.ts';
 import type { FieldRequirement } from '../domain/objects/selector.ts';
 import { FLEET_LABEL } from '../domain/objects/well-known.ts';
 import { newestFirst } from '../domain/records/evidence.ts';
-import { type Connection, withConnection } from './connection.ts';
+import { type Connection, withConnection } from '../manage/connection.ts';
+import { isAboutServer, lastSeen } from '../manage/events.ts';
+import { inFleet } from '../manage/fleet-parts.ts';
+import { LAST_APPLIED } from '../manage/last-applied.ts';
+import { findObjects, parseTargets, type Target } from '../manage/targets.ts';
+import type { ConnectionOptions } from '../terminal/options.ts';
+import { type DataFormat, note, print, toData } from '../terminal/output.ts';
 import { type Described, type Description, toEventTable, toText } from './description.ts';
-import { isAboutServer, lastSeen } from './events.ts';
-import { inFleet } from './fleet-parts.ts';
-import { LAST_APPLIED } from './last-applied.ts';
-import type { ConnectionOptions } from './options.ts';
-import { findObjects, parseTargets, type Target } from './targets.ts';
-import { type DataFormat, note, print, toData } from './terminal.ts';
 
 interface DescribeOptions extends ConnectionOptions {
   readonly selector?: string;

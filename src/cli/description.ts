@@ -6,8 +6,8 @@ import type { Event } from '../domain/objects/core.ts';
 import { controllerOf, type KubeObject, type StringMap, toTimestamp } from '../domain/objects/meta.ts';
 import { FAILURE_ANNOTATION, FLEET_LABEL } from '../domain/objects/well-known.ts';
 import type { GameServerFailure } from '../domain/records/schema.ts';
-import { lastSeen, textOf } from './events.ts';
-import { aligner, plain, toData } from './terminal.ts';
+import { lastSeen, textOf } from '../manage/events.ts';
+import { aligner, plain, toData } from '../terminal/output.ts';
 
 export interface Description {
   /** For a failed server that has been replaced, this is its GameServerFailure. */

@@ -4,9 +4,9 @@ import { type Survey, survey } from '../domain/allocation/survey.ts';
 import { hasReason } from '../domain/errors.ts';
 import { GAME_SERVERS } from '../domain/kinds.ts';
 import type { Draft, KubeObject } from '../domain/objects/meta.ts';
+import type { Connection } from '../manage/connection.ts';
 import type { Store } from '../ports/store.ts';
-import type { Connection } from './connection.ts';
-import { note, plain, warn } from './terminal.ts';
+import { note, plain, warn } from '../terminal/output.ts';
 
 async function surveyAll(store: Store, { namespace, selectors }: AllocationRequest): Promise<Survey[]> {
   const surveys: Survey[] = [];

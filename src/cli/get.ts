@@ -3,13 +3,13 @@ import { hasReason } from '../domain/errors.ts';
 import type { Kind } from '../domain/objects/kind.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import { formatFieldSelector } from '../domain/objects/selector-text.ts';
+import { type Connection, withConnection } from '../manage/connection.ts';
+import { fullNameOf, parseTargets, type Target } from '../manage/targets.ts';
 import { sleep, systemClock } from '../ports/clock.ts';
+import { Failure } from '../terminal/failure.ts';
+import type { ConnectionOptions } from '../terminal/options.ts';
+import { aligner, type DataFormat, endWithReader, note, plain, print, toData, warn } from '../terminal/output.ts';
 import { fromStatus } from '../wire/status.ts';
-import { type Connection, withConnection } from './connection.ts';
-import { Failure } from './failure.ts';
-import type { ConnectionOptions } from './options.ts';
-import { fullNameOf, parseTargets, type Target } from './targets.ts';
-import { aligner, type DataFormat, endWithReader, note, plain, print, toData, warn } from './terminal.ts';
 
 interface GetOptions extends ConnectionOptions {
   readonly selector?: string;

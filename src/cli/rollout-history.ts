@@ -3,12 +3,12 @@ import type { Fleet } from '../domain/fleet/schema.ts';
 import { FLEETS, REVISIONS } from '../domain/kinds.ts';
 import { atRevision, isCurrent, oldestFirst } from '../domain/records/history.ts';
 import type { FleetRevision } from '../domain/records/schema.ts';
-import { type Connection, withConnection } from './connection.ts';
-import { Failure } from './failure.ts';
-import { ownedBy } from './fleet-parts.ts';
-import type { ConnectionOptions } from './options.ts';
-import { fullNameOf, parseName } from './targets.ts';
-import { aligner, type DataFormat, note, print, toData } from './terminal.ts';
+import { type Connection, withConnection } from '../manage/connection.ts';
+import { ownedBy } from '../manage/fleet-parts.ts';
+import { fullNameOf, parseName } from '../manage/targets.ts';
+import { Failure } from '../terminal/failure.ts';
+import type { ConnectionOptions } from '../terminal/options.ts';
+import { aligner, type DataFormat, note, print, toData } from '../terminal/output.ts';
 
 interface HistoryOptions extends ConnectionOptions {
   readonly revision?: number;

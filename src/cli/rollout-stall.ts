@@ -3,8 +3,8 @@ import { isBeforeReady, isLive } from '../domain/gameserver/state.ts';
 import { GAME_SERVERS } from '../domain/kinds.ts';
 import { PODS } from '../domain/pod/pod.ts';
 import { containerStallOf, whyUnscheduled } from '../domain/pod/stall.ts';
-import type { Connection } from './connection.ts';
-import { inFleet } from './fleet-parts.ts';
+import type { Connection } from '../manage/connection.ts';
+import { inFleet } from '../manage/fleet-parts.ts';
 
 /** What holds up one of the Fleet's starting servers, if it has any. */
 export async function explainStall({ store, namespace }: Connection, fleet: string): Promise<string | undefined> {

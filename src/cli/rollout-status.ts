@@ -5,14 +5,14 @@ import { isSameTemplate } from '../domain/fleet/template.ts';
 import { counted } from '../domain/helpers/counted.ts';
 import { FLEETS, SETS } from '../domain/kinds.ts';
 import { isDeleting } from '../domain/objects/meta.ts';
+import { type Connection, withConnection } from '../manage/connection.ts';
+import { ownedBy } from '../manage/fleet-parts.ts';
+import { fullNameOf, parseName } from '../manage/targets.ts';
 import { sleep, systemClock } from '../ports/clock.ts';
-import { type Connection, withConnection } from './connection.ts';
-import { Failure } from './failure.ts';
-import { ownedBy } from './fleet-parts.ts';
-import type { ConnectionOptions } from './options.ts';
+import { Failure } from '../terminal/failure.ts';
+import type { ConnectionOptions } from '../terminal/options.ts';
+import { print, warn } from '../terminal/output.ts';
 import { explainStall } from './rollout-stall.ts';
-import { fullNameOf, parseName } from './targets.ts';
-import { print, warn } from './terminal.ts';
 
 const POLL_MS = 500;
 /** After this many readings with no change, it says what it is waiting for. */

@@ -1,25 +1,14 @@
-import type { KubeClient } from '../adapters/kubernetes/client.ts';
-import { objectPath } from '../adapters/kubernetes/paths.ts';
 import { ignoring } from '../domain/errors.ts';
 import { AUTOSCALERS, FLEETS } from '../domain/kinds.ts';
-import type { ObjectRef } from '../domain/objects/meta.ts';
-import { withConnection } from './connection.ts';
-import { Failure } from './failure.ts';
-import type { ConnectionOptions } from './options.ts';
-import { fullNameOf, parseName } from './targets.ts';
-import { print, warn } from './terminal.ts';
+import { withConnection } from '../manage/connection.ts';
+import { scaleFleet } from '../manage/scale.ts';
+import { fullNameOf, parseName } from '../manage/targets.ts';
+import { Failure } from '../terminal/failure.ts';
+import type { ConnectionOptions } from '../terminal/options.ts';
+import { print, warn } from '../terminal/output.ts';
 
 interface ScaleOptions extends ConnectionOptions {
   readonly replicas?: number;
-}
-
-export async function scaleFleet(client: KubeClient, fleet: ObjectRef, replicas: number): Promise<void> {
-  await client.request({
-    method: 'PATCH',
-    path: objectPath(FLEETS, fleet, 'scale'),
-    contentType: 'application/merge-patch+json',
-    body: { spec: { replicas } },
-  });
 }
 
 export async function scale(words: readonly string[], options: ScaleOptions): Promise<void> {

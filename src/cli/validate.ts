@@ -1,38 +1,9 @@
-import { admit } from '../domain/admission/admit.ts';
-import { admitAllocation } from '../domain/allocation/spec.ts';
 import type { PortRanges } from '../domain/gameserver/ports.ts';
-import { ALLOCATIONS } from '../domain/kinds.ts';
-import { valueAt } from '../domain/objects/selector.ts';
-import { checkRunsAsProcess } from '../domain/process/validation.ts';
-import { systemClock } from '../ports/clock.ts';
-import { Failure } from './failure.ts';
-import { checkEach, type Manifest, readManifests, titleOf } from './manifests.ts';
-import { type RuntimeName, toPortRanges } from './options.ts';
-import { type DataFormat, plain, print, toData } from './terminal.ts';
-
-/** What is known of the installation that the manifests are for. */
-export interface Installation {
-  readonly runtime?: RuntimeName;
-  /** If absent, any name of a range is taken to exist. */
-  readonly portRanges?: PortRanges;
-}
-
-export const extraChecksOf = ({ runtime }: Installation) => (runtime === 'process' ? checkRunsAsProcess : undefined);
-
-function rangesNamedIn(object: unknown): Record<string, true> {
-  const ports = valueAt(object, 'spec.ports') ?? valueAt(object, 'spec.template.spec.ports');
-  const names = [ports].flat().map((port) => valueAt(port, 'range'));
-  return Object.fromEntries(
-    ['default', ...names.filter((name) => typeof name === 'string')].map((name) => [name, true]),
-  );
-}
-
-/** The object as the server would take it, were it new. Throws what the server would. */
-export function checkOffline({ kind, object }: Manifest, installation: Installation = {}): object {
-  if (kind === ALLOCATIONS) return admitAllocation(object, object.metadata.namespace ?? '').object;
-  const { portRanges = rangesNamedIn(object) } = installation;
-  return admit(kind, object, { nowMs: systemClock.nowMs(), portRanges, extraChecks: extraChecksOf(installation) });
-}
+import { checkEach, readManifests, titleOf } from '../manage/manifests.ts';
+import { checkOffline } from '../manage/validate.ts';
+import { Failure } from '../terminal/failure.ts';
+import { type RuntimeName, toPortRanges } from '../terminal/options.ts';
+import { type DataFormat, plain, print, toData } from '../terminal/output.ts';
 
 interface ValidateOptions {
   readonly filename?: readonly string[];

@@ -1,12 +1,11 @@
 import * as z from 'zod';
-import { fromFlags } from '../cli/allocate.ts';
-import { sendAllocation, whereIs } from '../cli/allocation.ts';
-import type { Connection } from '../cli/connection.ts';
-import { deleteIdleServer } from '../cli/delete.ts';
-import { Failure } from '../cli/failure.ts';
-import { scaleFleet } from '../cli/scale.ts';
 import { RegattaError } from '../domain/errors.ts';
 import { GAME_SERVERS } from '../domain/kinds.ts';
+import { sendAllocation, toAllocation, whereIs } from '../manage/allocation.ts';
+import type { Connection } from '../manage/connection.ts';
+import { deleteIdleServer } from '../manage/delete.ts';
+import { scaleFleet } from '../manage/scale.ts';
+import { Failure } from '../terminal/failure.ts';
 import type { Actions } from './protocol.ts';
 
 export type Action = (connection: Connection, body: unknown) => Promise<object>;
@@ -33,7 +32,7 @@ export const ACTIONS = new Map([
   }),
 
   action('allocate', z.strictObject({ fleet: name }), async ({ endpoint, namespace }, { fleet }) => {
-    const { allocation } = fromFlags(fleet, undefined, namespace);
+    const allocation = toAllocation(fleet, undefined, namespace);
     const { reply, refusal } = await sendAllocation(endpoint, allocation).catch((error) => {
       // The command line's remedy for a lost answer is a flag, which a page does not have.
       if (!(error instanceof Failure)) throw error;

@@ -1,9 +1,10 @@
 // The page's two streams. Each gives a function that returns what has changed since its last call.
-import type { Connection } from '../cli/connection.ts';
-import { isAboutServer } from '../cli/events.ts';
+
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { EVENTS } from '../domain/kinds.ts';
 import { versionOf } from '../domain/objects/meta.ts';
+import type { Connection } from '../manage/connection.ts';
+import { isAboutServer } from '../manage/events.ts';
 import { onlyChanges } from './frames.ts';
 import type { Inventory } from './inventory.ts';
 import { LogTail } from './log-tail.ts';

@@ -1,6 +1,6 @@
-import type { Connection } from '../cli/connection.ts';
-import { openLog } from '../cli/logs.ts';
 import { hasReason, messageOf } from '../domain/errors.ts';
+import type { Connection } from '../manage/connection.ts';
+import { openLog } from '../manage/logs.ts';
 import { sleep, systemClock } from '../ports/clock.ts';
 import { LOG_CHARACTERS, LOG_LINES, type ServerFrame } from './protocol.ts';
 

@@ -1,10 +1,10 @@
-import { warn } from '../cli/terminal.ts';
 import { messageOf } from '../domain/errors.ts';
 import type { Kind } from '../domain/objects/kind.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import { systemClock } from '../ports/clock.ts';
 import type { Query, Store } from '../ports/store.ts';
 import { Cache } from '../reconcile/cache.ts';
+import { warn } from '../terminal/output.ts';
 
 /** A cache that tells the page, rather than a log, why it has fallen behind. */
 export class Mirror<T extends KubeObject> extends Cache<T> {

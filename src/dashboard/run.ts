@@ -1,13 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { collectionPath } from '../adapters/kubernetes/paths.ts';
-import { type Connection, withConnection } from '../cli/connection.ts';
-import { Failure } from '../cli/failure.ts';
-import type { ConnectionOptions } from '../cli/options.ts';
-import { note, print, warn } from '../cli/terminal.ts';
 import { hasReason, messageOf } from '../domain/errors.ts';
 import { FLEETS } from '../domain/kinds.ts';
+import { type Connection, withConnection } from '../manage/connection.ts';
 import { sleep, systemClock } from '../ports/clock.ts';
+import { Failure } from '../terminal/failure.ts';
+import type { ConnectionOptions } from '../terminal/options.ts';
+import { note, print, warn } from '../terminal/output.ts';
 import { openInBrowser } from './browser.ts';
 import { Inventory } from './inventory.ts';
 import { startDashboardServer } from './server.ts';

@@ -1,6 +1,5 @@
 // Resources, as the page shows them.
 
-import { lastSeen, textOf } from '../cli/events.ts';
 import { progressOf } from '../domain/fleet/progress.ts';
 import type { Fleet, GameServerSet } from '../domain/fleet/schema.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
@@ -9,6 +8,7 @@ import { toHostPort } from '../domain/helpers/host-port.ts';
 import type { Event } from '../domain/objects/core.ts';
 import type { StringMap } from '../domain/objects/meta.ts';
 import { FAILURE_ANNOTATION, FLEET_LABEL, SET_LABEL } from '../domain/objects/well-known.ts';
+import { lastSeen, textOf } from '../manage/events.ts';
 import type { Remains } from './failures.ts';
 import {
   type EventView,

@@ -1,5 +1,6 @@
 import { once, setMaxListeners } from 'node:events';
 import { createAdvisers } from '../adapters/autoscaling/advisers.ts';
+import { distFile } from '../adapters/dist.ts';
 import { RemotePool } from '../adapters/remotes/pool.ts';
 import { sweepClaims } from '../allocator/keys/sweep.ts';
 import { startAllocation } from '../allocator/start.ts';
@@ -17,7 +18,6 @@ import type { Runtime } from '../ports/runtime.ts';
 import type { Store } from '../ports/store.ts';
 import { Cache } from '../reconcile/cache.ts';
 import { EventRecorder } from '../reconcile/event-recorder.ts';
-import { distFile } from './dist.ts';
 
 export interface ControlPlaneSetup {
   readonly store: Store;

@@ -1,6 +1,6 @@
 import { Command } from 'commander';
-import { connectionOptions, port, withExamples } from '../cli/options.ts';
-import { distFile } from './dist.ts';
+import { distFile } from '../adapters/dist.ts';
+import { connectionOptions, port, withExamples } from '../terminal/options.ts';
 
 export function dashboardCommand(): Command {
   const command = new Command('dashboard')

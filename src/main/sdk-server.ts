@@ -1,6 +1,6 @@
 // The flags are those of Agones's SDK server, so scripts written for it keep working.
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { count, durationMs, nonEmpty, port, withExamples } from '../cli/options.ts';
+import { count, durationMs, nonEmpty, port, withExamples } from '../terminal/options.ts';
 
 function trueOrFalse(text: string): boolean {
   if (!/^(1|t|true|0|f|false)$/i.test(text)) throw new InvalidArgumentError('It must be true or false.');

@@ -98,7 +98,7 @@ describe('game servers', () => {
 });
 
 describe('the allocator service', () => {
-  test('40 clients over three replicas get 120 different servers, and one more is refused (A1)', async () => {
+  test('40 clients over three replicas get 120 different servers, and one more is refused', async () => {
     await addDevServers('a1', 120);
     const ports = await Promise.all((await podsOf('allocator')).map((pod) => forwardPort(pod, 8443)));
     expect(ports).toHaveLength(3);

@@ -110,7 +110,7 @@ describe.each([
   });
 });
 
-test('40 clients at all the doors get 120 different servers, and one more is refused with the reason (A1)', async () => {
+test('40 clients at all the doors get 120 different servers, and one more is refused with the reason', async () => {
   await startFleet('a1', 120);
   const doors = [
     () => {

@@ -1,8 +1,8 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { toKubeconfig } from '../../src/cli/own-kubeconfig.ts';
 import { AUTOSCALERS, FLEETS, GAME_SERVERS, LOGS, NAMESPACES, POLICIES, SECRETS } from '../../src/domain/kinds.ts';
+import { toKubeconfig } from '../../src/manage/own-kubeconfig.ts';
 import { aCertificate } from '../support/certificates.ts';
 import { aFleet } from '../support/objects.ts';
 import { REGATTA, type Regatta, startRegatta } from '../support/regatta.ts';

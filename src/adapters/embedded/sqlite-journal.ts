@@ -1,8 +1,8 @@
 import { renameSync, statSync } from 'node:fs';
 import { Worker } from 'node:worker_threads';
 import { hasReason, messageOf, RegattaError } from '../../domain/errors.ts';
-import { createSharing } from '../../domain/helpers/sharing.ts';
 import type { KubeObject } from '../../domain/objects/meta.ts';
+import { createSharing } from '../../domain/objects/sharing.ts';
 import type { EmbeddedSetup } from './store.ts';
 import type { Command, Report } from './worker-protocol.ts';
 

@@ -19,6 +19,7 @@ import { policySpec } from '../multicluster/schema.ts';
 import { checkAllocationPolicy } from '../multicluster/validation.ts';
 import { required, toInvalidError } from '../objects/causes.ts';
 import { conform } from '../objects/conform.ts';
+import type { Kind } from '../objects/kind.ts';
 import type { Draft, KubeObject } from '../objects/meta.ts';
 import { envelopeOf, podTemplate } from '../objects/pod-schema.ts';
 import { valueAt } from '../objects/selector.ts';
@@ -48,8 +49,8 @@ interface Rules<T extends KubeObject> {
   check?(object: Draft<T>, options: AdmissionOptions<T>): Iterable<FieldCause>;
 }
 
-const rule = <T extends KubeObject>(kind: kinds.Kind<T>, fields: z.ZodRawShape, rules: Omit<Rules<T>, 'schema'> = {}) =>
-  [kind, { schema: envelopeOf(kind, fields), ...rules }] as [kinds.Kind, Rules<KubeObject>];
+const rule = <T extends KubeObject>(kind: Kind<T>, fields: z.ZodRawShape, rules: Omit<Rules<T>, 'schema'> = {}) =>
+  [kind, { schema: envelopeOf(kind, fields), ...rules }] as [Kind, Rules<KubeObject>];
 
 const RULES = new Map([
   rule(kinds.GAME_SERVERS, gameServerFields, {
@@ -96,14 +97,14 @@ const RULES = new Map([
   rule(kinds.EVENTS, eventFields),
 ]);
 
-function rulesOf<T extends KubeObject>(kind: kinds.Kind<T>): Rules<T> {
+function rulesOf<T extends KubeObject>(kind: Kind<T>): Rules<T> {
   const rules = RULES.get(kind);
   if (!rules) throw new RegattaError('BadRequest', `a ${kind.kind} cannot be stored`);
   return rules as Rules<T>;
 }
 
 /** The whole object, as a client may write it. */
-export const schemaOf = (kind: kinds.Kind): z.ZodObject => rulesOf(kind).schema;
+export const schemaOf = (kind: Kind): z.ZodObject => rulesOf(kind).schema;
 
 function nameOf(object: unknown): string {
   const name = valueAt(object, 'metadata.name');
@@ -112,7 +113,7 @@ function nameOf(object: unknown): string {
 
 /** The first half of `admit`, as a mutating webhook needs it: the shape is checked and the defaults are filled in. */
 export function withDefaults<T extends KubeObject>(
-  kind: kinds.Kind<T>,
+  kind: Kind<T>,
   input: unknown,
   { previous, subresource, keepUnknownPodFields }: AdmissionOptions<T>,
 ): Draft<T> {
@@ -127,11 +128,7 @@ export function withDefaults<T extends KubeObject>(
 }
 
 /** The object as it should be stored. Throws `Invalid`, with a cause for each fault. Never changes its input. */
-export function admit<T extends KubeObject>(
-  kind: kinds.Kind<T>,
-  input: unknown,
-  options: AdmissionOptions<T>,
-): Draft<T> {
+export function admit<T extends KubeObject>(kind: Kind<T>, input: unknown, options: AdmissionOptions<T>): Draft<T> {
   const object = withDefaults(kind, input, options);
   if (options.subresource) return object;
   const causes = [...checkMetadata(kind, object.metadata), ...(rulesOf(kind).check?.(object, options) ?? [])];

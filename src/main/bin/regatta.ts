@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import { clientCommands } from '../../cli/commands.ts';
-import { EXIT_CODES, report } from '../../cli/failure.ts';
 import { VERSION } from '../../domain/version.ts';
+import { EXIT_CODES, report } from '../../terminal/failure.ts';
 import { dashboardCommand } from '../dashboard.ts';
 import { sdkServerCommand } from '../sdk-server.ts';
 import { standaloneCommands } from '../standalone/commands.ts';

@@ -5,7 +5,7 @@ import { KubernetesStore } from '../../adapters/kubernetes/store.ts';
 import { lastOutputOfPods } from '../../adapters/pods/logs.ts';
 import { PodRuntime, type PodRuntimeSetup } from '../../adapters/pods/runtime.ts';
 import type { PortRanges } from '../../domain/gameserver/ports.ts';
-import { createSharing } from '../../domain/helpers/sharing.ts';
+import { createSharing } from '../../domain/objects/sharing.ts';
 import { AllocationEndpoint } from '../../doors/leader/endpoint.ts';
 import { sleep } from '../../ports/clock.ts';
 import { startControlPlane } from '../control-plane.ts';

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
+import { createLog } from '../../adapters/log.ts';
 import { VERSION } from '../../domain/version.ts';
 import { type Clock, systemClock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
-import { createLog } from '../log.ts';
 import { tuneV8 } from '../tuning.ts';
 
 /** The chart passes each role its settings as JSON, made from values that its schema has checked. */

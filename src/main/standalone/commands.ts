@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { dnsSubdomainFault } from '../../domain/objects/names.ts';
 import {
   dataDirOption,
   filesOption,
@@ -9,8 +10,7 @@ import {
   repeated,
   runtimeOption,
   withExamples,
-} from '../../cli/options.ts';
-import { dnsSubdomainFault } from '../../domain/objects/names.ts';
+} from '../../terminal/options.ts';
 
 function host(text: string): string {
   const name = text.toLowerCase();
@@ -53,12 +53,12 @@ const down = () =>
       .description('end the games on this machine, and "regatta up" if it is running')
       .addOption(dataDirOption())
       .option('--force', 'go ahead even if that ends a match')
-      .action(async (options) => (await import('./down.ts')).down(options)),
+      .action(async (options) => (await import('../../data-folder/down.ts')).down(options)),
     ['down', 'down --data-dir /var/lib/regatta --force'],
   );
 
 function credentials(): Command {
-  const load = () => import('./credential-commands.ts');
+  const load = () => import('../../data-folder/credentials/commands.ts');
   const command = new Command('credentials').description('say who may reach the "regatta up" on this machine');
   const add = (usage: string, description: string) =>
     command.command(usage).description(description).addOption(dataDirOption()).exitOverride();
@@ -87,7 +87,7 @@ const backup = () =>
       .description('save every resource and credential of "regatta up", running or not, in a new file')
       .argument('<file>', 'the file to make', nonEmpty)
       .addOption(dataDirOption())
-      .action(async (file, options) => (await import('./backup.ts')).backup(file, options)),
+      .action(async (file, options) => (await import('../../data-folder/backups/backup.ts')).backup(file, options)),
     ['backup monday.backup'],
   );
 
@@ -98,7 +98,7 @@ const restore = () =>
       .argument('<file>', 'a file that "regatta backup" made', nonEmpty)
       .addOption(dataDirOption())
       .option('--force', 'go ahead even if that may end a match')
-      .action(async (file, options) => (await import('./restore.ts')).restore(file, options)),
+      .action(async (file, options) => (await import('../../data-folder/backups/restore.ts')).restore(file, options)),
     ['restore monday.backup', 'restore monday.backup --data-dir /var/lib/regatta --force'],
   );
 

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
-import { Failure } from '../../cli/failure.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { toHostPort } from '../../domain/helpers/host-port.ts';
+import { Failure } from '../../terminal/failure.ts';
 
 export const isWildcard = (host: string): boolean => /^[0.:]+$/.test(host);
 

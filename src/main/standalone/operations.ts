@@ -1,9 +1,9 @@
 import type { AddressInfo } from 'node:net';
+import { hasRoom } from '../../data-folder/room.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import { createMetrics, listenForOperations } from '../operations.ts';
 import { toLocalUrl } from './listening.ts';
-import { hasRoom } from './room.ts';
 
 export interface OperationsSetup {
   readonly folder: { readonly path: string };

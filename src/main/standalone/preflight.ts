@@ -1,17 +1,17 @@
 // All that `regatta up` can refuse, it refuses here, before it changes anything.
 import { checkGameUser } from '../../adapters/processes/accounts.ts';
 import { checkPlatform } from '../../adapters/processes/process-table.ts';
-import { Failure } from '../../cli/failure.ts';
-import { checkEach, type Manifest, readManifests } from '../../cli/manifests.ts';
-import type { RuntimeName } from '../../cli/options.ts';
-import { checkOffline } from '../../cli/validate.ts';
+import type { DataFolder } from '../../data-folder/folder.ts';
 import { ignoring } from '../../domain/errors.ts';
 import { checkPortRanges, type PortRanges } from '../../domain/gameserver/ports.ts';
 import { ALLOCATIONS, NAMESPACES } from '../../domain/kinds.ts';
+import { checkEach, type Manifest, readManifests } from '../../manage/manifests.ts';
+import { checkOffline } from '../../manage/validate.ts';
 import { systemClock as clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import type { Store } from '../../ports/store.ts';
-import type { DataFolder } from './data-folder.ts';
+import { Failure } from '../../terminal/failure.ts';
+import type { RuntimeName } from '../../terminal/options.ts';
 import { choosePort, isWildcard } from './listening.ts';
 
 export interface UpOptions {

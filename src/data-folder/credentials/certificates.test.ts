@@ -7,8 +7,8 @@ import { FakeClock } from '../../../test/support/clock.ts';
 import { testLog as log } from '../../../test/support/log.ts';
 import { issueAuthority, issueCertificate } from '../../adapters/pki/issue.ts';
 import { keyIdOf } from '../../wire/tls.ts';
+import { DataFolder } from '../folder.ts';
 import { ensureCredentials } from './certificates.ts';
-import { DataFolder } from './data-folder.ts';
 import { Keyring, TICK_MS } from './keyring.ts';
 
 const HOUR_MS = 3_600_000;

@@ -1,5 +1,5 @@
-import type { KubeObject } from '../objects/meta.ts';
-import { entryOf } from './maps.ts';
+import { entryOf } from '../helpers/maps.ts';
+import type { KubeObject } from './meta.ts';
 
 type Parts = Record<string, unknown>;
 

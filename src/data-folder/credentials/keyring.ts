@@ -1,14 +1,14 @@
 import type { ApiTls } from '../../apiserver/server.ts';
-import { toKubeconfig } from '../../cli/own-kubeconfig.ts';
 import { RegattaError } from '../../domain/errors.ts';
 import { isSameJson } from '../../domain/helpers/equal.ts';
 import { quoted } from '../../domain/objects/causes.ts';
 import { dnsLabelFault } from '../../domain/objects/names.ts';
+import { toKubeconfig } from '../../manage/own-kubeconfig.ts';
 import { type Clock, sleep } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import { keyIdOf, type TlsSource } from '../../wire/tls.ts';
+import type { DataFolder } from '../folder.ts';
 import { type Credentials, ensureCredentials } from './certificates.ts';
-import type { DataFolder } from './data-folder.ts';
 import { type Holder, isBuiltIn, issuedFolderOf, type Role, toIssued } from './holders.ts';
 
 /** By the wall clock, which is read more often: a jump past the certificates' end shuts everyone out. */

@@ -8,10 +8,10 @@ import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
 import * as z from 'zod';
 import { FORMAT_VERSION } from '../../adapters/embedded/journal.ts';
-import { Failure } from '../../cli/failure.ts';
 import { messageOf } from '../../domain/errors.ts';
 import type { KubeObject } from '../../domain/objects/meta.ts';
-import { syncFolder } from './data-folder.ts';
+import { Failure } from '../../terminal/failure.ts';
+import { syncFolder } from '../folder.ts';
 
 const opening = z.object({ regatta: z.literal('backup'), format: z.int() });
 

@@ -1,22 +1,22 @@
 import { existsSync } from 'node:fs';
 import { rename } from 'node:fs/promises';
 import { replaceContents } from '../../adapters/embedded/replace.ts';
+import { createLog } from '../../adapters/log.ts';
 import { countRunningGames, endAllGames } from '../../adapters/processes/supervisor.ts';
-import { Failure } from '../../cli/failure.ts';
-import { checkNoMatchEnds } from '../../cli/matches.ts';
-import { dataDirOf } from '../../cli/options.ts';
-import { print } from '../../cli/terminal.ts';
 import { hasReason } from '../../domain/errors.ts';
 import type { GameServer } from '../../domain/gameserver/schema.ts';
 import { devAddressOf } from '../../domain/gameserver/state.ts';
 import { counted } from '../../domain/helpers/counted.ts';
 import { GAME_SERVERS } from '../../domain/kinds.ts';
 import type { KubeObject } from '../../domain/objects/meta.ts';
+import { checkNoMatchEnds } from '../../manage/matches.ts';
 import { systemClock as clock } from '../../ports/clock.ts';
-import { createLog } from '../log.ts';
+import { Failure } from '../../terminal/failure.ts';
+import { dataDirOf } from '../../terminal/options.ts';
+import { print } from '../../terminal/output.ts';
+import { DATABASE, DataFolder } from '../folder.ts';
 import { toBackup } from './backup.ts';
-import { type Header, linesOf, readBackup, writeBackup } from './backup-file.ts';
-import { DATABASE, DataFolder } from './data-folder.ts';
+import { type Header, linesOf, readBackup, writeBackup } from './file.ts';
 
 const isOwnServer = (object: KubeObject): object is GameServer =>
   object.kind === GAME_SERVERS.kind && !devAddressOf(object as GameServer);

@@ -2,7 +2,7 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
 import type { Identity, Subject } from '../../adapters/pki/issue.ts';
-import type { DataFolder } from './data-folder.ts';
+import type { DataFolder } from '../folder.ts';
 import { GROUPS, type Holder, readHolders } from './holders.ts';
 
 const YEAR_MS = 365 * 24 * 3_600_000;

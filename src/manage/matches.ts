@@ -2,7 +2,7 @@ import type { GameServer } from '../domain/gameserver/schema.ts';
 import { isHeld } from '../domain/gameserver/state.ts';
 import { counted } from '../domain/helpers/counted.ts';
 import { isDeleting, keyOf } from '../domain/objects/meta.ts';
-import { Failure } from './failure.ts';
+import { Failure } from '../terminal/failure.ts';
 
 const MAX_NAMED = 3;
 

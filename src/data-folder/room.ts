@@ -3,7 +3,7 @@ import { randomFillSync } from 'node:crypto';
 import { statfsSync } from 'node:fs';
 import { rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { ifMissing } from '../../domain/errors.ts';
+import { ifMissing } from '../domain/errors.ts';
 
 const MIB = 1024 * 1024;
 /** Less than a batch of writes can need. */

@@ -1,9 +1,9 @@
 // How a command on the data folder reaches the `regatta up` that holds its lock.
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { Contents } from '../../adapters/embedded/store.ts';
-import { KubeClient } from '../../adapters/kubernetes/client.ts';
-import { ignoring, RegattaError } from '../../domain/errors.ts';
-import type { DataFolder } from './data-folder.ts';
+import type { Contents } from '../adapters/embedded/store.ts';
+import { KubeClient } from '../adapters/kubernetes/client.ts';
+import { ignoring, RegattaError } from '../domain/errors.ts';
+import type { DataFolder } from './folder.ts';
 
 /** The API lets only admins reach it, and answers what it throws as a Status. */
 export type AdminPage = (request: IncomingMessage, response: ServerResponse) => Promise<void>;

@@ -9,9 +9,9 @@ import { ALLOCATIONS, STORED_KINDS } from '../domain/kinds.ts';
 import { quoted } from '../domain/objects/causes.ts';
 import type { Kind } from '../domain/objects/kind.ts';
 import type { Draft, KubeObject } from '../domain/objects/meta.ts';
+import { Failure, toFailure } from '../terminal/failure.ts';
 import { readBody } from '../wire/body.ts';
 import { parseYamlDocuments } from '../wire/yaml.ts';
-import { Failure, toFailure } from './failure.ts';
 
 export const MAX_FILE_MIB = 8;
 

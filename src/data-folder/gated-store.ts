@@ -1,7 +1,7 @@
-import { RegattaError } from '../../domain/errors.ts';
-import { GAME_SERVERS } from '../../domain/kinds.ts';
-import type { Kind } from '../../domain/objects/kind.ts';
-import type { Store } from '../../ports/store.ts';
+import { RegattaError } from '../domain/errors.ts';
+import { GAME_SERVERS } from '../domain/kinds.ts';
+import type { Kind } from '../domain/objects/kind.ts';
+import type { Store } from '../ports/store.ts';
 
 export interface GatedStore extends Store {
   /**

@@ -3,17 +3,17 @@ import { existsSync } from 'node:fs';
 import { FORMAT_VERSION } from '../../adapters/embedded/journal.ts';
 import type { Contents, EmbeddedStore } from '../../adapters/embedded/store.ts';
 import { beginStream, writeEach } from '../../apiserver/reply.ts';
-import { Failure } from '../../cli/failure.ts';
-import { dataDirOf } from '../../cli/options.ts';
-import { print } from '../../cli/terminal.ts';
 import { RegattaError } from '../../domain/errors.ts';
 import { toTimestamp } from '../../domain/objects/meta.ts';
 import { type Clock, systemClock } from '../../ports/clock.ts';
-import { type AdminPage, runOnFolder } from './admin-page.ts';
-import { type Backup, linesOf, toLine, writeBackup } from './backup-file.ts';
-import { DataFolder } from './data-folder.ts';
-import { readCredentialFiles } from './holders.ts';
-import type { Keyring } from './keyring.ts';
+import { Failure } from '../../terminal/failure.ts';
+import { dataDirOf } from '../../terminal/options.ts';
+import { print } from '../../terminal/output.ts';
+import { type AdminPage, runOnFolder } from '../admin-page.ts';
+import { readCredentialFiles } from '../credentials/holders.ts';
+import type { Keyring } from '../credentials/keyring.ts';
+import { DataFolder } from '../folder.ts';
+import { type Backup, linesOf, toLine, writeBackup } from './file.ts';
 
 export const BACKUP_PATH = '/regatta/backup';
 

@@ -8,9 +8,10 @@ import { entryOf } from '../domain/helpers/maps.ts';
 import { ALLOCATIONS } from '../domain/kinds.ts';
 import type { Draft, KubeObject, StringMap } from '../domain/objects/meta.ts';
 import { valueAt } from '../domain/objects/selector.ts';
-import { IDEMPOTENCY_KEY_ANNOTATION, WAIT_ANNOTATION } from '../domain/objects/well-known.ts';
-import { Failure } from './failure.ts';
-import { warn } from './terminal.ts';
+import { parseLabelSelector } from '../domain/objects/selector-text.ts';
+import { FLEET_LABEL, IDEMPOTENCY_KEY_ANNOTATION, WAIT_ANNOTATION } from '../domain/objects/well-known.ts';
+import { Failure } from '../terminal/failure.ts';
+import { warn } from '../terminal/output.ts';
 
 /** How long an answer may take, beyond the wait that was asked for. */
 const ANSWER_MS = 60_000;
@@ -24,6 +25,14 @@ export interface AllocationAnswer {
 const optionOf = (allocation: Draft<KubeObject>, name: string): string | undefined =>
   entryOf(allocation.metadata.annotations, name) ??
   entryOf(valueAt(allocation, 'spec.metadata.annotations') as StringMap | undefined, name);
+
+export function toAllocation(fleet: string | undefined, selector: string | undefined, namespace: string) {
+  const selectors = [
+    { ...(fleet && { matchLabels: { [FLEET_LABEL]: fleet } }), ...(selector && parseLabelSelector(selector)) },
+  ];
+  const { apiVersion, kind } = ALLOCATIONS;
+  return { apiVersion, kind, metadata: { namespace }, spec: { selectors } };
+}
 
 export async function sendAllocation(
   endpoint: KubeClientOptions,

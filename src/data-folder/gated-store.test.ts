@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { aGameServer } from '../../../test/support/objects.ts';
-import { memoryStore } from '../../../test/support/store.ts';
-import { GAME_SERVERS } from '../../domain/kinds.ts';
+import { aGameServer } from '../../test/support/objects.ts';
+import { memoryStore } from '../../test/support/store.ts';
+import { GAME_SERVERS } from '../domain/kinds.ts';
 import { withGate } from './gated-store.ts';
 
 async function setUp() {

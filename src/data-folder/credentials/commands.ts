@@ -1,14 +1,14 @@
 // `regatta credentials`, and its other half in a running `regatta up`.
 import { X509Certificate } from 'node:crypto';
 import { sendJson } from '../../apiserver/reply.ts';
-import { dataDirOf } from '../../cli/options.ts';
-import { aligner, note, print } from '../../cli/terminal.ts';
 import { RegattaError } from '../../domain/errors.ts';
 import { toTimestamp } from '../../domain/objects/meta.ts';
 import { systemClock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
-import { type AdminPage, checkPost, runOnFolder } from './admin-page.ts';
-import { DataFolder } from './data-folder.ts';
+import { dataDirOf } from '../../terminal/options.ts';
+import { aligner, note, print } from '../../terminal/output.ts';
+import { type AdminPage, checkPost, runOnFolder } from '../admin-page.ts';
+import { DataFolder } from '../folder.ts';
 import { isBuiltIn, issuedFolderOf, type Role, readHolders } from './holders.ts';
 import { Keyring } from './keyring.ts';
 

@@ -3,8 +3,8 @@ import { STORED_KINDS } from '../domain/kinds.ts';
 import type { Kind } from '../domain/objects/kind.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import { parseLabelSelector } from '../domain/objects/selector-text.ts';
+import { Failure } from '../terminal/failure.ts';
 import type { Connection } from './connection.ts';
-import { Failure } from './failure.ts';
 
 /** One object, or with no name all of a kind. */
 export interface Target {

@@ -3,7 +3,7 @@ import { closestName } from '../domain/helpers/suggest.ts';
 import { AUTOSCALERS, FLEETS, POLICIES } from '../domain/kinds.ts';
 import type { Kind } from '../domain/objects/kind.ts';
 import type { Store } from '../ports/store.ts';
-import { Failure } from './failure.ts';
+import { Failure } from '../terminal/failure.ts';
 
 /** People type these names. A server's is generated, and the nearest to it is just another server. */
 const NAMED_BY_HAND: readonly Kind[] = [FLEETS, AUTOSCALERS, POLICIES];

@@ -1,5 +1,5 @@
 import { messageOf, type Reason, RegattaError } from '../domain/errors.ts';
-import { note } from './terminal.ts';
+import { note } from './output.ts';
 
 export const EXIT_CODES = {
   failed: 1,

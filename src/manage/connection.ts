@@ -5,10 +5,10 @@ import { loadKubeconfig } from '../adapters/kubernetes/kubeconfig.ts';
 import { KubernetesStore } from '../adapters/kubernetes/store.ts';
 import { hasReason } from '../domain/errors.ts';
 import type { Store } from '../ports/store.ts';
-import { Failure } from './failure.ts';
-import { type ConnectionOptions, dataDirOf } from './options.ts';
+import { Failure } from '../terminal/failure.ts';
+import { type ConnectionOptions, dataDirOf } from '../terminal/options.ts';
+import { note } from '../terminal/output.ts';
 import { readOwnKubeconfig } from './own-kubeconfig.ts';
-import { note } from './terminal.ts';
 import { withSuggestion } from './typos.ts';
 
 export interface Connection {

@@ -1,7 +1,7 @@
 // Who is let in, as the files of a data folder say.
 import { X509Certificate } from 'node:crypto';
 import { ADMINS, ALLOCATORS } from '../../apiserver/credentials.ts';
-import type { DataFolder } from './data-folder.ts';
+import type { DataFolder } from '../folder.ts';
 
 export const GROUPS = { admin: ADMINS, allocator: ALLOCATORS };
 export type Role = keyof typeof GROUPS;

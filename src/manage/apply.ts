@@ -1,0 +1,101 @@
+import { collectionPath, objectPath } from '../adapters/kubernetes/paths.ts';
+import { ignoring } from '../domain/errors.ts';
+import { isSameJson } from '../domain/helpers/equal.ts';
+import { ALLOCATIONS, GAME_SERVERS, NAMESPACES } from '../domain/kinds.ts';
+import { mergePatchBetween } from '../domain/objects/merge-patch.ts';
+import { isDeleting, type KubeObject } from '../domain/objects/meta.ts';
+import { Failure } from '../terminal/failure.ts';
+import { plain, print, warn } from '../terminal/output.ts';
+import { sendAllocation, whereIs } from './allocation.ts';
+import type { Connection } from './connection.ts';
+import { lastAppliedOf, withLastApplied } from './last-applied.ts';
+import { checkEach, isKindUnserved, type Manifest, toPlacedFailure } from './manifests.ts';
+import { fullNameOf } from './targets.ts';
+
+type Api = Omit<Connection, 'namespace'>;
+
+interface Manner {
+  readonly dryRun?: boolean;
+  /** Leave an object alone if its manifest is the one last applied, whatever was done to it since. */
+  readonly onlyChanged?: boolean;
+}
+
+async function applyObject({ client, store }: Api, { kind, object }: Manifest, manner: Manner): Promise<string> {
+  const { namespace, name } = object.metadata;
+  // Without it, Kubernetes drops the fields that it does not know.
+  const query = { fieldValidation: 'Strict', dryRun: manner.dryRun ? 'All' : undefined };
+  const call = { query, onWarning: manner.dryRun ? undefined : warn };
+  const wanted = withLastApplied(object);
+  const live = name ? await store.get(kind, { namespace, name }).catch(ignoring('NotFound')) : undefined;
+  if (!name || !live) {
+    const path = collectionPath(kind, namespace);
+    const created = await client.request<KubeObject>({ ...call, method: 'POST', path, body: wanted });
+    return `${fullNameOf(kind, created.metadata.name)} created`;
+  }
+
+  if (isDeleting(live)) throw new Failure('failed', 'it is being deleted; apply it again once it has gone');
+  const applied = lastAppliedOf(live);
+  // A server's host ports are assigned in its spec, and a list is replaced whole, so sending the spec would lose them.
+  const current = kind === GAME_SERVERS && applied.spec ? { ...live, spec: applied.spec } : { ...live };
+  const body = mergePatchBetween(current, wanted, applied);
+  if (!body || (manner.onlyChanged && isSameJson(applied, lastAppliedOf(wanted)))) {
+    return `${fullNameOf(kind, name)} unchanged`;
+  }
+  if (kind === GAME_SERVERS && body.spec) {
+    const remedy = 'Delete it and apply it again, or use a Fleet';
+    throw new Failure('badInput', `its game keeps the spec that it was started with. ${remedy}`);
+  }
+  const path = objectPath(kind, { namespace, name });
+  const contentType = 'application/merge-patch+json';
+  const patched = await client.request<KubeObject>({ ...call, method: 'PATCH', path, contentType, body });
+  const { managedFields: _, ...metadata } = patched.metadata;
+  return `${fullNameOf(kind, name)} ${isSameJson({ ...patched, metadata }, live) ? 'unchanged' : 'configured'}`;
+}
+
+async function allocate({ endpoint }: Api, { object }: Manifest): Promise<string> {
+  const { reply, refusal } = await sendAllocation(endpoint, object);
+  if (refusal) throw refusal;
+  return `${fullNameOf(ALLOCATIONS, reply.status.gameServerName)} created, at ${whereIs(reply.status)}`;
+}
+
+/** Has the server try each write, and keep none. Returns what each would do. */
+async function rehearse(api: Api, manifests: readonly Manifest[], manner: Manner): Promise<string[]> {
+  const toBeCreated = new Set<string | undefined>();
+  const outcomes: string[] = [];
+  await checkEach(manifests, async (manifest) => {
+    const { kind, object } = manifest;
+    const { name = '', namespace } = object.metadata;
+    // The server can try nothing in a namespace that it lacks, and an allocation may need the Fleet before it.
+    if (kind === ALLOCATIONS || (kind.namespaced && toBeCreated.has(namespace))) {
+      (await import('./validate.ts')).checkOffline(manifest);
+      outcomes.push(`${fullNameOf(kind, name)} created`);
+      return;
+    }
+    const outcome = await applyObject(api, manifest, { ...manner, dryRun: true });
+    if (kind === NAMESPACES && outcome.endsWith(' created')) toBeCreated.add(name);
+    outcomes.push(outcome);
+  });
+  return outcomes;
+}
+
+/** Namespaces hold the rest, and allocations need the rest. */
+const turnOf = ({ kind }: Manifest): number => (kind === NAMESPACES ? 0 : kind === ALLOCATIONS ? 2 : 1);
+
+/** Applies the manifests. If the server would refuse one, it applies none. */
+export async function applyManifests(api: Api, given: readonly Manifest[], manner: Manner): Promise<void> {
+  const manifests = given.toSorted((a, b) => turnOf(a) - turnOf(b));
+  if (manner.dryRun) {
+    for (const outcome of await rehearse(api, manifests, manner)) print(plain(`${outcome} (dry run)`));
+    return;
+  }
+  if (manifests.length > 1) await rehearse(api, manifests, manner);
+  for (const manifest of manifests) {
+    try {
+      print(
+        plain(await (manifest.kind === ALLOCATIONS ? allocate(api, manifest) : applyObject(api, manifest, manner))),
+      );
+    } catch (error) {
+      throw isKindUnserved(error) ? error : toPlacedFailure(manifest, error);
+    }
+  }
+}

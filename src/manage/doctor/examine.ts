@@ -1,0 +1,29 @@
+import { checkAccounts } from './accounts.ts';
+import { checkCertificates } from './certificates.ts';
+import { type Check, type Finding, ifAllowed, type Patient } from './check.ts';
+import { checkAutoscalers, checkBuilds } from './fleets.ts';
+import { checkAddresses, checkPorts } from './network.ts';
+import { checkPolicies } from './policies.ts';
+
+const CHECKS: Readonly<Record<string, Check>> = {
+  accounts: checkAccounts,
+  addresses: checkAddresses,
+  ports: checkPorts,
+  builds: checkBuilds,
+  autoscalers: checkAutoscalers,
+  policies: checkPolicies,
+  certificates: checkCertificates,
+};
+
+const WORST_FIRST = ['problem', 'warning', 'skipped'] as const;
+
+export const worstOf = (findings: readonly Finding[]) =>
+  WORST_FIRST.find((level) => findings.some((finding) => finding.level === level)) ?? 'ok';
+
+export const examine = (patient: Patient) =>
+  Promise.all(
+    Object.entries(CHECKS).map(async ([name, check]) => {
+      const findings = await ifAllowed(name, () => check(patient));
+      return { name, result: worstOf(findings), findings };
+    }),
+  );
