@@ -152,7 +152,7 @@ describe('size', () => {
 });
 
 describe('rollouts', () => {
-  test('a slow new build keeps within surge and unavailable (R1)', async () => {
+  test('a slow new build keeps within surge and unavailable', async () => {
     const harness = await startPlane();
     await harness.addFleet({ replicas: 8, strategy: stepping(2, 2) });
     const extremes = await watchExtremes(harness);

@@ -35,7 +35,7 @@ async function serve(answer = () => allocated()) {
   return { asked, post };
 }
 
-test("a remote cluster's server comes back in a whole object, which is understood as a request (F5)", async () => {
+test("a remote cluster's server comes back in a whole object, which is understood as a request", async () => {
   const { asked, post } = await serve();
   const multiClusterSetting = { enabled: true };
   const matchLabels = { build: 'one' };
@@ -74,7 +74,7 @@ test.each(['UnAllocated', 'Contention'])('%s is a 201 with its reason in a Warni
   expect((await response.json()).status).toEqual({ state: is, gameServerName: '', source: '' });
 });
 
-test("users' text stays text in a Warning (A5)", async () => {
+test("users' text stays text in a Warning", async () => {
   const { post } = await serve(() => allocated(['no counter "a\r\nb: 港"']));
   expect((await post({})).headers.get('warning')).toBe(String.raw`299 - "no counter \"a\\u000d\\u000ab: \\u6e2f\""`);
 });
@@ -114,7 +114,7 @@ test("the request's timeout is the caller's deadline", async () => {
   expect((await post({}, { query: '?timeout=20ms' })).status).toBe(504);
 });
 
-test('a caller that hangs up is seen to have left (A2)', async () => {
+test('a caller that hangs up is seen to have left', async () => {
   const callers = [];
   const { post } = await serve((caller) => new Promise(() => callers.push(caller)));
   const client = new AbortController();

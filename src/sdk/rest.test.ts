@@ -52,7 +52,7 @@ test('a GameServer has the names of the proto, 64-bit strings and every zero', a
 });
 
 describe('counters, lists and players', () => {
-  test('a count above the old capacity is set together with the new one (S1)', async () => {
+  test('a count above the old capacity is set together with the new one', async () => {
     const { rest, stored } = await startTestSidecar();
     const reply = { status: 200, body: { name: 'seats', count: '9', capacity: '12' } };
     expect(await rest('PATCH /v1beta1/counters/seats', { count: '9', capacity: 12 })).toEqual(reply);
@@ -64,7 +64,7 @@ describe('counters, lists and players', () => {
     { where: 'in a Fleet', server: { labels: { 'agones.dev/fleet': 'harbor' } } },
     { where: 'in another namespace', server: { namespace: 'other', labels: { 'agones.dev/fleet': 'harbor' } } },
     { where: 'with no Fleet', server: {} },
-  ])('a list update answers with the new list, $where (S2)', async ({ server }) => {
+  ])('a list update answers with the new list, $where', async ({ server }) => {
     const { rest, stored } = await startTestSidecar({ server });
     const reply = { status: 200, body: { name: 'crew', capacity: '5', values: ['b', 'c'] } };
     expect(await rest('PATCH /v1beta1/lists/crew', { capacity: '5', values: ['b', 'c'] })).toEqual(reply);

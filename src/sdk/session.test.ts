@@ -77,7 +77,7 @@ describe('Ready', () => {
 describe.each([
   ['POST /ready', undefined, 'Ready'],
   ['POST /reserve', { seconds: 60 }, 'Reserved'],
-])('%s and an allocation (S5)', (route, body, wanted) => {
+])('%s and an allocation', (route, body, wanted) => {
   const cases = ['ServiceUnavailable', 'OutcomeUnknown'].flatMap((fault) =>
     ['Scheduled', 'Ready', 'Allocated'].map((from) => [from, fault]),
   );
@@ -179,7 +179,7 @@ describe('a reservation', () => {
     expect(await state()).toBe('Reserved');
   });
 
-  test.each(['seen', 'unseen'])('that runs out after an allocation, %s, changes nothing (S5)', async (how) => {
+  test.each(['seen', 'unseen'])('that runs out after an allocation, %s, changes nothing', async (how) => {
     const { rest, clock, state, link, allocate } = await start({ state: 'Ready' });
     await rest('POST /reserve', { seconds: 5 });
     await clock.advance();

@@ -69,7 +69,7 @@ describe('with the stock SDK', () => {
     await expect(game.setLabel('map', 'not valid!')).rejects.toMatchObject({ code: 3 });
   });
 
-  test('a watch outlasts others that are cut (S3)', async () => {
+  test('a watch outlasts others that are cut', async () => {
     const { sdk, state } = await startTestSidecar({ server: { status: { state: 'Ready' } } });
     const game = await sdk();
     let labels = [];

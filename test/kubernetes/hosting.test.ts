@@ -66,7 +66,7 @@ describe('game servers', () => {
     expect((await get('gs', 'checked-0')).spec).toMatchObject({ health: { periodSeconds: 7 }, immutableReplicas: 1 });
   });
 
-  test("a server in a namespace without the SDK's account stays in Error, and says why (F7)", async () => {
+  test("a server in a namespace without the SDK's account stays in Error, and says why", async () => {
     await send('create', aResource('GameServer', { name: 'stray' }, aGameSpec()), '-n', ELSEWHERE);
     await expect
       .poll(() => kubectl('describe', 'gameserver', 'stray', '-n', ELSEWHERE))
@@ -80,7 +80,7 @@ describe('game servers', () => {
   test.concurrent.for([
     { code: 0, state: 'Shutdown' },
     { code: 7, state: 'Unhealthy' },
-  ])('an exit beside a running container means $state, and a new server (S4)', async ({ code, state }, { expect }) => {
+  ])('an exit beside a running container means $state, and a new server', async ({ code, state }, { expect }) => {
     const companion = { name: 'companion', image: IMAGE, args: ['-e', 'setInterval(() => {}, 1e6)'] };
     const fleet = `agones.dev/fleet=exit-${code}`;
     const ready = async () => (await serversOf(fleet)).filter(({ status }) => status.state === 'Ready');
@@ -113,7 +113,7 @@ describe('the allocator service', () => {
     expect(await replicas[0](wanted)).toMatchObject({ code: 8 });
   });
 
-  test('Distributed requests use more than one node (A3)', async () => {
+  test('Distributed requests use more than one node', async () => {
     await addDevServers('a3', 60, { nodes: 3 });
     const allocate = await connectMatchmaker(await nodePortOf('agones-allocator'));
     const nodes = new Set();
@@ -129,7 +129,7 @@ describe('GameServerAllocation', () => {
   const allocate = async (selector, ...args) =>
     (await send('create', anAllocation({ selectors: [selector] }), ...args)).status;
 
-  test('a selector means the same inline and wrapped, and is never widened (F6)', async () => {
+  test('a selector means the same inline and wrapped, and is never widened', async () => {
     await addDevServers('f6', 4);
     const inline = (group) => [
       { matchLabels: { group } },

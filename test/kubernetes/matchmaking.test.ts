@@ -45,7 +45,7 @@ const rest = (body) => postHttp1(door.port, tls, body, { host: door.address, ser
 test.each([
   { group: 'absent', allocationEndpoints: undefined },
   { group: 'empty', allocationEndpoints: [] },
-])('$group endpoints mean this cluster (F1), and every door refuses when all are taken (F2)', async (policy) => {
+])('$group endpoints mean this cluster, and every door refuses when all are taken', async (policy) => {
   const { group, allocationEndpoints } = policy;
   await Promise.all([addPolicy(group, { allocationEndpoints }), addDevServers(group, 3)]);
   const grpc = await connectMatchmaker(door);
@@ -60,13 +60,13 @@ test.each([
   ]);
 });
 
-test('a refusal says which policy searched which namespace (F3)', async () => {
+test('a refusal says which policy searched which namespace', async () => {
   await addPolicy('astray', { namespace: ELSEWHERE });
   const message = expect.stringContaining(`policy "astray" (this cluster, namespace "${ELSEWHERE}")`);
   expect(await rest(aMessage('astray'))).toMatchObject({ status: 429, body: { message } });
 });
 
-test('a misspelt multi-cluster field is refused; snake_case and "true" in quotes work (F4)', async () => {
+test('a misspelt multi-cluster field is refused; snake_case and "true" in quotes work', async () => {
   await Promise.all([addSelfAsRemote('spelling'), addDevServers('spelling', 1)]);
   const { multiClusterSetting: setting, ...message } = aMessage('spelling');
   expect(await rest({ ...message, multi_cluster_settings: setting })).toMatchObject({
@@ -78,7 +78,7 @@ test('a misspelt multi-cluster field is refused; snake_case and "true" in quotes
   expect(body).toMatchObject({ source: `${ALLOCATOR}:443` });
 });
 
-test.each(['create', 'apply'])('kubectl %s shows the whole allocation that a remote served (F5)', async (verb) => {
+test.each(['create', 'apply'])('kubectl %s shows the whole allocation that a remote served', async (verb) => {
   await Promise.all([addSelfAsRemote(verb), addDevServers(verb, 1)]);
   const allocation = anAllocation(aSpec(verb));
   expect(await send(verb, { ...allocation, metadata: verb === 'apply' ? { name: 'match' } : {} })).toMatchObject({

@@ -128,7 +128,7 @@ describe('on Kubernetes alone', () => {
       reason: 'Invalid',
       says: /volumeMounts\[0\]\.name.*spec\.template/,
     },
-  ])('a Pod refused for $rule gives cause and remedy (F7)', async ({ steps, game, reason = 'Forbidden', says }) => {
+  ])('a Pod refused for $rule gives cause and remedy', async ({ steps, game, reason = 'Forbidden', says }) => {
     for (const step of steps) await step();
     // Admission learns of each step a moment later, and must not let a real Pod through meanwhile.
     const dryStore = { get: store.get.bind(store), create: createInDryRun };

@@ -55,7 +55,7 @@ const anAllocation = (spec) => ({ apiVersion: 'allocation.agones.dev/v1', kind: 
 const apiPort = () => Number(new URL(regatta.apiUrl).port);
 const viaApi = (spec) => postHttp1(apiPort(), regatta.tls, anAllocation(spec), { path: ALLOCATIONS_PATH });
 
-test('a misspelt field is refused with the right name, and true snake_case works (F4)', async () => {
+test('a misspelt field is refused with the right name, and true snake_case works', async () => {
   await startFleet('f4', 1);
   expect(await rest(from('f4', { multi_cluster_settings: { enabled: true } }))).toMatchObject({
     status: 400,
@@ -84,7 +84,7 @@ describe.each([
     },
   },
 ])('through $door', ({ door, ask }) => {
-  test('a selector means the same inline or in labelSelector, and is never widened (F6)', async () => {
+  test('a selector means the same inline or in labelSelector, and is never widened', async () => {
     const build = door.replaceAll(' ', '-').toLowerCase();
     await startFleet(`a-decoy-of-${build}`, 4);
     await startFleet(build, 4, { build, server: { players: { initialCapacity: 77 } } });
@@ -137,7 +137,7 @@ test('40 clients at all the doors get 120 different servers, and one more is ref
   });
 });
 
-describe('a caller that has left takes no server (A2)', () => {
+describe('a caller that has left takes no server', () => {
   test('when its deadline has passed', async () => {
     await startFleet('late', 1);
     const options = { headers: { 'grpc-timeout': '1n' } };
@@ -203,7 +203,7 @@ describe('a caller that has left takes no server (A2)', () => {
   });
 });
 
-test('Distributed requests use more than one node, and Packed ones a single node (A3)', async () => {
+test('Distributed requests use more than one node, and Packed ones a single node', async () => {
   // A node has room for as many servers as there are ports.
   const small = await startRegatta({ flags: ['--port-range', '7000-7019'] });
   onTestFinished(() => small.close());
@@ -224,7 +224,7 @@ test('Distributed requests use more than one node, and Packed ones a single node
   expect(await nodesUsed(16, 'Distributed')).toBeGreaterThan(1);
 });
 
-test('an unknown action is invalid; one on a missing key is skipped, with a warning and an Event (A5)', async () => {
+test('an unknown action is invalid; one on a missing key is skipped, with a warning and an Event', async () => {
   await startFleet('a5', 3);
   const grpc = connectGrpc();
   const unknown = { counters: { rooms: { action: 'Add', amount: 1 } } };
@@ -267,7 +267,7 @@ test('no, a wrong or an expired certificate gets nothing', async () => {
   expect((await connectGrpc(valid)(from('guarded'))).code).toBe(Code.Ok);
 });
 
-describe.skipIf(!hasTool('grpcurl') || !hasTool('curl'))('docs/allocation.md (F9)', () => {
+describe.skipIf(!hasTool('grpcurl') || !hasTool('curl'))('docs/allocation.md', () => {
   test('has a curl and a grpcurl command that allocate, and a request that takes seats', async () => {
     await startFleet('echo', 3, { server: { counters: { players: { capacity: 2 } } } });
     const [seat] = codeBlocksOf('allocation.md', 'json');

@@ -21,7 +21,7 @@ const anAutoscaler = (name, policy) => ({
   spec: { fleetName: name, policy },
 });
 
-test('the example keeps its buffer of real games, sleeps through a crash, and wakes for a waiting request (F9)', async () => {
+test('the example keeps its buffer of real games, sleeps through a crash, and wakes for a waiting request', async () => {
   const { regatta, statusOf } = await start({ runtime: 'process' });
   for (const line of codeBlocksOf('autoscaling.md', 'sh').join('').trim().split('\n')) {
     expect(await regatta.run(line.split(' ').slice(1))).toMatchObject({ code: 0 });
@@ -65,7 +65,7 @@ test('each Wasm entry of a chain runs its own module, and "scale: false" leaves 
   });
 });
 
-test('the policies of docs/autoscaling.md scale their Fleets, beside a module that loops (F9)', async () => {
+test('the policies of docs/autoscaling.md scale their Fleets, beside a module that loops', async () => {
   const reply = (replicas) => `{"response":{"scale":true,"replicas":${replicas}}}`;
   const bodies = { '/scale': reply(12), '/plugin.wasm': aModule(output(text(reply(4)))), '/loop': aModule(forever()) };
   const origin = await serve(({ url }, response) => response.end(bodies[url]));

@@ -98,7 +98,7 @@ test('a restore ends a match only when forced, leaves no stale server to hand ou
   await expect(postHttp1(regatta.allocatorPort, revoked, {})).rejects.toThrow();
 });
 
-test('the examples of docs/storage.md run as written, and what a restore replaced can be put back (F9)', async () => {
+test('the examples of docs/storage.md run as written, and what a restore replaced can be put back', async () => {
   const regatta = await prepare().start();
   const [backup, restore] = codeBlocksOf('storage.md', 'sh').map((block) => block.trim().split(' ').slice(1));
   await run(regatta, ...backup);

@@ -312,7 +312,7 @@ async function runExamples(page: string, shellFlags: string, files = []) {
   return exec('sh', [shellFlags, codeBlocksOf(page, 'sh').join('')], { cwd: ROOT, env });
 }
 
-test('the quick start runs as written, and only its bad build fails (F9)', async () => {
+test('the quick start runs as written, and only its bad build fails', async () => {
   const { stdout, stderr } = await runExamples('quickstart.md', '-c', ['examples/fleet.yaml']);
   expect(stdout).toMatch(
     /heard: hello.*Allocated.*Cannot find module.*rolled back.*is rolled out.*heard: EXIT.*Ended/s,
@@ -320,7 +320,7 @@ test('the quick start runs as written, and only its bad build fails (F9)', async
   expect(stderr).toMatch(/^error: .*The game exited with code 1.*\nerror: .*rollout undo.*\n$/);
 });
 
-test('the examples of docs/cli.md run as written (F9)', async () => {
+test('the examples of docs/cli.md run as written', async () => {
   const { stdout } = await runExamples('cli.md', '-ec');
   expect(stdout).toMatch(/echo created\n.*allocated at 127.0.0.1:\d+\n.*echo deleted\n$/s);
 });

@@ -10,7 +10,7 @@ import { ROOT, startRegatta } from '../support/regatta.ts';
 
 const node = async (args, cwd = ROOT) => (await promisify(execFile)(process.execPath, args, { cwd })).stdout;
 
-test('the two regions of the guide fail over, retry through a crash, and wait (F9)', async () => {
+test('the two regions of the guide fail over, retry through a crash, and wait', async () => {
   const [command] = codeBlocksOf('matchmakers.md', 'sh');
   const lines = (await node(command.trim().split(' ').slice(1))).match(/(?<=^ {2})m\d: .*/gm);
   expect(lines.map((line) => line.replace(/: echo-\S+/, ''))).toEqual([
@@ -20,7 +20,7 @@ test('the two regions of the guide fail over, retry through a crash, and wait (F
   expect(lines.slice(4, 6)).toEqual([lines[0], lines[3]]);
 });
 
-test("the guide's matchmaker gets the same server each time it is run (F9)", async () => {
+test("the guide's matchmaker gets the same server each time it is run", async () => {
   const regatta = await startRegatta({ files: ['examples/fleet.yaml'] });
   onTestFinished(() => regatta.close());
   const [code] = codeBlocksOf('matchmakers.md', 'js');

@@ -138,7 +138,7 @@ test('a built-in credential is replaced when revoked, and revocations outlast a 
   expect(await tryEveryDoor(reissued)).toEqual(LET_IN);
 });
 
-test('the examples of docs/security.md run as written (F9)', async () => {
+test('the examples of docs/security.md run as written', async () => {
   const lines = codeBlocksOf('security.md', 'sh').join('').trim().split('\n');
   for (const line of lines) await credentials(...line.replace('regatta credentials ', '').split(' '));
   expect(await credentials('list')).not.toMatch(/lobby-eu/);

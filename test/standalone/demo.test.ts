@@ -48,7 +48,7 @@ test('the commands that `npm start` prints work as printed, and Ctrl-C leaves th
   expect(await shell(down)).toContain('Ended 3 game servers');
 });
 
-test('every file in examples/, and the manifest in docs/processes.md, runs as written (F9)', async () => {
+test('every file in examples/, and the manifest in docs/processes.md, runs as written', async () => {
   // A new example needs a step below. client.test.ts runs regions/, and kubernetes/ is for a cluster, so it is only validated.
   const known = [
     'allocation.yaml',

@@ -269,7 +269,7 @@ describe.skipIf(!hasTool('kubectl'))('kubectl', () => {
     expect((await attempt('get pods')).err).toMatch(/kubectl get gameservers/);
   });
 
-  test("a matchmaker's credential creates and applies allocations, and nothing else (F5)", async () => {
+  test("a matchmaker's credential creates and applies allocations, and nothing else", async () => {
     const { attempt } = await setUp({ group: ALLOCATORS });
     const allocation = { apiVersion: 'allocation.agones.dev/v1', kind: 'GameServerAllocation', spec: {} };
     const unallocated = { code: 0, out: expect.stringMatching(/state: UnAllocated/) };
@@ -284,7 +284,7 @@ describe.skipIf(!hasTool('kubectl'))('kubectl', () => {
     expect((await attempt('create configmap a')).err).toMatch(/does not serve .*configmaps; kubectl api-resources/);
   });
 
-  test('the example of docs/api.md runs as written against regatta up, with real games (F9)', async () => {
+  test('the example of docs/api.md runs as written against regatta up, with real games', async () => {
     const regatta = await startRegatta({ runtime: 'process' });
     onTestFinished(() => regatta.close());
     const { folder, dataDir } = regatta;

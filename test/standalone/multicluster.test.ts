@@ -110,7 +110,7 @@ const proxyToAway = () => startProxy(() => away.allocatorPort);
 
 describe.each(['grpc', 'rest', 'api'])('through the %s door', (door) => {
   test.each([{ allocationEndpoints: undefined }, { allocationEndpoints: [] }])(
-    'endpoints $allocationEndpoints mean this cluster (F1), which refuses when all are taken (F2)',
+    'endpoints $allocationEndpoints mean this cluster, which refuses when all are taken',
     async ({ allocationEndpoints }) => {
       const scene = await aScene({ atHome: 1 });
       await scene.addPolicy('here', { allocationEndpoints });
@@ -131,7 +131,7 @@ describe.each(['grpc', 'rest', 'api'])('through the %s door', (door) => {
     expect(await scene[door]()).toMatchObject({ code: Code.Unknown, why: expect.stringContaining('does not exist') });
   });
 
-  test('a refusal says which policy searched which namespace (F3)', async () => {
+  test('a refusal says which policy searched which namespace', async () => {
     const scene = await aScene({ atHome: 1 });
     await scene.addPolicy('astray', { namespace: 'nowhere' });
     await scene.addRemote('away', awayEndpoint());
@@ -141,7 +141,7 @@ describe.each(['grpc', 'rest', 'api'])('through the %s door', (door) => {
   });
 
   test.each(['accepts connections', 'speaks gRPC'])(
-    'a remote that %s and never answers is passed over, then skipped (A4)',
+    'a remote that %s and never answers is passed over, then skipped',
     async (kind) => {
       const scene = await aScene({ atHome: 2 });
       const remote = kind === 'speaks gRPC' ? await startMockAllocator(never) : await proxyToAway();
@@ -160,7 +160,7 @@ describe.each(['grpc', 'rest', 'api'])('through the %s door', (door) => {
   );
 });
 
-test('a misspelt multi-cluster field is refused; snake_case and "true" in quotes work (F4)', async () => {
+test('a misspelt multi-cluster field is refused; snake_case and "true" in quotes work', async () => {
   const { namespace, ...scene } = await aScene({ atHome: 1, atAway: 2 });
   await scene.addRemote('away', awayEndpoint());
   expect(await home.allocate({ namespace, multi_cluster_settings: { enabled: true } })).toMatchObject({
@@ -174,7 +174,7 @@ test('a misspelt multi-cluster field is refused; snake_case and "true" in quotes
 });
 
 describe.skipIf(!hasTool('kubectl'))('kubectl', () => {
-  test.each(['create', 'apply'])('%s shows the whole allocation that a remote served (F5)', async (verb) => {
+  test.each(['create', 'apply'])('%s shows the whole allocation that a remote served', async (verb) => {
     const scene = await aScene({ atAway: 1 });
     await scene.addRemote('away', awayEndpoint());
     const spec = { selectors: [{ matchLabels: HARBOR }], ...MULTI };

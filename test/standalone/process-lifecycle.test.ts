@@ -69,7 +69,7 @@ test('a Fleet is applied, becomes Ready, is allocated, and answers a player', as
   ]);
 });
 
-describe('a program that cannot start (F8)', () => {
+describe('a program that cannot start', () => {
   const RISC_V = Buffer.from('7f454c460201010000000000000000000200f300'.padEnd(128, '0'), 'hex');
 
   function aProgram(name, content) {
@@ -115,31 +115,28 @@ describe('the end of a game', () => {
   test.each([
     { name: 'cleanly', code: 0, type: 'Normal', says: /^Shutdown/m },
     { name: 'with 7', code: 7, type: 'Warning', says: /^Unhealthy: .*code 7/m },
-  ])(
-    'it exits $name while a second container runs: the Fleet replaces the server (S4)',
-    async ({ code, type, says }) => {
-      const companion = {
-        name: 'second',
-        image: 'unused',
-        command: ['sh', '-c', 'echo "second is $$$$"; exec sleep 600'],
-      };
-      await createFleet(`exit-${code}`, 1, { others: [companion] });
-      const [server] = await untilReady(regatta, `exit-${code}`, 1);
-      const { name } = server.metadata;
-      await expect.poll(() => logsOf(regatta, name)).toMatch(/second is \d+/);
-      await tell(server, 'print', 'last words');
+  ])('it exits $name while a second container runs: the Fleet replaces the server', async ({ code, type, says }) => {
+    const companion = {
+      name: 'second',
+      image: 'unused',
+      command: ['sh', '-c', 'echo "second is $$$$"; exec sleep 600'],
+    };
+    await createFleet(`exit-${code}`, 1, { others: [companion] });
+    const [server] = await untilReady(regatta, `exit-${code}`, 1);
+    const { name } = server.metadata;
+    await expect.poll(() => logsOf(regatta, name)).toMatch(/second is \d+/);
+    await tell(server, 'print', 'last words');
 
-      await tell(server, 'exit', code);
-      await untilState(regatta, name, 'gone');
-      await untilReady(regatta, `exit-${code}`, 1);
-      await expect.poll(() => eventsAbout(regatta, name, type)).toMatch(says);
+    await tell(server, 'exit', code);
+    await untilState(regatta, name, 'gone');
+    await untilReady(regatta, `exit-${code}`, 1);
+    await expect.poll(() => eventsAbout(regatta, name, type)).toMatch(says);
 
-      // The evidence outlives the server.
-      const [, pid, rest] = /^second is (\d+)\n(.*)$/s.exec(await logsOf(regatta, name));
-      expect(rest).toBe(code === 0 ? 'last words\n' : 'last words\nregatta: The game exited with code 7.\n');
-      expect(await isRunning(Number(pid))).toBe(false);
-    },
-  );
+    // The evidence outlives the server.
+    const [, pid, rest] = /^second is (\d+)\n(.*)$/s.exec(await logsOf(regatta, name));
+    expect(rest).toBe(code === 0 ? 'last words\n' : 'last words\nregatta: The game exited with code 7.\n');
+    expect(await isRunning(Number(pid))).toBe(false);
+  });
 
   test('a Shutdown asked for just before a crash still counts', async () => {
     await tell(await start('hasty'), 'exit', 1, '/shutdown');
@@ -189,7 +186,7 @@ describe('the end of a game', () => {
 });
 
 describe('ports', () => {
-  test('a Static TCPUDP port has both entries, and both answer (R5)', async () => {
+  test('a Static TCPUDP port has both entries, and both answer', async () => {
     const port = nextPort++;
     const server = await start('both', { flags: ['--tcp'], ports: fixedPort(port, 'TCPUDP') });
     expect(server.status.ports).toEqual([

@@ -6,7 +6,7 @@ import { aFleet } from '../support/objects.ts';
 import { startRegatta } from '../support/regatta.ts';
 import { restClient, scratchFolder } from '../support/sidecar.ts';
 
-test('a Ready() made the moment that an allocation is answered returns the server (S5)', async () => {
+test('a Ready() made the moment that an allocation is answered returns the server', async () => {
   // The game only says where its sidecar is, and the test makes its calls.
   const portFile = join(scratchFolder(), 'port');
   const command = ['sh', '-c', 'echo $AGONES_SDK_HTTP_PORT > "$0.new"; mv "$0.new" "$0"; exec sleep 600', portFile];

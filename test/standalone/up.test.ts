@@ -226,7 +226,7 @@ describe('down', () => {
   });
 });
 
-test('the examples of docs/standalone.md run as written (F9)', async () => {
+test('the examples of docs/standalone.md run as written', async () => {
   const regatta = prepare({ runtime: 'process' });
   const lines = codeBlocksOf('standalone.md', 'sh').join('').trim().split('\n');
   for (const [program, command, ...flags] of lines.map((line) => line.split(/ +/))) {

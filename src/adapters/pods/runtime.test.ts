@@ -88,12 +88,12 @@ test.each([
     to: 'ServiceUnavailable',
   },
   {
-    rule: 'an API server that is starting is tried again (F7)',
+    rule: 'an API server that is starting is tried again',
     from: 'Forbidden',
     text: 'not yet ready to handle request',
     to: 'ServiceUnavailable',
   },
-  { rule: 'so is one that is down (F7)', from: 'ServiceUnavailable', text: 'refused', to: 'ServiceUnavailable' },
+  { rule: 'so is one that is down', from: 'ServiceUnavailable', text: 'refused', to: 'ServiceUnavailable' },
 ])('$rule', async ({ from, text, to }) => {
   const { store, runtime } = await setUp();
   store.create = () => Promise.reject(new RegattaError(from, text));

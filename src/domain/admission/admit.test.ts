@@ -82,8 +82,8 @@ describe('an allocation policy', () => {
     named({ spec: { priority: 1, weight: 0, connectionInfo: { namespace: 'default', ...connection } } });
 
   test.each([
-    ['with no endpoints (F1)', { clusterName: '', secretName: '' }],
-    ['with empty endpoints (F1)', { allocationEndpoints: [] }],
+    ['with no endpoints', { clusterName: '', secretName: '' }],
+    ['with empty endpoints', { allocationEndpoints: [] }],
     [
       'with endpoints and a CA',
       { allocationEndpoints: ['eu', '10.0.0.1:443', '[::1]:8443'], serverCa: btoa(rootCertificates[0]) },

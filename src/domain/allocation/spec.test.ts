@@ -17,7 +17,7 @@ test.each([
   ['wrapped', { labelSelector: { matchLabels, matchExpressions } }],
   ['half wrapped', { matchLabels, labelSelector: { matchExpressions } }],
   ['beside an empty labelSelector', { matchLabels, matchExpressions, labelSelector: null }],
-])('a selector written %s means the same (F6)', (_how, selector) =>
+])('a selector written %s means the same', (_how, selector) =>
   expect(check(one(selector)).selectors).toEqual([{ matchLabels, matchExpressions, ...READY }]),
 );
 
@@ -44,12 +44,12 @@ test.each([
 
 test.each([
   [
-    'a misspelt key never widens a selector (F6)',
+    'a misspelt key never widens a selector',
     one({ matchLabel: matchLabels }),
     ['Forbidden spec.selectors[0].matchLabel'],
   ],
   [
-    'nor does one under labelSelector (F6)',
+    'nor does one under labelSelector',
     one({ labelSelector: matchLabels }),
     ['Forbidden spec.selectors[0].labelSelector.build'],
   ],
@@ -83,7 +83,7 @@ test.each([
   ],
   ['players need a maximum', one({ players: { minAvailable: 1 } }), ['Invalid spec.selectors[0].players.minAvailable']],
   [
-    'an unknown action word is invalid (A5)',
+    'an unknown action word is invalid',
     { counters: { a: { action: 'Add', amount: 1 } } },
     ['Invalid spec.counters[a].action'],
   ],
@@ -176,7 +176,7 @@ describe('the key and the wait', () => {
   });
 });
 
-test('the example in docs/resources.md is admitted (F9)', () => {
+test('the example in docs/resources.md is admitted', () => {
   const [, example] = /```yaml\n(.*?)```/s.exec(readFileSync('docs/resources.md', 'utf8'));
   expect(admitAllocation(parse(example), 'default').request.selectors).toEqual([
     { matchLabels: { 'agones.dev/fleet': 'echo' }, ...READY },

@@ -92,7 +92,7 @@ test.each([
     gives: [{ protocol: 'TCP' }, { protocol: 'UDP' }],
   },
   {
-    rule: 'TCPUDP is both protocols (R5)',
+    rule: 'TCPUDP is both protocols',
     port: { portPolicy: 'Static', protocol: 'TCPUDP' },
     gives: ['TCP', 'UDP'].map((protocol) => ({ hostPort: 7001, protocol })),
   },

@@ -18,7 +18,7 @@ test.each([
   { rule: 'a placed Pod runs, even before it has an IP', pod: { phase: 'Pending' }, is: 'running' },
   { rule: 'a node that is silent proves nothing', pod: { phase: 'Unknown' }, is: 'running' },
   { rule: 'another container may end', pod: { containerStatuses: [ended('other', 1)] }, is: 'running' },
-  { rule: 'a clean exit counts while other containers run (S4)', pod: gameEnded(0), is: 'succeeded' },
+  { rule: 'a clean exit counts while other containers run', pod: gameEnded(0), is: 'succeeded' },
   {
     rule: 'a game that will be restarted runs',
     pod: { ...gameEnded(7), spec: { restartPolicy: 'Always' } },
@@ -34,7 +34,7 @@ test.each([
 
 test.each([
   {
-    rule: 'a crash while other containers run (S4)',
+    rule: 'a crash while other containers run',
     pod: gameEnded(7),
     why: 'The game container "game" exited with code 7',
   },

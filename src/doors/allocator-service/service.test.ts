@@ -235,7 +235,7 @@ describe.each([
   });
 });
 
-test('a request that is cancelled before its body comes is not taken for an empty one (A2)', async () => {
+test('a request that is cancelled before its body comes is not taken for an empty one', async () => {
   const { service, requests } = await start();
   const session = connectHttp2(service.port, undefined);
   const stream = session.request({ ':method': 'POST', ':path': '/gameserverallocation' }).on('error', () => {});

@@ -70,7 +70,7 @@ test.each(['Invalid', 'ServiceUnavailable', 'OutcomeUnknown', 'Timeout'])('%s cr
   await expect(forwarder.allocate(request, patient())).rejects.toMatchObject({ reason, message: 'because', details });
 });
 
-test('a caller that hangs up is seen to leave by the controller (A2)', async () => {
+test('a caller that hangs up is seen to leave by the controller', async () => {
   const leader = await controller('leader', { leads: true, answer: untilLeft });
   const reply = new PassThrough();
   const outcome = (await door([leader])).allocate(request, callerOf(reply));
@@ -80,7 +80,7 @@ test('a caller that hangs up is seen to leave by the controller (A2)', async () 
   await expect.poll(() => leader.calls[0].caller.hasLeft()).toBe(true);
 });
 
-test('a stalled controller sees the hang-up that waits behind a request (A2)', async () => {
+test('a stalled controller sees the hang-up that waits behind a request', async () => {
   const seenToLeave = [];
   const answer = async (_, caller) => seenToLeave.push(caller.hasLeft()) && allocatedBy('leader');
   const forwarder = await door([await controller('leader', { leads: true, answer })]);
