@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { isSameTemplate } from './template.ts';
+import { digestOf, isSameTemplate } from './template.ts';
 
 const aTemplate = ({ metadata, server, pod, game }) => ({
   metadata,
@@ -36,3 +36,13 @@ test.each([
     b: { pod: { topologySpreadConstraints: [{ maxSkew: 1, labelSelector: {} }] } },
   },
 ])('$rule makes a new build', ({ a, b }) => expect(isSameTemplate(aTemplate(a), aTemplate(b))).toBe(false));
+
+// Sets are stored with this digest. Another would make an upgrade roll out every Fleet.
+test('a template has the digest that release 0.1.0 gave it', () => {
+  const template = aTemplate({
+    metadata: { labels: { mode: 'duel' } },
+    server: { ports: [{ name: 'game', containerPort: 7654 }] },
+    game: { image: 'game:1' },
+  });
+  expect(digestOf(template)).toBe('a6aba7c72b4d725eaf2396e1cbf68d8e');
+});
