@@ -100,6 +100,12 @@ const MESSAGES = new Map<unknown, Message>(
       4: ['stringData', entry(text), 'map'],
       5: ['immutable', flag],
     },
+    ConfigMap: {
+      1: METADATA,
+      2: ['data', entry(text), 'map'],
+      3: ['binaryData', entry(base64), 'map'],
+      4: ['immutable', flag],
+    },
     Event: {
       1: METADATA,
       2: ['involvedObject', objectReference],

@@ -1,4 +1,4 @@
-// Kubernetes's strategic merge patch, which kubectl uses for Namespaces, Nodes, Secrets and Events.
+// Kubernetes's strategic merge patch, which kubectl uses for Namespaces, Nodes, Secrets, ConfigMaps and Events.
 
 import { RegattaError } from '../domain/errors.ts';
 import { isFields } from '../domain/helpers/fields.ts';

@@ -1,7 +1,7 @@
 // The columns that `kubectl get` prints.
 import { type PrinterColumn, printerColumnsOf } from '../domain/admission/definitions.ts';
-import { EVENTS, NAMESPACES, NODES, SECRETS } from '../domain/kinds.ts';
-import type { Event, Node, Secret } from '../domain/objects/core.ts';
+import { CONFIG_MAPS, EVENTS, NAMESPACES, NODES, SECRETS } from '../domain/kinds.ts';
+import type { ConfigMap, Event, Node } from '../domain/objects/core.ts';
 import type { Kind } from '../domain/objects/kind.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import { valueAt } from '../domain/objects/selector.ts';
@@ -63,12 +63,11 @@ const address = (name: string, type: string) =>
 const seen = (name: string, time: 'firstTimestamp' | 'lastTimestamp', priority: number) =>
   text<Event>(name, (event, nowMs) => ageOf(event[time] ?? event.metadata.creationTimestamp, nowMs), priority);
 
-const SECRET_COLUMNS: Column<Secret>[] = [
-  NAME,
-  field('Type', 'type'),
-  { name: 'Data', type: 'integer', cellOf: ({ data }) => Object.keys(data ?? {}).length },
-  AGE,
-];
+const KEY_COUNT: Column<ConfigMap> = {
+  name: 'Data',
+  type: 'integer',
+  cellOf: ({ data, binaryData }) => Object.keys({ ...data, ...binaryData }).length,
+};
 
 const EVENT_COLUMNS: Column<Event>[] = [
   seen('Last Seen', 'lastTimestamp', 0),
@@ -88,7 +87,8 @@ const CORE_COLUMNS = new Map<Kind, readonly Column[]>([
     NODES,
     [NAME, text('Status', statusOf), AGE, address('Internal-IP', 'InternalIP'), address('External-IP', 'ExternalIP')],
   ],
-  [SECRETS, SECRET_COLUMNS],
+  [SECRETS, [NAME, field('Type', 'type'), KEY_COUNT, AGE]],
+  [CONFIG_MAPS, [NAME, KEY_COUNT, AGE]],
   [EVENTS, EVENT_COLUMNS],
 ]);
 

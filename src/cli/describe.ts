@@ -1,6 +1,6 @@
 import { hasReason, ignoring } from '../domain/errors.ts';
-import { entryOf } from '../domain/helpers/maps.ts';
-import { EVENTS, FAILURES, FLEETS, GAME_SERVERS } from '../domain/kinds.ts';
+import { entryOf, mapValues } from '../domain/helpers/maps.ts';
+import { EVENTS, FAILURES, FLEETS, GAME_SERVERS, SECRETS } from '../domain/kinds.ts';
 import type { Event } from '../domain/objects/core.ts';
 import type { Kind } from '../domain/objects/kind.ts';
 import type { FieldRequirement } from '../domain/objects/selector.ts';
@@ -21,10 +21,14 @@ interface DescribeOptions extends ConnectionOptions {
 }
 
 /** Descriptions get pasted into tickets, and the last applied manifest of a Secret holds its values too. */
-function withoutSecrets({ apiVersion, kind, metadata, data, ...rest }: Described): Described {
+function withoutSecrets({ apiVersion, kind, metadata, data, binaryData, ...rest }: Described): Described {
   const { [LAST_APPLIED]: _, ...annotations } = metadata.annotations ?? {};
-  const sizes = Object.entries(data ?? {}).map(([key, value]) => [key, `${Buffer.byteLength(value, 'base64')} bytes`]);
-  return { apiVersion, kind, metadata: { ...metadata, annotations }, ...rest, data: data && Object.fromEntries(sizes) };
+  const toSize = (value: string) => `${Buffer.byteLength(value, 'base64')} bytes`;
+  const shown = {
+    data: kind === SECRETS.kind ? mapValues(data, toSize) : data,
+    binaryData: mapValues(binaryData, toSize),
+  };
+  return { apiVersion, kind, metadata: { ...metadata, annotations }, ...rest, ...shown };
 }
 
 const isServer = (kind: Kind) => kind === GAME_SERVERS || kind === FAILURES;

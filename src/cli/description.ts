@@ -21,8 +21,9 @@ export interface Description {
 export interface Described extends KubeObject {
   readonly spec?: unknown;
   readonly status?: unknown;
-  /** A Secret's keys, each with the size of its value. */
+  /** A ConfigMap's text. In place of any other value, its size. */
   readonly data?: StringMap;
+  readonly binaryData?: StringMap;
 }
 
 const section = (title: string, text: string) =>
@@ -71,14 +72,14 @@ function toFailureTable(failures: readonly GameServerFailure[]): string {
 }
 
 export async function toText({ object, events, failures = [] }: Description): Promise<string> {
-  const { kind, spec, status, data = {} } = object;
+  const { kind, spec, status, data, binaryData } = object;
   if (kind === FAILURES.kind) return `${toGoneSummary(object as GameServerFailure)}\n${toEventTable(events)}`;
-  const sizes = Object.entries(data).map(([key, size]) => [`${key}:`, size]);
+  const values = { ...data, ...binaryData };
   return [
     toSummary(object),
     spec && section('Spec', await toData(spec, 'yaml')),
     status && section('Status', await toData(status, 'yaml')),
-    sizes.length > 0 && section('Data', aligner()(sizes)),
+    Object.keys(values).length > 0 && section('Data', await toData(values, 'yaml')),
     failures.length > 0 && toFailureTable(failures),
     toEventTable(events),
   ]

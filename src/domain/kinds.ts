@@ -3,7 +3,7 @@ import type { FleetAutoscaler } from './autoscaler/schema.ts';
 import type { Fleet, GameServerSet } from './fleet/schema.ts';
 import type { GameServer } from './gameserver/schema.ts';
 import type { AllocationPolicy } from './multicluster/schema.ts';
-import type { Event, Namespace, Node, Secret } from './objects/core.ts';
+import type { ConfigMap, Event, Namespace, Node, Secret } from './objects/core.ts';
 import { defineKind, type Kind } from './objects/kind.ts';
 import { FAILURES, LOGS, REVISIONS } from './records/kinds.ts';
 
@@ -30,6 +30,7 @@ export const NAMESPACES = defineKind<Namespace>('', 'Namespace', {
 });
 export const NODES = defineKind<Node>('', 'Node', { shortNames: ['no'], namespaced: false, hasStatus: true });
 export const SECRETS = defineKind<Secret>('', 'Secret');
+export const CONFIG_MAPS = defineKind<ConfigMap>('', 'ConfigMap', { shortNames: ['cm'] });
 export const EVENTS = defineKind<Event>('', 'Event', { shortNames: ['ev'] });
 
 export const CUSTOM_KINDS: readonly Kind[] = [GAME_SERVERS, SETS, FLEETS, AUTOSCALERS, POLICIES];
@@ -38,4 +39,12 @@ const RECORD_KINDS: readonly Kind[] = [REVISIONS, FAILURES, LOGS];
 /** Those that need a CustomResourceDefinition. */
 export const DEFINED_KINDS: readonly Kind[] = [...CUSTOM_KINDS, ...RECORD_KINDS, CLAIMS];
 /** Those that are stored, and that users see. */
-export const STORED_KINDS: readonly Kind[] = [...CUSTOM_KINDS, ...RECORD_KINDS, NAMESPACES, NODES, SECRETS, EVENTS];
+export const STORED_KINDS: readonly Kind[] = [
+  ...CUSTOM_KINDS,
+  ...RECORD_KINDS,
+  NAMESPACES,
+  NODES,
+  SECRETS,
+  CONFIG_MAPS,
+  EVENTS,
+];

@@ -123,6 +123,23 @@ describe.skipIf(!hasTool('kubectl'))('kubectl', () => {
     expect([metadata.finalizers, data]).toEqual([['a.b/two', 'a.b/other'], { b: 'Yw==' }]);
   });
 
+  test('create, apply and get a ConfigMap', async () => {
+    const { kubectl, attempt, read, save } = await setUp();
+    const file = await save('raw', Buffer.from([0, 255, 10]));
+    await kubectl(`create configmap maps --from-literal=word=höhe --from-literal=empty= --from-file=${file}`);
+    expect(await read('cm maps')).toMatchObject({ data: { word: 'höhe', empty: '' }, binaryData: { raw: 'AP8K' } });
+    expect(rowsOf(await kubectl('get cm'))).toEqual([
+      ['NAME', 'DATA', 'AGE'],
+      ['maps', '3', AGE],
+    ]);
+    const rules = (fields) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'rules' }, ...fields });
+    await kubectl('apply -f -', rules({ data: { a: '1', b: '2' } }));
+    await kubectl('apply -f -', rules({ data: { b: '3' }, immutable: true }));
+    expect((await read('cm rules')).data).toEqual({ b: '3' });
+    expect((await attempt('apply -f -', rules({ data: { b: '4' }, immutable: true }))).err).toMatch(/immutable/);
+    expect((await attempt('create -f -', rules({ data: { '../b': '4' } }))).err).toMatch(/must be a file name/);
+  });
+
   test('create namespace and create secret', async () => {
     const { kubectl, read, save, adminIdentity } = await setUp();
     await kubectl('create namespace eu');

@@ -1,40 +1,43 @@
 import { homedir, tmpdir } from 'node:os';
 import { resolve } from 'node:path';
-import { ignoring, RegattaError } from '../../domain/errors.ts';
+import { RegattaError } from '../../domain/errors.ts';
 import { portVariablesOf } from '../../domain/gameserver/port-env.ts';
 import type { GameServer } from '../../domain/gameserver/schema.ts';
-import { entryOf } from '../../domain/helpers/maps.ts';
-import { SECRETS } from '../../domain/kinds.ts';
-import type { Container, EnvVar } from '../../domain/objects/core.ts';
+import { variablesOf } from '../../domain/inputs/resolve.ts';
+import type { Machine, PodContext } from '../../domain/inputs/sources.ts';
+import type { Container } from '../../domain/objects/core.ts';
+import { toPodMetadata } from '../../domain/pod/build.ts';
 import { type Program, toLiteral } from '../../domain/process/environment.ts';
-import { fieldReaderOf, type Machine } from '../../domain/process/fields.ts';
 import { boundPortOf } from '../../domain/process/host-ports.ts';
 import type { Store } from '../../ports/store.ts';
+import { loadPodContext } from '../pod-inputs.ts';
 import { type Account, findAccount } from './accounts.ts';
 
-/** Turns a server's containers into programs, by looking up the users and Secrets that they name. */
+/** Turns a server's containers into programs, by looking up the users, ConfigMaps and Secrets that they name. */
 export class ProgramResolver {
   readonly #store: Store;
-  readonly #machine: Machine;
+  readonly #machine: Omit<Machine, 'capacity'>;
   readonly #gameUser: string | undefined;
   /** Each look-up forks, so each is made once. */
   readonly #accounts = new Map<string, Promise<Account>>();
 
-  constructor(store: Store, machine: Machine, gameUser: string | undefined) {
+  constructor(store: Store, machine: Omit<Machine, 'capacity'>, gameUser: string | undefined) {
     this.#store = store;
     this.#machine = machine;
     this.#gameUser = gameUser;
   }
 
   /** The game comes first. */
-  programsOf(server: GameServer): Promise<Program[]> {
-    const { containers } = server.spec.template.spec;
+  async programsOf(server: GameServer): Promise<Program[]> {
+    const { spec } = server.spec.template;
+    const metadata = { ...toPodMetadata(server), uid: server.metadata.uid };
+    const pod = await loadPodContext(this.#store, { metadata, spec }, this.#machine);
     const isGame = ({ name }: Container) => name === server.spec.container;
-    const ordered = containers.toSorted((a, b) => Number(isGame(b)) - Number(isGame(a)));
-    return Promise.all(ordered.map((container) => this.#programOf(server, container)));
+    const ordered = spec.containers.toSorted((a, b) => Number(isGame(b)) - Number(isGame(a)));
+    return Promise.all(ordered.map((container) => this.#programOf(server, pod, container)));
   }
 
-  async #programOf(server: GameServer, container: Container): Promise<Program> {
+  async #programOf(server: GameServer, pod: PodContext, container: Container): Promise<Program> {
     const account = await this.#userOf(server, container);
     const inherited = {
       PATH: process.env.PATH ?? '/usr/local/bin:/usr/bin:/bin',
@@ -42,14 +45,11 @@ export class ProgramResolver {
       TMPDIR: account ? '/tmp' : tmpdir(),
       LANG: process.env.LANG ?? 'C.UTF-8',
     };
+    const withPorts = { ...container, env: [...portVariablesOf(server, boundPortOf), ...(container.env ?? [])] };
     const env = [
       ...Object.entries(inherited).map(([name, value]) => ({ name, value: toLiteral(value) })),
-      ...portVariablesOf(server, boundPortOf),
+      ...variablesOf(pod, withPorts),
     ];
-    for (const variable of container.env ?? []) {
-      const value = await this.#valueOf(server, variable);
-      if (value !== undefined) env.push({ name: variable.name, value });
-    }
     return {
       container: container.name,
       argv: [...(container.command ?? []), ...(container.args ?? [])],
@@ -57,24 +57,6 @@ export class ProgramResolver {
       workingDir: resolve(container.workingDir ?? ''),
       user: account && { uid: account.uid, gid: account.gid },
     };
-  }
-
-  async #valueOf(server: GameServer, { name, value, valueFrom }: EnvVar): Promise<string | undefined> {
-    if (valueFrom?.fieldRef)
-      return toLiteral(fieldReaderOf(valueFrom.fieldRef.fieldPath)?.(server, this.#machine) ?? '');
-    const ref = valueFrom?.secretKeyRef;
-    if (!ref) return value ?? '';
-
-    const { namespace } = server.metadata;
-    const secret = await this.#store.get(SECRETS, { namespace, name: ref.name }).catch(ignoring('NotFound'));
-    const encoded = entryOf(secret?.data, ref.key);
-    if (encoded !== undefined) return toLiteral(Buffer.from(encoded, 'base64').toString());
-    if (ref.optional) return undefined;
-    // As on Kubernetes, the server waits: the Secret may be the next thing applied.
-    throw new RegattaError(
-      'NotFound',
-      `Variable ${name} needs key ${ref.key} of Secret ${namespace}/${ref.name}. The game starts once that exists.`,
-    );
   }
 
   /** Nothing means Regatta's own user and group. */

@@ -25,7 +25,9 @@ import { envelopeOf, podTemplate } from '../objects/pod-schema.ts';
 import { valueAt } from '../objects/selector.ts';
 import { failureSpec, logSpec, revisionSpec } from '../records/schema.ts';
 import {
+  checkConfigMap,
   checkSecret,
+  configMapFields,
   eventFields,
   namespaceFields,
   nodeFields,
@@ -92,6 +94,7 @@ const RULES = new Map([
     withDefaults: withSecretDefaults,
     check: (secret, { previous }) => checkSecret(secret, previous),
   }),
+  rule(kinds.CONFIG_MAPS, configMapFields, { check: (map, { previous }) => checkConfigMap(map, previous) }),
   rule(kinds.NAMESPACES, namespaceFields),
   rule(kinds.NODES, nodeFields),
   rule(kinds.EVENTS, eventFields),

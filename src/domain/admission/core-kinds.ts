@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import type { FieldCause } from '../errors.ts';
-import { forbidden, invalid, required, tooLong } from '../objects/causes.ts';
+import { duplicate, forbidden, invalid, required, tooLong } from '../objects/causes.ts';
 import type { StringMap } from '../objects/meta.ts';
 import { int32, stringMap, timestamp } from '../objects/schema.ts';
 
@@ -73,24 +73,58 @@ export function withSecretDefaults<T extends SecretContent>(secret: T): T {
   return { ...stored, type: secret.type || 'Opaque', ...data } as T;
 }
 
-const MAX_SECRET_BYTES = 1024 * 1024;
-const SECRET_KEY = /^(?!\.$|\.\.)[-.\w]{1,253}$/;
+const MAX_DATA_BYTES = 1024 * 1024;
+const DATA_KEY = /^(?!\.$|\.\.)[-.\w]{1,253}$/;
+
+function* checkKeys(data: StringMap, field: string): Iterable<FieldCause> {
+  for (const key of Object.keys(data)) {
+    if (DATA_KEY.test(key)) continue;
+    yield invalid(`${field}[${key}]`, key, "must be a file name made of alphanumeric characters, '-', '_' or '.'");
+  }
+}
+
+const bytesIn = (data: StringMap, encoding: BufferEncoding) =>
+  Object.values(data).reduce((sum, value) => sum + Buffer.byteLength(value, encoding), 0);
+
+function* checkImmutable(next: ConfigMapContent, previous: ConfigMapContent | undefined): Iterable<FieldCause> {
+  if (!previous?.immutable) return;
+  const why = 'field is immutable when `immutable` is set';
+  if (!next.immutable) yield forbidden('immutable', why);
+  for (const field of ['data', 'binaryData'] as const) {
+    if (!isDeepStrictEqual(next[field] ?? {}, previous[field] ?? {})) yield forbidden(field, why);
+  }
+}
 
 export function* checkSecret(secret: SecretContent, previous: SecretContent | undefined): Iterable<FieldCause> {
   const { type, data = {} } = secret;
-  for (const key of Object.keys(data)) {
-    if (SECRET_KEY.test(key)) continue;
-    yield invalid(`data[${key}]`, key, "must be a file name made of alphanumeric characters, '-', '_' or '.'");
-  }
-  const bytes = Object.values(data).reduce((sum, value) => sum + Buffer.byteLength(value, 'base64'), 0);
-  if (bytes > MAX_SECRET_BYTES) yield tooLong('data', MAX_SECRET_BYTES);
+  yield* checkKeys(data, 'data');
+  if (bytesIn(data, 'base64') > MAX_DATA_BYTES) yield tooLong('data', MAX_DATA_BYTES);
   for (const key of type === 'kubernetes.io/tls' ? ['tls.crt', 'tls.key'] : []) {
     if (!Object.hasOwn(data, key)) yield required(`data[${key}]`);
   }
-
   if (previous?.type && type !== previous.type) yield invalid('type', type, 'field is immutable');
-  if (!previous?.immutable) return;
-  const why = 'field is immutable when `immutable` is set';
-  if (!secret.immutable) yield forbidden('immutable', why);
-  if (!isDeepStrictEqual(data, previous.data ?? {})) yield forbidden('data', why);
+  yield* checkImmutable(secret, previous);
+}
+
+export const configMapFields = {
+  immutable: z.boolean().optional(),
+  data: stringMap.optional(),
+  binaryData: z.record(z.string(), z.base64()).optional(),
+};
+
+interface ConfigMapContent {
+  readonly immutable?: boolean;
+  readonly data?: StringMap;
+  readonly binaryData?: StringMap;
+}
+
+export function* checkConfigMap(map: ConfigMapContent, previous: ConfigMapContent | undefined): Iterable<FieldCause> {
+  const { data = {}, binaryData = {} } = map;
+  yield* checkKeys(data, 'data');
+  yield* checkKeys(binaryData, 'binaryData');
+  for (const key of Object.keys(binaryData)) {
+    if (Object.hasOwn(data, key)) yield duplicate(`binaryData[${key}]`, key, 'the key is also in `data`');
+  }
+  if (bytesIn(data, 'utf8') + bytesIn(binaryData, 'base64') > MAX_DATA_BYTES) yield tooLong('data', MAX_DATA_BYTES);
+  yield* checkImmutable(map, previous);
 }

@@ -24,6 +24,12 @@ export interface Secret extends KubeObject {
   readonly data?: StringMap;
 }
 
+export interface ConfigMap extends KubeObject {
+  readonly data?: StringMap;
+  /** Values are base64. */
+  readonly binaryData?: StringMap;
+}
+
 export interface Event extends KubeObject {
   readonly involvedObject: {
     readonly apiVersion?: string;
@@ -42,14 +48,74 @@ export interface Event extends KubeObject {
   readonly lastTimestamp?: string | null;
 }
 
+/** Names a ConfigMap or a Secret. */
+export interface SourceRef {
+  readonly name?: string;
+  readonly optional?: boolean;
+}
+
+export interface ResourceFieldRef {
+  readonly resource: string;
+  readonly containerName?: string;
+  readonly divisor?: string | number;
+}
+
+export interface DownwardRef {
+  readonly fieldRef?: { readonly fieldPath: string };
+  readonly resourceFieldRef?: ResourceFieldRef;
+}
+
 export interface EnvVar {
   readonly name: string;
   readonly value?: string;
-  readonly valueFrom?: {
-    readonly fieldRef?: { readonly fieldPath: string };
-    readonly secretKeyRef?: { readonly name: string; readonly key: string; readonly optional?: boolean };
+  readonly valueFrom?: DownwardRef & {
+    readonly configMapKeyRef?: SourceRef & { readonly key: string };
+    readonly secretKeyRef?: SourceRef & { readonly key: string };
     readonly [source: string]: unknown;
   };
+}
+
+interface EnvFrom {
+  readonly prefix?: string;
+  readonly configMapRef?: SourceRef;
+  readonly secretRef?: SourceRef;
+}
+
+interface FileItem {
+  readonly path: string;
+  readonly mode?: number;
+}
+
+interface KeysAsFiles extends SourceRef {
+  readonly items?: readonly (FileItem & { readonly key: string })[];
+}
+
+export interface Projection {
+  readonly configMap?: KeysAsFiles;
+  readonly secret?: KeysAsFiles;
+  readonly downwardAPI?: { readonly items?: readonly (FileItem & DownwardRef)[] };
+}
+
+type WithMode<Source> = Source & { readonly defaultMode?: number };
+
+export interface Volume {
+  readonly name: string;
+  readonly configMap?: WithMode<KeysAsFiles>;
+  readonly secret?: WithMode<KeysAsFiles & { readonly secretName?: string }>;
+  readonly downwardAPI?: WithMode<Projection['downwardAPI']>;
+  readonly projected?: WithMode<{ readonly sources?: readonly Projection[] }>;
+  readonly persistentVolumeClaim?: { readonly claimName: string; readonly readOnly?: boolean };
+  readonly hostPath?: { readonly path: string; readonly type?: string };
+  readonly emptyDir?: { readonly medium?: string; readonly sizeLimit?: string | number };
+  readonly [source: string]: unknown;
+}
+
+export interface VolumeMount {
+  readonly name: string;
+  readonly mountPath: string;
+  readonly readOnly?: boolean;
+  readonly subPath?: string;
+  readonly subPathExpr?: string;
 }
 
 type Quantities = Readonly<Record<string, string | number>>;
@@ -66,9 +132,10 @@ export interface Container {
   readonly command?: readonly string[];
   readonly args?: readonly string[];
   readonly env?: readonly EnvVar[];
+  readonly envFrom?: readonly EnvFrom[];
   readonly workingDir?: string;
   readonly ports?: readonly object[];
-  readonly volumeMounts?: readonly { readonly name: string; readonly mountPath: string }[];
+  readonly volumeMounts?: readonly VolumeMount[];
   readonly restartPolicy?: string;
   readonly resources?: { readonly limits?: Quantities; readonly requests?: Quantities };
   readonly securityContext?: RunAs;
@@ -78,7 +145,7 @@ export interface Container {
 export interface PodSpec {
   readonly containers: readonly Container[];
   readonly initContainers?: readonly Container[];
-  readonly volumes?: readonly { readonly name: string; readonly [source: string]: unknown }[];
+  readonly volumes?: readonly Volume[];
   readonly affinity?: {
     readonly podAffinity?: { readonly preferredDuringSchedulingIgnoredDuringExecution?: readonly object[] };
   };

@@ -37,7 +37,7 @@ export function toPod(server: GameServer, settings: PodSettings): Draft<Pod> {
   return { apiVersion: PODS.apiVersion, kind: PODS.kind, metadata: toPodMetadata(server), spec };
 }
 
-function toPodMetadata(server: GameServer): DraftMeta {
+export function toPodMetadata(server: GameServer): DraftMeta {
   const { name, namespace } = server.metadata;
   const { labels, annotations, finalizers, ownerReferences } = server.spec.template.metadata ?? {};
   const safe = server.status.eviction?.safe ?? 'Never';

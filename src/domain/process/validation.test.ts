@@ -60,16 +60,10 @@ test.each([
     field: 'spec.template.spec.containers[1].command',
   },
   { rule: 'volumes', pod: { volumes: [{ name: 'v' }] }, field: 'spec.template.spec.volumes' },
-  { rule: 'mounts', game: { volumeMounts: [{ name: 'v' }] }, field: `${GAME}.volumeMounts` },
   { rule: 'init containers', pod: { initContainers: [{ name: 'i' }] }, field: 'spec.template.spec.initContainers' },
   { rule: 'restarts', pod: { restartPolicy: 'Always' }, field: 'spec.template.spec.restartPolicy' },
   { rule: 'hooks', game: { lifecycle: { preStop: {} } }, field: `${GAME}.lifecycle` },
-  { rule: 'envFrom', game: { envFrom: [{}] }, field: `${GAME}.envFrom` },
-  {
-    rule: 'a ConfigMap',
-    game: from({ configMapKeyRef: { name: 'c' } }),
-    field: `${GAME}.env[0].valueFrom.configMapKeyRef`,
-  },
+  { rule: 'envFrom with no source', game: { envFrom: [{}] }, field: `${GAME}.envFrom[0]` },
   {
     rule: 'an unknown field',
     game: from({ fieldRef: { fieldPath: 'constructor' } }),

@@ -1,9 +1,9 @@
 import type { FieldCause } from '../errors.ts';
 import { withVariableNames } from '../gameserver/port-env.ts';
 import type { GameServerSpec, Port } from '../gameserver/schema.ts';
-import { forbidden, invalid, notSupported, required } from '../objects/causes.ts';
-import type { Container, EnvVar } from '../objects/core.ts';
-import { FIELD_PATHS, fieldReaderOf } from './fields.ts';
+import { checkPodInputs } from '../inputs/validation.ts';
+import { forbidden, invalid, required } from '../objects/causes.ts';
+import type { Container } from '../objects/core.ts';
 
 const NO_VOLUMES = "a process has no volumes; remove this, and give the game a path on the machine's own disk";
 
@@ -19,7 +19,6 @@ const POD_REFUSALS = {
 const CONTAINER_REFUSALS = {
   volumeMounts: NO_VOLUMES,
   volumeDevices: NO_VOLUMES,
-  envFrom: 'a process takes its variables one by one; list them in `env`, with `valueFrom.secretKeyRef` for secrets',
   lifecycle: 'a process has no hooks; do that work in `command`, and handle SIGTERM in the game',
 };
 
@@ -41,19 +40,6 @@ const checkNoRestart = ({ restartPolicy }: { readonly restartPolicy?: string }, 
       ]
     : [];
 
-function checkSource({ valueFrom }: EnvVar, path: string): FieldCause[] {
-  const { fieldRef, secretKeyRef: _, ...others } = valueFrom ?? {};
-  const causes = Object.keys(others)
-    .filter((source) => isSet(others[source]))
-    .map((source) =>
-      forbidden(`${path}.${source}`, 'a process cannot read this source; use `value`, `fieldRef` or `secretKeyRef`'),
-    );
-  if (fieldRef && !fieldReaderOf(fieldRef.fieldPath)) {
-    causes.push(notSupported(`${path}.fieldRef.fieldPath`, fieldRef.fieldPath, FIELD_PATHS));
-  }
-  return causes;
-}
-
 const checkContainer = (container: Container, path: string): FieldCause[] => [
   ...(container.command?.[0]
     ? []
@@ -65,7 +51,6 @@ const checkContainer = (container: Container, path: string): FieldCause[] => [
       ]),
   ...checkAbsent(container, CONTAINER_REFUSALS, path),
   ...checkNoRestart(container, path),
-  ...(container.env ?? []).flatMap((variable, index) => checkSource(variable, `${path}.env[${index}].valueFrom`)),
 ];
 
 function portVariablesUsedBy({ command, args, env }: Container): Set<string> {
@@ -113,6 +98,7 @@ export function checkRunsAsProcess(spec: GameServerSpec, path: string): FieldCau
     ...checkAbsent(pod, POD_REFUSALS, podPath),
     ...checkNoRestart(pod, podPath),
     ...pod.containers.flatMap((container, index) => checkContainer(container, `${podPath}.containers[${index}]`)),
+    ...checkPodInputs(pod, podPath),
     ...checkPorts(spec, path),
   ];
 }

@@ -2,8 +2,7 @@ import { KubeClient } from '../../adapters/kubernetes/client.ts';
 import { inClusterOptions } from '../../adapters/kubernetes/in-cluster.ts';
 import { KubernetesStore } from '../../adapters/kubernetes/store.ts';
 import { watchTls } from '../../adapters/pki/watch.ts';
-import { defineKind } from '../../domain/objects/kind.ts';
-import type { KubeObject, StringMap } from '../../domain/objects/meta.ts';
+import { CONFIG_MAPS } from '../../domain/kinds.ts';
 import { FrontProxy } from '../../doors/aggregated-api/front-proxy.ts';
 import { startExtensionsServer } from '../../doors/aggregated-api/server.ts';
 import { createAllocationApi } from '../../doors/allocation-api.ts';
@@ -18,7 +17,6 @@ interface Settings extends DoorSettings {
   readonly admission: Omit<WebhookOptions, 'clock' | 'log'>;
 }
 
-const CONFIG_MAPS = defineKind<KubeObject & { readonly data?: StringMap }>('', 'ConfigMap');
 const AUTHENTICATION = {
   namespace: 'kube-system',
   fields: [{ field: 'metadata.name', operator: '=', value: 'extension-apiserver-authentication' }],
