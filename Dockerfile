@@ -1,5 +1,7 @@
+ARG NODE_VERSION=26.15.1
+
 # The bundles are plain JavaScript, so they are built once, on the builder's own architecture.
-FROM --platform=$BUILDPLATFORM node:26-slim AS bundles
+FROM --platform=$BUILDPLATFORM node:${NODE_VERSION}-slim AS bundles
 WORKDIR /regatta
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
@@ -8,11 +10,12 @@ COPY scripts scripts
 COPY src src
 RUN node scripts/build.mjs
 
-FROM node:26-slim AS layout
+FROM node:${NODE_VERSION}-slim AS layout
 WORKDIR /regatta
-COPY LICENSE scripts/image.mjs ./
+COPY LICENSE package.json ./
+COPY scripts scripts
 COPY --from=bundles /regatta/dist dist
-RUN node image.mjs /rootfs
+RUN node scripts/image.mjs /rootfs --notices
 
 # Node.js, its libraries and the bundles: no shell and no package manager.
 FROM scratch

@@ -1,12 +1,20 @@
 // Bundles each program into dist/. Every output sits directly in that folder, so programs find one another by name.
 import { execFile } from 'node:child_process';
-import { chmod, copyFile, readdir, rm } from 'node:fs/promises';
+import { chmod, copyFile, mkdir, readdir, rm } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { build } from 'esbuild';
+import { bundledPackages, writeNotices } from './notices.mjs';
 
-const common = { bundle: true, platform: 'node', target: 'node20', outdir: 'dist', logLevel: 'warning' };
+const common = {
+  bundle: true,
+  platform: 'node',
+  target: 'node20',
+  outdir: 'dist',
+  logLevel: 'warning',
+  metafile: true,
+};
 
 const sources = (await readdir('src/main', { recursive: true })).map(
   (path) => `src/main/${path.replaceAll('\\', '/')}`,
@@ -34,7 +42,9 @@ const lazyBuiltins = {
 };
 
 await rm('dist', { recursive: true, force: true });
-await Promise.all([
+await mkdir('dist');
+const [, ...bundles] = await Promise.all([
+  declareClient(),
   build({
     ...common,
     entryPoints: programsIn('bin'),
@@ -48,7 +58,7 @@ await Promise.all([
       js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
     },
   }),
-  build({ ...common, entryPoints: ['src/client/client.ts'], format: 'esm' }).then(declareClient),
+  build({ ...common, entryPoints: ['src/client/client.ts'], format: 'esm' }),
   // One sidecar runs for each game server, so each is a single small file that skips the module loader.
   build({
     ...common,
@@ -70,3 +80,4 @@ await Promise.all([
   }),
 ]);
 await chmod('dist/regatta.js', 0o755);
+writeNotices('dist', bundledPackages(bundles.flatMap(({ metafile }) => Object.keys(metafile.inputs))));

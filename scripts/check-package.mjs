@@ -33,6 +33,8 @@ function install(name, source) {
   npm(project, 'install', source, `${SDK}@${devDependencies[SDK]}`);
   const { packages } = JSON.parse(readFileSync(join(project, 'package-lock.json'), 'utf8'));
   assert.deepEqual(Object.keys(packages['node_modules/regatta'].dependencies), ['libsql'], 'dist/ bundles all else');
+  const notices = readFileSync(join(project, 'node_modules/regatta/dist/NOTICES.txt'), 'utf8');
+  assert.match(notices, /^commander [\d.]+ MIT\n[^=]*Permission is hereby granted/m, 'with its licence');
   return project;
 }
 

@@ -17,7 +17,8 @@ const NAMESPACES = [SYSTEM, GAMES, ELSEWHERE];
 // Named for what is in it, so that a node never runs the image of an earlier build.
 const digest = createHash('sha256');
 for (const file of readdirSync('dist')) digest.update(readFileSync(join('dist', file)));
-const TAG = `test-${digest.digest('hex').slice(0, 12)}`;
+const LOADED_TAG = process.env.REGATTA_TEST_IMAGE_TAG;
+const TAG = LOADED_TAG ?? `test-${digest.digest('hex').slice(0, 12)}`;
 export const IMAGE = `localhost/regatta:${TAG}`;
 
 export async function run(program: string, args: string[], input = ''): Promise<string> {
@@ -117,7 +118,7 @@ export function useInstallation() {
     if (!process.env.KUBECONFIG) throw new Error('Set KUBECONFIG to a cluster that these tests may have to themselves');
     const traces = await tracesOfInstallation();
     if (traces.length > 0) throw new Error(`This cluster has an installation already, so it was left alone: ${traces}`);
-    await loadImage();
+    if (!LOADED_TAG) await loadImage();
     for (const namespace of NAMESPACES) await kubectl('create', 'namespace', namespace);
     isOurs = true;
     await kubectl('label', 'namespace', SYSTEM, 'pod-security.kubernetes.io/enforce=restricted');
