@@ -2,6 +2,7 @@
 
 import type * as z from 'zod';
 import { claimSpec } from '../allocation/claim.ts';
+import { checkRegattaAnnotations } from '../annotations/objects.ts';
 import { withAutoscalerDefaults } from '../autoscaler/defaults.ts';
 import { autoscalerSpec, autoscalerStatus } from '../autoscaler/schema.ts';
 import { checkAutoscaler } from '../autoscaler/validation.ts';
@@ -134,7 +135,11 @@ export function withDefaults<T extends KubeObject>(
 export function admit<T extends KubeObject>(kind: Kind<T>, input: unknown, options: AdmissionOptions<T>): Draft<T> {
   const object = withDefaults(kind, input, options);
   if (options.subresource) return object;
-  const causes = [...checkMetadata(kind, object.metadata), ...(rulesOf(kind).check?.(object, options) ?? [])];
+  const causes = [
+    ...checkMetadata(kind, object.metadata),
+    ...(rulesOf(kind).check?.(object, options) ?? []),
+    ...checkRegattaAnnotations(kind, object, options.previous),
+  ];
   if (causes.length > 0) throw toInvalidError(kind, nameOf(object), causes);
   return object;
 }

@@ -1,8 +1,9 @@
 // From an allocation as a client writes it to the request that the control plane takes.
 import * as z from 'zod';
+import { checkAnnotation } from '../annotations/check.ts';
+import { LIMIT_ANNOTATIONS } from '../annotations/declared.ts';
 import type { FieldCause } from '../errors.ts';
 import { parseDurationMs } from '../helpers/duration.ts';
-import { closestName } from '../helpers/suggest.ts';
 import { invalid, required, toInvalidError, tooLong } from '../objects/causes.ts';
 import { conform } from '../objects/conform.ts';
 import type { DraftMeta, Mutable, StringMap } from '../objects/meta.ts';
@@ -45,15 +46,14 @@ function setOption(options: Mutable<Options>, name: string, text: string, field:
     options.idempotencyKey = text;
   } else {
     // A misspelt key would pass as an ordinary annotation, and the retry would take a second server.
-    const meant = closestName(name, OPTIONS);
-    return meant === undefined ? undefined : invalid(field, name, `unknown annotation; did you mean "${meant}"?`);
+    return checkAnnotation(name, text, 'allocation', field);
   }
 }
 
 function readOptions(options: Mutable<Options>, annotations: StringMap | undefined, path: string): FieldCause[] {
   if (!annotations) return [];
   return Object.entries(annotations).flatMap(([name, text]) =>
-    name.startsWith('regatta') ? (setOption(options, name, text, `${path}[${name}]`) ?? []) : [],
+    name.startsWith('reg') ? (setOption(options, name, text, `${path}[${name}]`) ?? []) : [],
   );
 }
 
@@ -64,6 +64,13 @@ function withoutOptions(marks: NonNullable<AllocationSpec['metadata']>): Allocat
     ...marks,
     annotations: Object.fromEntries(Object.entries(annotations).filter(([name]) => !OPTIONS.includes(name))),
   };
+}
+
+/** A match's limits mean the same in the allocation's own annotations as in those that it gives to the server. */
+function withOwnLimits(marks: AllocationRequest['metadata'], own: StringMap): AllocationRequest['metadata'] {
+  const limits = Object.entries(own).filter(([name]) => LIMIT_ANNOTATIONS.includes(name));
+  if (limits.length === 0) return marks;
+  return { ...marks, annotations: { ...Object.fromEntries(limits), ...marks?.annotations } };
 }
 
 /** Labels may be written inline, under `labelSelector`, or both. All of them must hold. */
@@ -89,6 +96,7 @@ function toRequest(spec: AllocationSpec, namespace: string, own: DraftMeta = {})
   };
   if (spec.priorities) request.priorities = spec.priorities;
   if (spec.metadata) request.metadata = withoutOptions(spec.metadata);
+  if (own.annotations) request.metadata = withOwnLimits(request.metadata, own.annotations);
   if (spec.counters) request.counters = spec.counters;
   if (spec.lists) request.lists = spec.lists;
   if (multiClusterSetting?.enabled) request.policySelector = multiClusterSetting.policySelector ?? {};

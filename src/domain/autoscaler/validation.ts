@@ -1,13 +1,11 @@
 import { CronPattern } from 'croner';
 import { type FieldCause, messageOf } from '../errors.ts';
-import { parseDurationMs } from '../helpers/duration.ts';
-import { entryOf } from '../helpers/maps.ts';
+import { durationFault } from '../helpers/duration.ts';
 import { duplicate, invalid, invalidUnquoted, required } from '../objects/causes.ts';
 import { checkCaBundle } from '../objects/certificates.ts';
 import { checkShare, type IntOrPercent } from '../objects/int-or-percent.ts';
 import type { Draft } from '../objects/meta.ts';
 import { checkText } from '../objects/names.ts';
-import { SCALE_TO_ZERO_ANNOTATION } from '../objects/well-known.ts';
 import type { Endpoint, FleetAutoscaler, Policy, Schedule } from './schema.ts';
 
 /** Whether a schedule's end has passed and is newly written. One that passed while stored must not block other edits. */
@@ -64,9 +62,6 @@ function cronFault(pattern: string): string | undefined {
     return `must be five cron fields, or a name such as @daily (${messageOf(error)})`;
   }
 }
-
-const durationFault = (text: string): string | undefined =>
-  (parseDurationMs(text) ?? 0) > 0 ? undefined : 'must be a positive duration, such as 10m or 2h45m';
 
 function* checkSchedule(schedule: Schedule, path: string, isNewlyPast: IsNewlyPast): Iterable<FieldCause> {
   const { timezone, startCron, duration } = schedule.activePeriod ?? {};
@@ -126,15 +121,10 @@ const endsMsOf = (policy: Policy): number[] =>
   [policy, ...(policy.chain ?? [])].map(({ schedule }) => Date.parse(schedule?.between?.end ?? ''));
 
 export function* checkAutoscaler(
-  { metadata, spec }: Draft<FleetAutoscaler>,
+  { spec }: Draft<FleetAutoscaler>,
   previous: Draft<FleetAutoscaler> | undefined,
   nowMs: number,
 ): Iterable<FieldCause> {
   const storedEndsMs = new Set(previous && endsMsOf(previous.spec.policy));
   yield* checkPolicy(spec.policy, 'spec.policy', (endMs) => endMs < nowMs && !storedEndsMs.has(endMs));
-
-  const idleTime = entryOf(metadata.annotations, SCALE_TO_ZERO_ANNOTATION);
-  if (idleTime !== undefined) {
-    yield* checkText(idleTime, `metadata.annotations[${SCALE_TO_ZERO_ANNOTATION}]`, durationFault);
-  }
 }

@@ -1,12 +1,10 @@
 import type { FieldCause } from '../errors.ts';
 import { withSpecDefaults } from '../gameserver/defaults.ts';
 import { checkGameServerSpec, type SpecRules } from '../gameserver/validation.ts';
-import { entryOf } from '../helpers/maps.ts';
-import { invalid, invalidUnquoted, notSupported } from '../objects/causes.ts';
+import { invalidUnquoted, notSupported } from '../objects/causes.ts';
 import { checkShare } from '../objects/int-or-percent.ts';
 import type { Draft } from '../objects/meta.ts';
 import { checkMarks } from '../objects/names.ts';
-import { SURGE_ANNOTATION } from '../objects/well-known.ts';
 import { type Fleet, type GameServerSet, type ServerTemplate, strategyType } from './schema.ts';
 import { isSameTemplate } from './template.ts';
 
@@ -25,18 +23,13 @@ const checkTemplate = ({ metadata, spec }: ServerTemplate, rules: SpecRules): Fi
 
 /** A template that was admitted before is not judged again, so a Fleet can be scaled whatever changed around it. */
 export function* checkFleet(
-  { metadata, spec }: Draft<Fleet>,
+  { spec }: Draft<Fleet>,
   previous: Draft<Fleet> | undefined,
   rules: SpecRules,
 ): Iterable<FieldCause> {
   yield* checkStrategy(spec.strategy);
   if (!previous || !isSameTemplate(spec.template, previous.spec.template)) yield* checkTemplate(spec.template, rules);
   yield* checkMarks(spec.allocationOverflow, 'spec.allocationOverflow');
-
-  const surge = entryOf(metadata.annotations, SURGE_ANNOTATION);
-  if (surge !== undefined && surge !== 'true' && surge !== 'false') {
-    yield invalid(`metadata.annotations[${SURGE_ANNOTATION}]`, surge, 'must be "true" or "false"');
-  }
 }
 
 export function* checkSet(

@@ -27,3 +27,16 @@ export function parseDurationMs(text: string): number | undefined {
   if (length === 0 || length < terms.length || totalMs > LONGEST_MS) return undefined;
   return text.startsWith('-') ? -totalMs : totalMs;
 }
+
+/** What someone who wrote `90`, `5 min` or `2d` most likely meant. */
+function likelyDurationOf(text: string): string | undefined {
+  const [, amount, unit = 's'] = /^\s*(\d+(?:\.\d+)?)\s*(?:(ms|[smhd])[a-z]*)?\s*$/.exec(text.toLowerCase()) ?? [];
+  if (!Number(amount)) return undefined;
+  return unit === 'd' ? `${Number(amount) * 24}h` : `${amount}${unit}`;
+}
+
+export function durationFault(text: string): string | undefined {
+  if ((parseDurationMs(text) ?? 0) > 0) return undefined;
+  const likely = likelyDurationOf(text);
+  return `must be a positive duration, such as 10m or 2h45m${likely && likely !== text ? `; did you mean "${likely}"?` : ''}`;
+}

@@ -13,6 +13,16 @@ export const SURGE_ANNOTATION = 'regatta.dev/surge-when-allocated';
 export const SCALE_TO_ZERO_ANNOTATION = 'regatta.dev/scale-to-zero-after';
 export const IDEMPOTENCY_KEY_ANNOTATION = 'regatta.dev/idempotency-key';
 export const WAIT_ANNOTATION = 'regatta.dev/wait';
+export const LATENCIES_ANNOTATION = 'regatta.dev/latencies';
+export const MAX_LATENCY_ANNOTATION = 'regatta.dev/max-latency';
+export const WITHOUT_SDK_ANNOTATION = 'regatta.dev/without-sdk';
+export const QUERY_ANNOTATION = 'regatta.dev/query';
+export const RESTART_ANNOTATION = 'regatta.dev/restart';
+export const PLAYERS_ANNOTATION = 'regatta.dev/players';
+export const NO_SHOW_ANNOTATION = 'regatta.dev/no-show';
+export const IDLE_ANNOTATION = 'regatta.dev/idle';
+export const MAX_DURATION_ANNOTATION = 'regatta.dev/max-duration';
+export const NOTIFY_ANNOTATION = 'regatta.dev/notify';
 /** Why a GameServer is Unhealthy or in Error, in one sentence. Whoever writes that state writes this too. */
 export const FAILURE_ANNOTATION = 'regatta.dev/failure';
 /** On a GameServer while its node is not Ready or is gone, saying which. No allocation goes to such a server. */
@@ -21,6 +31,9 @@ export const NODE_LOST_ANNOTATION = 'regatta.dev/node-lost';
 export const BUILD_ANNOTATION = 'regatta.dev/build';
 /** The idempotency keys, hashed, of the allocations that a GameServer has served. */
 export const RECEIPTS_ANNOTATION = 'regatta.dev/receipts';
+
+/** The counter that holds the players whom a game's query reports. Allocations raise other counters. */
+export const OBSERVED_PLAYERS_COUNTER = 'observed-players';
 
 export const FINALIZER = 'agones.dev/controller';
 export const LEGACY_FINALIZER = 'agones.dev';
