@@ -15,7 +15,7 @@ import type { Sidecar, User } from './credentials.ts';
 import { serveDelete, serveDeleteCollection } from './deletes.ts';
 import { DISCOVERY } from './discovery.ts';
 import { Lists } from './lists.ts';
-import { type Admit, Objects } from './objects.ts';
+import { type Admit, Objects, type WarningsOf } from './objects.ts';
 import { OPENAPI } from './openapi.ts';
 import { servePods } from './pods.ts';
 import { sendJson } from './reply.ts';
@@ -25,6 +25,7 @@ import { Watches } from './watches.ts';
 export interface ApiOptions {
   readonly store: Store;
   readonly admit: Admit;
+  readonly warningsOf?: WarningsOf;
   readonly allocationApi: AllocationApi;
   readonly gameLogs?: GameLogs;
   /** More paths, such as `/metrics`, that only admins may use, with any method. */
@@ -50,10 +51,10 @@ export class Api {
   readonly #openRequests = new Map<string, number>();
 
   constructor(options: ApiOptions, authenticate: (request: IncomingMessage) => User) {
-    const { store, admit, clock, log } = options;
+    const { store, clock, log } = options;
     this.#options = options;
     this.#authenticate = authenticate;
-    this.#objects = new Objects(store, admit, clock);
+    this.#objects = new Objects(options);
     this.#lists = new Lists(store, clock);
     this.#watches = new Watches(store, clock, log);
   }

@@ -5,6 +5,7 @@ import { type Kind, resourceNameOf } from '../domain/objects/kind.ts';
 import { type Draft, type KubeObject, keyOf, withMetadata } from '../domain/objects/meta.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Store } from '../ports/store.ts';
+import { toWarningHeaders } from '../wire/warning.ts';
 import { authorizeChange, getVisible } from './access.ts';
 import { readContent, readPatch } from './content.ts';
 import { isDryRun } from './params.ts';
@@ -19,6 +20,9 @@ export type Admit = (
   object: unknown,
   context: { readonly previous?: KubeObject; readonly subresource?: 'status' },
 ) => Draft<KubeObject>;
+
+/** What an admitted object, as its author wrote it, says in vain. */
+export type WarningsOf = (kind: Kind, written: object, previous?: KubeObject) => Iterable<string>;
 
 /** How often a write that loses a race is tried. */
 export const MAX_ATTEMPTS = 20;
@@ -78,14 +82,16 @@ const shown = ({ kind, subresource }: Call, object: KubeObject): KubeObject =>
 export class Objects {
   readonly #store: Store;
   readonly #admit: Admit;
+  readonly #warningsOf: WarningsOf | undefined;
   readonly #clock: Clock;
   /** The last change in line for each object. Taking turns spares clients from conflicting with one another. */
   readonly #lastChanges = new Map<string, Promise<unknown>>();
 
-  constructor(store: Store, admit: Admit, clock: Clock) {
-    this.#store = store;
-    this.#admit = admit;
-    this.#clock = clock;
+  constructor(setup: { store: Store; admit: Admit; warningsOf?: WarningsOf; clock: Clock }) {
+    this.#store = setup.store;
+    this.#admit = setup.admit;
+    this.#warningsOf = setup.warningsOf;
+    this.#clock = setup.clock;
   }
 
   get(call: Call): Promise<void> {
@@ -97,7 +103,9 @@ export class Objects {
       const dryRun = isDryRun(call.params.getAll('dryRun'));
       const draft = toDraft(await readContent(call), call);
       await authorizeChange(this.#store, call, draft);
-      return this.#store.create(call.kind, this.#admit(call.kind, draft, {}), { dryRun });
+      const admitted = this.#admit(call.kind, draft, {});
+      this.#warn(call, draft);
+      return this.#store.create(call.kind, admitted, { dryRun });
     });
   }
 
@@ -118,6 +126,12 @@ export class Objects {
   async #answer(call: Call, code: number, act: () => Promise<KubeObject>): Promise<void> {
     const view = viewOf(call, this.#clock);
     sendJson(call.response, code, view.toSingle(shown(call, await act())));
+  }
+
+  #warn({ kind, user, subresource, response }: Call, written: object, previous?: KubeObject): void {
+    if (user.is !== 'admin' || subresource) return;
+    const warnings = [...(this.#warningsOf?.(kind, written, previous) ?? [])];
+    if (warnings.length > 0) response.setHeader('warning', toWarningHeaders(warnings));
   }
 
   async #changeInTurn(call: Call, edit: (current: KubeObject) => Draft<KubeObject>): Promise<KubeObject> {
@@ -151,6 +165,7 @@ export class Objects {
           : withMetadata(edited, { uid, resourceVersion });
       await authorizeChange(this.#store, call, next, previous);
       const admitted = this.#admit(kind, next, { previous, subresource });
+      this.#warn(call, next, previous);
       const { name, creationTimestamp } = previous.metadata;
       const metadata = { ...admitted.metadata, name, creationTimestamp, uid, resourceVersion };
       try {

@@ -1,9 +1,9 @@
 import type { PortRanges } from '../domain/gameserver/ports.ts';
 import { checkEach, readManifests, titleOf } from '../manage/manifests.ts';
-import { checkOffline } from '../manage/validate.ts';
+import { checkOffline, warningsOf } from '../manage/validate.ts';
 import { Failure } from '../terminal/failure.ts';
 import { type RuntimeName, toPortRanges } from '../terminal/options.ts';
-import { type DataFormat, plain, print, toData } from '../terminal/output.ts';
+import { type DataFormat, plain, print, toData, warn } from '../terminal/output.ts';
 
 interface ValidateOptions {
   readonly filename?: readonly string[];
@@ -18,7 +18,12 @@ export async function validate(named: readonly string[], options: ValidateOption
   const installation = { runtime: options.runtime, portRanges: options.portRange && toPortRanges(options.portRange) };
   const manifests = await readManifests(paths, { namespace: 'default' });
   const items: object[] = [];
-  await checkEach(manifests, (manifest) => items.push(checkOffline(manifest, installation)));
+  await checkEach(manifests, (manifest) => {
+    items.push(checkOffline(manifest, installation));
+    for (const text of warningsOf(installation)?.(manifest.kind, manifest.object, 'unknown') ?? []) {
+      warn(`${manifest.placeOf(text.split(':', 1)[0])}: ${titleOf(manifest)}: ${text}`);
+    }
+  });
   if (options.output) return print(await toData({ apiVersion: 'v1', kind: 'List', items }, options.output));
   for (const manifest of manifests) print(plain(`${titleOf(manifest)} is valid`));
 }

@@ -15,12 +15,16 @@ import { makeRoom } from './room.ts';
 export const DATABASE = 'regatta.db';
 const SETTINGS = 'settings.json';
 
+/** Flags of `regatta up`, as parsed, by their names in camel case. */
+export type Flags = Readonly<Record<string, unknown>>;
+
 /** What one start must remember for the next. */
 export interface Settings {
   readonly runtime: string;
   readonly apiUrl: string;
   readonly apiPort: number;
   readonly allocatorPort: number;
+  readonly flags?: Flags;
 }
 
 /** Makes the folder's list of files outlast a power cut. */
@@ -149,7 +153,7 @@ export class DataFolder {
     try {
       return text === undefined ? undefined : JSON.parse(text);
     } catch {
-      throw new Failure('failed', `${this.pathOf(SETTINGS)} is damaged. Delete it, and start with the same --runtime`);
+      throw new Failure('failed', `${this.pathOf(SETTINGS)} is damaged. Delete it, and start with all your flags`);
     }
   }
 

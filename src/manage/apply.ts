@@ -18,13 +18,16 @@ interface Manner {
   readonly dryRun?: boolean;
   /** Leave an object alone if its manifest is the one last applied, whatever was done to it since. */
   readonly onlyChanged?: boolean;
+  /** The real write follows, and will give the same warnings. */
+  readonly isQuiet?: boolean;
 }
 
 async function applyObject({ client, store }: Api, { kind, object }: Manifest, manner: Manner): Promise<string> {
   const { namespace, name } = object.metadata;
   // Without it, Kubernetes drops the fields that it does not know.
   const query = { fieldValidation: 'Strict', dryRun: manner.dryRun ? 'All' : undefined };
-  const call = { query, onWarning: manner.dryRun ? undefined : warn };
+  const onWarning = (text: string) => warn(`${fullNameOf(kind, name ?? object.metadata.generateName ?? '')}: ${text}`);
+  const call = { query, onWarning: manner.isQuiet ? undefined : onWarning };
   const wanted = withLastApplied(object);
   const live = name ? await store.get(kind, { namespace, name }).catch(ignoring('NotFound')) : undefined;
   if (!name || !live) {
@@ -88,7 +91,7 @@ export async function applyManifests(api: Api, given: readonly Manifest[], manne
     for (const outcome of await rehearse(api, manifests, manner)) print(plain(`${outcome} (dry run)`));
     return;
   }
-  if (manifests.length > 1) await rehearse(api, manifests, manner);
+  if (manifests.length > 1) await rehearse(api, manifests, { ...manner, isQuiet: true });
   for (const manifest of manifests) {
     try {
       print(

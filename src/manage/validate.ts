@@ -4,6 +4,7 @@ import type { PortRanges } from '../domain/gameserver/ports.ts';
 import { ALLOCATIONS } from '../domain/kinds.ts';
 import { valueAt } from '../domain/objects/selector.ts';
 import { checkRunsAsProcess } from '../domain/process/validation.ts';
+import { warnOfProcess } from '../domain/process/warnings.ts';
 import { systemClock } from '../ports/clock.ts';
 import type { RuntimeName } from '../terminal/options.ts';
 import type { Manifest } from './manifests.ts';
@@ -16,6 +17,9 @@ export interface Installation {
 }
 
 export const extraChecksOf = ({ runtime }: Installation) => (runtime === 'process' ? checkRunsAsProcess : undefined);
+
+/** What the runtime takes from a manifest, and does nothing with. */
+export const warningsOf = ({ runtime }: Installation) => (runtime === 'process' ? warnOfProcess : undefined);
 
 function rangesNamedIn(object: unknown): Record<string, true> {
   const ports = valueAt(object, 'spec.ports') ?? valueAt(object, 'spec.template.spec.ports');

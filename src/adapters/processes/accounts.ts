@@ -28,12 +28,10 @@ export async function findAccount(user: string): Promise<Account> {
   );
 }
 
-/** Rejects if games cannot be kept apart from Regatta by running them as this user. */
-export async function checkGameUser(user: string): Promise<void> {
+/** The user that games must be changed to: none for root, which Regatta is itself. Rejects if it cannot be done. */
+export async function checkGameUser(user: string): Promise<string | undefined> {
   if (process.getuid?.() !== 0) {
     throw new RegattaError('Forbidden', 'Only root can start games as another user. Run as root, or drop --game-user.');
   }
-  if ((await findAccount(user)).uid === 0) {
-    throw new RegattaError('Invalid', '--game-user is root, who can read the data folder. Name another user.');
-  }
+  return (await findAccount(user)).uid === 0 ? undefined : user;
 }

@@ -19,7 +19,13 @@ const header = opening.extend({
   createdAt: z.iso.datetime(),
   version: z.int(),
   objectCount: z.int(),
-  settings: z.object({ runtime: z.string(), apiUrl: z.string(), apiPort: z.int(), allocatorPort: z.int() }),
+  settings: z.object({
+    runtime: z.string(),
+    apiUrl: z.string(),
+    apiPort: z.int(),
+    allocatorPort: z.int(),
+    flags: z.record(z.string(), z.unknown()).optional(),
+  }),
   /** The pattern keeps a restore inside the data folder. */
   files: z.record(z.string().regex(/^tls(\/[a-z0-9-]+)+\.(crt|key)$/), z.string()),
 });

@@ -90,6 +90,7 @@ export async function restore(file: string, options: { readonly dataDir?: string
     await replaceContents(database, { version: header.version, objects }, clock.nowMs());
     await restoreCredentials(folder, header);
     await folder.writeSettings(settings ?? header.settings);
+    if (!settings) print('The flags are those of the backup. On another machine, start with its own --address.');
   } finally {
     await database?.journal.close();
   }

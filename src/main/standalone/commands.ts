@@ -39,7 +39,11 @@ const up = () =>
           .choices(['debug', 'info', 'warn', 'error'])
           .default('info'),
       )
-      .action(async (options) => (await import('./up.ts')).up(options)),
+      .option('--reset-flags', 'forget the flags of earlier starts, which the data folder otherwise keeps')
+      .action(async (options, command) => {
+        const given = Object.entries(options).filter(([name]) => command.getOptionValueSource(name) === 'cli');
+        await (await import('./up.ts')).up(options, Object.fromEntries(given));
+      }),
     [
       'up -f fleet.yaml',
       'up --runtime simulated -f fleet.yaml',

@@ -1,10 +1,12 @@
 // All that `regatta up` can refuse, it refuses here, before it changes anything.
 import { checkGameUser } from '../../adapters/processes/accounts.ts';
 import { checkPlatform } from '../../adapters/processes/process-table.ts';
-import type { DataFolder } from '../../data-folder/folder.ts';
+import type { DataFolder, Settings } from '../../data-folder/folder.ts';
 import { ignoring } from '../../domain/errors.ts';
+import { bestAddressOf, isLoopback } from '../../domain/gameserver/addresses.ts';
 import { checkPortRanges, type PortRanges } from '../../domain/gameserver/ports.ts';
-import { ALLOCATIONS, NAMESPACES } from '../../domain/kinds.ts';
+import { ALLOCATIONS, NAMESPACES, NODES } from '../../domain/kinds.ts';
+import type { Node } from '../../domain/objects/core.ts';
 import { checkEach, type Manifest, readManifests } from '../../manage/manifests.ts';
 import { checkOffline } from '../../manage/validate.ts';
 import { systemClock as clock } from '../../ports/clock.ts';
@@ -27,9 +29,11 @@ export interface UpOptions {
   readonly metricsPort?: number;
   readonly tlsName?: readonly string[];
   readonly logLevel: string;
+  readonly resetFlags?: boolean;
 }
 
-export async function checkFlags(options: UpOptions, portRanges: PortRanges): Promise<void> {
+/** Returns the options with `--game-user root` as no user, since games are then left as Regatta's own. */
+export async function checkFlags(options: UpOptions, portRanges: PortRanges): Promise<UpOptions> {
   const { runtime, address, gameUser, apiPort, allocatorPort, metricsPort } = options;
   const refusal = (problem: string) => new Failure('badInput', problem);
   checkPortRanges(portRanges);
@@ -39,7 +43,12 @@ export async function checkFlags(options: UpOptions, portRanges: PortRanges): Pr
   if (isWildcard(address)) throw refusal(`players cannot connect to --address ${address}; did you mean --listen?`);
   if (gameUser && runtime !== 'process') throw refusal('--game-user needs --runtime process');
   if (runtime === 'process') checkPlatform();
-  if (gameUser) await checkGameUser(gameUser);
+  const wouldRunAsRoot = runtime === 'process' && process.getuid?.() === 0 && !gameUser;
+  if (wouldRunAsRoot && !isLoopback(address)) {
+    const remedy = 'Name an account for them with --game-user, or pass --game-user root';
+    throw refusal(`games that players reach at ${address} would run as root. ${remedy}`);
+  }
+  return { ...options, gameUser: gameUser && (await checkGameUser(gameUser)) };
 }
 
 export async function readChecked({ filename = [], runtime }: UpOptions, portRanges: PortRanges): Promise<Manifest[]> {
@@ -65,15 +74,29 @@ function checkNamespaces(manifests: readonly Manifest[], store: Store | undefine
   });
 }
 
-/** Locks the folder and settles the ports. */
-export async function claim(folder: DataFolder, options: UpOptions, manifests: readonly Manifest[], log: Log) {
-  const { runtime, listen, apiPort, allocatorPort, metricsPort } = options;
+/** What the last start left for this one. Where that has no flags, the address is the one that players were given. */
+export async function readLastSettings(
+  folder: DataFolder,
+  { runtime }: Partial<UpOptions>,
+): Promise<Settings | undefined> {
   await folder.checkUsable();
   const last = await folder.readSettings();
-  if (last && last.runtime !== runtime) {
+  if (last && runtime && last.runtime !== runtime) {
     const remedy = `Pass --runtime ${last.runtime}, or use another --data-dir`;
     throw new Failure('failed', `the data folder ${folder.path} was made for the ${last.runtime} runtime. ${remedy}`);
   }
+  if (!last || last.flags) return last;
+  const { contents, journal } = await folder.openJournal();
+  await journal.close();
+  const node = contents.objects.find(({ kind }) => kind === NODES.kind);
+  const address = node && bestAddressOf(node as Node);
+  return { ...last, flags: address ? { address } : {} };
+}
+
+/** Locks the folder and settles the ports. */
+export async function claim(folder: DataFolder, options: UpOptions, manifests: readonly Manifest[], log: Log) {
+  const { listen, apiPort, allocatorPort, metricsPort } = options;
+  const last = await folder.readSettings();
   // The lock is tried first: a second start finds its ports taken too, but that is not its mistake.
   const existing = folder.hasDatabase() ? await folder.openStore(clock, log) : undefined;
   try {

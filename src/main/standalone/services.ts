@@ -10,7 +10,7 @@ import { BACKUP_PATH, backupPage } from '../../data-folder/backups/backup.ts';
 import { CREDENTIALS_PATH, credentialsPage } from '../../data-folder/credentials/commands.ts';
 import { Keyring } from '../../data-folder/credentials/keyring.ts';
 import { DOWN_PATH, downPage } from '../../data-folder/down.ts';
-import type { DataFolder } from '../../data-folder/folder.ts';
+import type { DataFolder, Flags } from '../../data-folder/folder.ts';
 import { withGate } from '../../data-folder/gated-store.ts';
 import { makeRoom } from '../../data-folder/room.ts';
 import { admit } from '../../domain/admission/admit.ts';
@@ -18,7 +18,7 @@ import { RegattaError } from '../../domain/errors.ts';
 import type { PortRanges } from '../../domain/gameserver/ports.ts';
 import { createAllocationApi } from '../../doors/allocation-api.ts';
 import { startAllocatorService } from '../../doors/allocator-service/service.ts';
-import { extraChecksOf } from '../../manage/validate.ts';
+import { extraChecksOf, warningsOf } from '../../manage/validate.ts';
 import type { Allocator } from '../../ports/allocator.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
@@ -29,6 +29,8 @@ import { startOperations } from './operations.ts';
 import type { UpOptions } from './preflight.ts';
 
 export interface Setup extends UpOptions {
+  /** For the next start to keep. */
+  readonly flags: Flags;
   readonly folder: DataFolder;
   readonly store: EmbeddedStore;
   readonly portRanges: PortRanges;
@@ -71,6 +73,7 @@ export async function startServices(setup: Setup) {
     store,
     admit: (kind, object, options) =>
       admit(kind, object, { ...options, nowMs: clock.nowMs(), portRanges, extraChecks }),
+    warningsOf: warningsOf(setup),
     allocationApi: createAllocationApi({ ...door, clock, log }),
     gameLogs: isProcess ? new ProcessLogs(folder.path) : undefined,
     adminPages: {
@@ -115,7 +118,13 @@ export async function startServices(setup: Setup) {
   });
   const service = await startAllocatorService({ ...door, host, port: setup.allocatorPort, tls: allocatorTls, log });
 
-  await folder.writeSettings({ runtime: setup.runtime, apiUrl, apiPort: api.port, allocatorPort: service.port });
+  await folder.writeSettings({
+    runtime: setup.runtime,
+    apiUrl,
+    apiPort: api.port,
+    allocatorPort: service.port,
+    flags: setup.flags,
+  });
   keyring.onChange(() => api.setTls(keyring.apiTls));
   await keyring.keepRenewing(log, signal);
 

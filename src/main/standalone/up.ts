@@ -17,7 +17,8 @@ import { toFailure } from '../../terminal/failure.ts';
 import { dataDirOf, toPortRanges } from '../../terminal/options.ts';
 import { print, warn } from '../../terminal/output.ts';
 import { tuneV8 } from '../tuning.ts';
-import { checkFlags, claim, readChecked, type UpOptions } from './preflight.ts';
+import { flagsInForce, toFlagText } from './flags.ts';
+import { checkFlags, claim, readChecked, readLastSettings, type UpOptions } from './preflight.ts';
 import { startServices } from './services.ts';
 
 const APPLY_RETRY_MS = 1000;
@@ -68,14 +69,16 @@ async function sayStopped(store: Store, { runtime }: UpOptions): Promise<void> {
   print(`Regatta has stopped, with ${left}. "regatta up" takes them back, and "regatta down" ends them.`);
 }
 
-export async function up(options: UpOptions): Promise<void> {
+/** `parsed` has the defaults too, and `given` only what was typed. */
+export async function up(parsed: UpOptions, given: Partial<UpOptions>): Promise<void> {
   tuneV8(80);
+  const folder = new DataFolder(dataDirOf(parsed));
+  const flags = flagsInForce(given, await readLastSettings(folder, given));
+  const portRanges = toPortRanges(flags.portRange);
+  const options = await checkFlags({ ...parsed, ...flags }, portRanges);
   const { runtime, address, listen } = options;
-  const portRanges = toPortRanges(options.portRange);
-  await checkFlags(options, portRanges);
   const manifests = await readChecked(options, portRanges);
 
-  const folder = new DataFolder(dataDirOf(options));
   const log = createLog('regatta', options.logLevel);
   let stop: (cause: 'signal' | 'down') => void = () => {};
   const stopping = new Promise<'signal' | 'down'>((resolve) => {
@@ -87,7 +90,17 @@ export async function up(options: UpOptions): Promise<void> {
   const { store, ports } = await claim(folder, options, manifests, log);
   try {
     const onDown = () => stop('down');
-    const services = await startServices({ ...options, ...ports, portRanges, folder, store, clock, log, onDown });
+    const services = await startServices({
+      ...options,
+      ...ports,
+      flags,
+      portRanges,
+      folder,
+      store,
+      clock,
+      log,
+      onDown,
+    });
     const running = new AbortController();
     try {
       const chore = { folder, store, log, signal: running.signal };
@@ -102,6 +115,7 @@ export async function up(options: UpOptions): Promise<void> {
         `  Allocator:    ${services.allocatorUrl}`,
         ...(services.metricsUrl ? [`  Metrics:      ${services.metricsUrl}`] : []),
         `  Data folder:  ${folder.path}`,
+        ...(Object.keys(flags).length > 0 ? [`  Flags:        ${toFlagText(flags)}`] : []),
       ];
       await Promise.race([stopping, services.lead(() => print(lines.join('\n')))]);
     } finally {
