@@ -2,7 +2,9 @@ import { once, setMaxListeners } from 'node:events';
 import { createAdvisers } from '../adapters/autoscaling/advisers.ts';
 import { distFile } from '../adapters/dist.ts';
 import { RemotePool } from '../adapters/remotes/pool.ts';
+import { expiryTimeOn } from '../allocator/keys/expiry-time.ts';
 import { sweepClaims } from '../allocator/keys/sweep.ts';
+import type { RemoteTimeouts } from '../allocator/multicluster/forward.ts';
 import { startAllocation } from '../allocator/start.ts';
 import { startControllers } from '../controllers/start.ts';
 import type { PortRanges } from '../domain/gameserver/ports.ts';
@@ -26,8 +28,13 @@ export interface ControlPlaneSetup {
   readonly log: Log;
   readonly portRanges: PortRanges;
   readonly signal: AbortSignal;
-  /** No other process can be running a control plane on this store. */
-  readonly isOnlyWriter: boolean;
+  /** Other control planes may allocate from this store at the same time. */
+  readonly isReplicated?: boolean;
+  /** The store is reached over a network, where a watch can die without a sign. */
+  readonly isStoreRemote?: boolean;
+  /** How far the wall clock may have jumped forward since the stored idempotency keys were given their expiry. */
+  readonly clockJumpMs?: number;
+  readonly remoteTimeouts?: Partial<RemoteTimeouts>;
   readonly metrics?: Metrics;
   /** Given where a game's output ends with its workload, so that the last lines of a failed one are stored. */
   readonly lastOutput?: LastOutput;
@@ -60,11 +67,11 @@ const trimNode = ({ apiVersion, kind, metadata, spec, status }: Node): Node => (
 
 /** One cache of each kind, shared by allocation and the controllers. Resolves once all are synced. */
 export async function startControlPlane(setup: ControlPlaneSetup): Promise<ControlPlane> {
-  const { store, runtime, clock, log, portRanges, signal, isOnlyWriter, metrics, random = Math.random } = setup;
+  const { store, runtime, clock, log, portRanges, signal, metrics, random = Math.random } = setup;
   setMaxListeners(0, signal);
   const source = { store, clock, log, random };
   const caches = {
-    servers: new Cache(GAME_SERVERS, { ...source, distrustsSilence: !isOnlyWriter, trim: setup.compact }),
+    servers: new Cache(GAME_SERVERS, { ...source, distrustsSilence: setup.isStoreRemote, trim: setup.compact }),
     sets: new Cache(SETS, source),
     fleets: new Cache(FLEETS, source),
     autoscalers: new Cache(AUTOSCALERS, source),
@@ -77,7 +84,10 @@ export async function startControlPlane(setup: ControlPlaneSetup): Promise<Contr
   const shared = { ...caches, events, store, lastOutput: setup.lastOutput, clock, log, random };
   const pool = new RemotePool({ clock, log, signal });
   const remotes = metrics?.remotes(pool) ?? pool;
-  const { allocator, demand, loads } = startAllocation({ ...shared, remotes, isOnlyWriter });
+  const { isReplicated, remoteTimeouts } = setup;
+  const expiryTimeMs = expiryTimeOn(clock, setup.clockJumpMs);
+  const allocation = { ...shared, remotes, remoteTimeouts, isReplicated, expiryTimeMs };
+  const { allocator, demand, loads } = startAllocation(allocation);
   const advisers = createAdvisers({ workerFile: distFile('wasm-worker.js'), clock });
 
   let controllers: ReturnType<typeof startControllers> | undefined;
@@ -87,7 +97,7 @@ export async function startControlPlane(setup: ControlPlaneSetup): Promise<Contr
       setMaxListeners(0, leading);
       const context = { ...shared, demand, advisers, loads, runtime, portRanges, signal: leading };
       controllers = startControllers({ ...context, ...metrics?.leader(context) });
-      void sweepClaims({ ...source, signal: leading });
+      void sweepClaims({ ...source, expiryTimeMs, signal: leading });
       await controllers.started;
       onCaughtUp?.();
       if (!leading.aborted) await once(leading, 'abort');

@@ -35,7 +35,7 @@ async function aStandby(store, clock) {
   onTestFinished(() => running.abort());
   const runtime = new SimulatedRuntime({ store, clock, address: '127.0.0.1' });
   const portRanges = { default: { min: 7000, max: 8000 } };
-  const setup = { store, runtime, clock, log: testLog, portRanges, isOnlyWriter: false, signal: running.signal };
+  const setup = { store, runtime, clock, log: testLog, portRanges, isReplicated: true, signal: running.signal };
   return { metrics, plane: await startControlPlane({ ...setup, metrics }) };
 }
 

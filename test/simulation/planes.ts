@@ -94,7 +94,8 @@ export class Planes {
       runtime: wrapRuntime?.(runtime) ?? runtime,
       portRanges,
       signal: actor.signal,
-      isOnlyWriter: isMachine,
+      isReplicated: !isMachine,
+      isStoreRemote: !isMachine,
     });
     Object.assign(plane, started, { allocator: wrapAllocator?.(started.allocator) ?? started.allocator });
     this.#elect();

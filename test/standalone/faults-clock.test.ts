@@ -69,14 +69,18 @@ describe.skipIf(!hasTool('faketime'))('a clock that jumps', () => {
     expect(await stateOf(regatta, 'long')).toBe('Reserved');
   });
 
-  test('back, or forward by under ten minutes, keeps idempotency keys', async () => {
+  test('either way keeps idempotency keys, through restarts too', async () => {
     const { regatta, setOffset } = await start(0);
     await untilReady(regatta, 'harbor', 2);
     const ask = async () => (await regatta.allocate(forMatch('one'), { 'idempotency-key': 'one' })).body.gameServerName;
     const name = await ask();
     expect(name).toMatch(/^harbor-/);
-    for (const days of [0.005, -100]) {
+    for (const days of [0.005, 2, -100]) {
       setOffset(days);
+      expect(await ask()).toBe(name);
+      if (days !== 2) continue;
+      await regatta.restart();
+      await regatta.restart();
       expect(await ask()).toBe(name);
     }
   });

@@ -52,7 +52,6 @@ export async function startPlane({
         clock,
         log: testLog,
         portRanges,
-        isOnlyWriter: true,
         lastOutput,
         signal,
       });

@@ -15,8 +15,8 @@ export interface ClaimSetup {
   readonly servers: Cache<GameServer>;
   readonly clock: Clock;
   readonly expiryTimeMs: () => number;
-  /** No other process can write allocations, so a receipt in the cache is the whole truth about this cluster. */
-  readonly isOnlyWriter: boolean;
+  /** Another process may write allocations too, so a receipt in the cache is not the whole truth about this cluster. */
+  readonly isReplicated?: boolean;
 }
 
 const URGENT = { urgent: true };
@@ -58,7 +58,7 @@ export class Claim implements Ticket {
   }
 
   get beforeWrite(): Ticket['beforeWrite'] {
-    if (this.#setup.isOnlyWriter) return this.#stored && (() => this.#release());
+    if (!this.#setup.isReplicated) return this.#stored && (() => this.#release());
     return ({ metadata: { namespace = '', name, resourceVersion } }) =>
       this.pointAt({ server: { namespace, name, resourceVersion } });
   }

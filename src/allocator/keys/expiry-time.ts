@@ -5,9 +5,9 @@ import type { Clock } from '../../ports/clock.ts';
 const LEAST_JUMP_MS = 1000;
 
 /** The wall time by which keys expire. It follows a forward jump only when the keys from before it have had their time. */
-export function expiryTimeOn(clock: Clock): () => number {
+export function expiryTimeOn(clock: Clock, jumpedMs = 0): () => number {
   let readAtMs = clock.monotonicMs();
-  let wallMs = clock.nowMs();
+  let wallMs = clock.nowMs() - jumpedMs;
   return () => {
     const elapsedMs = clock.monotonicMs() - readAtMs;
     const nowMs = clock.nowMs();

@@ -8,6 +8,7 @@ import { RegattaError } from '../../domain/errors.ts';
 import { CLAIMS, FLEETS, GAME_SERVERS } from '../../domain/kinds.ts';
 import { applyStateRequest } from '../../domain/sdk/state-request.ts';
 import { startControlPlane } from '../../main/control-plane.ts';
+import { clockJumpShownByClaims } from './sweep.ts';
 
 const MINUTE = 60_000;
 const KEY = { idempotencyKey: 'match-1' };
@@ -162,7 +163,7 @@ describe('two control planes on one store', () => {
     const stopping = new AbortController();
     onTestFinished(() => stopping.abort());
     const runtime = new SimulatedRuntime({ store, clock, address: '127.0.0.1' });
-    const setup = { store, clock, runtime, log: testLog, portRanges: {}, isOnlyWriter: false, signal: stopping.signal };
+    const setup = { store, clock, runtime, log: testLog, portRanges: {}, isReplicated: true, signal: stopping.signal };
     const asks = [0, 0.5].map(async (draw) => {
       const { allocator } = await startControlPlane({ ...setup, random: () => draw });
       // Each draws another server.
@@ -222,6 +223,20 @@ describe('two control planes on one store', () => {
       what === 'AllocationClaim' ? Promise.reject(new RegattaError('OutcomeUnknown', 'no answer')) : write();
     expect((await harbor.settled(leader().catch((error) => error))).reason).toBe('ServiceUnavailable');
     expect(await harbor.taken()).toEqual([]);
+  });
+
+  test('one that starts after the clock has jumped forward learns of it from the claims, and honours their keys', async () => {
+    const { harbor, leader } = await twoPlanes();
+    const source = { store: harbor.store, clock: harbor.clock, log: testLog };
+    const first = nameOf(await harbor.settled(leader()));
+    expect(await clockJumpShownByClaims(source)).toBe(0);
+    harbor.clock.epochMs += 60 * MINUTE;
+    const stopping = new AbortController();
+    onTestFinished(() => stopping.abort());
+    const setup = { ...source, isReplicated: true, random: () => 0.5, signal: stopping.signal };
+    const { allocator } = await startControlPlane({ ...setup, clockJumpMs: await clockJumpShownByClaims(source) });
+    const repeat = allocator.allocate({ ...READY, scheduling: 'Distributed', ...KEY }, aCaller());
+    expect(nameOf(await harbor.settled(repeat))).toBe(first);
   });
 
   test('claims are swept once they have expired, and not before', async () => {

@@ -6,29 +6,49 @@ import { type Clock, sleep } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import type { Store } from '../../ports/store.ts';
 import { inBatches } from '../../reconcile/batches.ts';
-import { expiryTimeOn } from './expiry-time.ts';
 
 /** The minute in which a claim expires, so that the store can pick out the expired ones. */
 const EXPIRY_LABEL = 'regatta.dev/expiry-minute';
 const MINUTE_MS = 60_000;
+const SWEPT_WITHIN_MS = 2 * MINUTE_MS;
 
 const minuteOf = (epochMs: number): number => Math.floor(epochMs / MINUTE_MS);
 
 export const expiryLabelsOf = (expiresAtMs: number): StringMap => ({ [EXPIRY_LABEL]: `${minuteOf(expiresAtMs)}` });
 
+interface Source {
+  readonly store: Store;
+  readonly clock: Clock;
+  readonly log: Log;
+}
+
+async function listExpired(store: Store, nowMs: number) {
+  const values = Array.from({ length: KEY_LIFETIME_MS / MINUTE_MS + 2 }, (_, ahead) => `${minuteOf(nowMs) + ahead}`);
+  const labels = { matchExpressions: [{ key: EXPIRY_LABEL, operator: 'NotIn', values }] } as const;
+  return (await store.list(CLAIMS, { labels })).items.filter(({ spec }) => spec.expiresAtMs <= nowMs);
+}
+
+/**
+ * For a process that starts. A claim that should have been swept by now shows that this clock is ahead of the one that
+ * dated it, or that nobody was running. Either way, the stored keys are given their whole time again.
+ */
+export async function clockJumpShownByClaims({ store, clock, log }: Source): Promise<number> {
+  const nowMs = clock.nowMs();
+  const expired = await listExpired(store, nowMs).catch((err: unknown) => {
+    log.warn({ err }, 'Cannot read the allocation claims');
+    return [];
+  });
+  const overdueMs = expired.reduce((most, { spec }) => Math.max(most, nowMs - spec.expiresAtMs), 0);
+  return overdueMs > SWEPT_WITHIN_MS ? overdueMs + KEY_LIFETIME_MS : 0;
+}
+
 /** Deletes expired claims, once a minute, until the signal aborts. */
-export async function sweepClaims(setup: { store: Store; clock: Clock; log: Log; signal: AbortSignal }): Promise<void> {
-  const { store, clock, log, signal } = setup;
-  const expiryTimeMs = expiryTimeOn(clock);
+export async function sweepClaims(setup: Source & { expiryTimeMs: () => number; signal: AbortSignal }): Promise<void> {
+  const { store, clock, log, expiryTimeMs, signal } = setup;
   for (await sleep(clock, MINUTE_MS, signal); !signal.aborted; await sleep(clock, MINUTE_MS, signal)) {
-    const nowMs = expiryTimeMs();
-    const values = Array.from({ length: KEY_LIFETIME_MS / MINUTE_MS + 2 }, (_, ahead) => `${minuteOf(nowMs) + ahead}`);
     try {
-      const { items } = await store.list(CLAIMS, {
-        labels: { matchExpressions: [{ key: EXPIRY_LABEL, operator: 'NotIn', values }] },
-      });
       await inBatches(
-        items.filter(({ spec }) => spec.expiresAtMs <= nowMs),
+        await listExpired(store, expiryTimeMs()),
         () => !signal.aborted,
         ({ metadata }) =>
           store

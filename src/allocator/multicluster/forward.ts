@@ -5,6 +5,13 @@ import type { Clock } from '../../ports/clock.ts';
 import type { Remote, RemoteOutcome } from '../../ports/remotes.ts';
 import type { Claim } from '../keys/claim.ts';
 
+/** Each is counted beyond the request's wait. */
+export interface RemoteTimeouts {
+  readonly callMs: number;
+  /** For all the endpoints of one cluster. */
+  readonly clusterMs: number;
+}
+
 export interface Forwarding {
   readonly cluster: string;
   readonly endpoints: readonly Remote[];
@@ -15,6 +22,7 @@ export interface Forwarding {
   readonly claim: Claim | undefined;
   /** How much of the caller's time this cluster may use. */
   readonly budgetMs: number;
+  readonly timeouts: Partial<RemoteTimeouts> | undefined;
   readonly clock: Clock;
   /** Told of each try that may have taken a server, but was followed by another. */
   readonly onDoubt: (why: string) => void;
@@ -31,8 +39,9 @@ const livingFirst = (endpoints: readonly Remote[]): readonly Remote[] =>
 /** Tries the endpoints in order until one answers. A keyed request goes no further after an unknown outcome. */
 async function tryEndpoints(forwarding: Forwarding, isRepeat: boolean): Promise<RemoteOutcome> {
   const { request, caller, claim, clock, onDoubt } = forwarding;
+  const { callMs = CALL_TIMEOUT_MS, clusterMs = CLUSTER_TIMEOUT_MS } = forwarding.timeouts ?? {};
   const waitMs = request.waitMs ?? 0;
-  const endMs = clock.monotonicMs() + Math.min(forwarding.budgetMs, CLUSTER_TIMEOUT_MS + waitMs);
+  const endMs = clock.monotonicMs() + Math.min(forwarding.budgetMs, clusterMs + waitMs);
   const failures: string[] = [];
   for (const remote of livingFirst(forwarding.endpoints)) {
     if (isRepeat && remote.honoursKeys === undefined) await remote.probe();
@@ -42,7 +51,7 @@ async function tryEndpoints(forwarding: Forwarding, isRepeat: boolean): Promise<
       );
       continue;
     }
-    const timeoutMs = Math.min(CALL_TIMEOUT_MS + waitMs, endMs - clock.monotonicMs());
+    const timeoutMs = Math.min(callMs + waitMs, endMs - clock.monotonicMs());
     if (timeoutMs <= 0 || caller.hasLeft()) break;
     const outcome = await call(forwarding, remote, timeoutMs);
     if (outcome.is === 'Unknown' && !claim) onDoubt(outcome.why);

@@ -16,7 +16,7 @@ const LOST = { is: 'Unknown', why: 'lost' };
 const from = (source) => ({ is: 'Allocated', server: { source }, warnings: [] });
 
 /** Two remote clusters, in this order, each giving its `answer`. */
-async function aWorld() {
+async function aWorld(remoteTimeouts = undefined) {
   const harbor = await startPlane();
   const { store, clock } = harbor;
   const aRemote = (answer) => ({
@@ -43,7 +43,7 @@ async function aWorld() {
   await Promise.all([servers.start(stopping.signal), policies.start(stopping.signal)]);
   const remotes = { at: ({ endpoint }) => (endpoint === 'near:443' ? near : far) };
   const setup = { ...source, servers, policies, remotes, events: { record() {} }, random: () => 0.5 };
-  const { allocator } = startAllocation({ ...setup, isOnlyWriter: true });
+  const { allocator } = startAllocation({ ...setup, remoteTimeouts, expiryTimeMs: clock.nowMs });
   const selectors = [{ gameServerState: 'Ready' }];
   /** Gives the source, or what went wrong. */
   const ask = (request = {}, caller = aCaller()) =>
@@ -147,4 +147,14 @@ test('a store that hangs does not stop forwarding', async () => {
   await settled(ask(), 5000);
   store.get = () => new Promise(() => {});
   expect(await settled(ask(), 250)).toBe('far');
+});
+
+test.each([
+  { timeouts: undefined, callMs: 10_000 },
+  { timeouts: { callMs: 25_000 }, callMs: 25_000 },
+  { timeouts: { clusterMs: 2000 }, callMs: 2000 },
+])('with the time-outs $timeouts, a call to a remote may take $callMs ms', async ({ timeouts, callMs }) => {
+  const { near, ask, settled } = await aWorld(timeouts);
+  await settled(ask());
+  expect(near.calls).toMatchObject([{ timeoutMs: callMs }]);
 });

@@ -20,13 +20,14 @@ import type { Serve } from '../keys/keyed.ts';
 import { COMPONENT, checkPresent } from '../local.ts';
 import { DEADLINE_MARGIN_MS, MAX_WAITERS } from '../waiting-room.ts';
 import type { Directory } from './directory.ts';
-import { type Forwarding, forward, forwardAgain } from './forward.ts';
+import { type Forwarding, forward, forwardAgain, type RemoteTimeouts } from './forward.ts';
 
 export interface RouterSetup {
   readonly directory: Directory;
   readonly serveHere: Serve;
   /** The routes that may wait. */
   readonly waiting: Set<Route>;
+  readonly remoteTimeouts?: Partial<RemoteTimeouts>;
   readonly events: Events;
   readonly clock: Clock;
   readonly log: Log;
@@ -172,6 +173,7 @@ export class Route {
       caller: this.#caller,
       claim: this.#claim,
       budgetMs: budgetMs - Math.min(DEADLINE_MARGIN_MS, budgetMs / 10),
+      timeouts: this.#setup.remoteTimeouts,
       clock: this.#setup.clock,
       onDoubt: (why) => this.#reportLeak(policy, why),
     };

@@ -62,13 +62,13 @@ export class Forwarder implements Allocator {
           caller,
         );
         if (answer.is === 'failure') throw fromStatus(answer.status.code, answer.status);
-        if (answer.is === 'outcome' && answer.outcome.is === 'Allocated') return answer.outcome;
-        if (answer.is === 'outcome' && !(isStandby && leftMs)) {
-          if (doubt) throw doubt;
-          return answer.outcome;
-        }
-        // A standby had no server for a request that may wait, or is of a release that leaves keys to the leader.
-        if (isStandby) isForLeader = true;
+        if (answer.is === 'declined') continue;
+        if (answer.outcome.is === 'Allocated') return answer.outcome;
+        // Only the leader keeps requests waiting.
+        isForLeader = isStandby && Boolean(leftMs);
+        if (isForLeader) continue;
+        if (doubt) throw doubt;
+        return answer.outcome;
       } catch (error) {
         if (doubt || request.idempotencyKey === undefined || !hasReason(error, 'OutcomeUnknown')) throw doubt ?? error;
         doubt = error;

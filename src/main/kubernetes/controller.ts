@@ -4,7 +4,9 @@ import { inClusterOptions } from '../../adapters/kubernetes/in-cluster.ts';
 import { KubernetesStore } from '../../adapters/kubernetes/store.ts';
 import { lastOutputOfPods } from '../../adapters/pods/logs.ts';
 import { PodRuntime, type PodRuntimeSetup } from '../../adapters/pods/runtime.ts';
+import { clockJumpShownByClaims } from '../../allocator/keys/sweep.ts';
 import type { PortRanges } from '../../domain/gameserver/ports.ts';
+import { parseDurationMs } from '../../domain/helpers/duration.ts';
 import { createSharing } from '../../domain/objects/sharing.ts';
 import { AllocationEndpoint } from '../../doors/leader/endpoint.ts';
 import { sleep } from '../../ports/clock.ts';
@@ -16,6 +18,8 @@ import { type RoleContext, UNTIL_EXIT, whenAborted } from './role.ts';
 interface Settings extends OperationsSettings, Pick<PodRuntimeSetup, 'sidecar' | 'sdkServiceAccount'> {
   readonly linkPort: number;
   readonly portRanges: PortRanges;
+  readonly remoteAllocationTimeout?: string;
+  readonly totalRemoteAllocationTimeout?: string;
 }
 
 /** A door hangs up as soon as it has its last answer; one that does not is stuck. */
@@ -35,7 +39,13 @@ export async function runController(context: RoleContext<Settings>): Promise<voi
     clock,
     log,
     portRanges,
-    isOnlyWriter: false,
+    isReplicated: true,
+    isStoreRemote: true,
+    clockJumpMs: await clockJumpShownByClaims({ store, clock, log }),
+    remoteTimeouts: {
+      callMs: parseDurationMs(settings.remoteAllocationTimeout ?? ''),
+      clusterMs: parseDurationMs(settings.totalRemoteAllocationTimeout ?? ''),
+    },
     lastOutput: lastOutputOfPods(client),
     compact: createSharing(),
     metrics: operations.metrics,

@@ -7,6 +7,7 @@ import { SimulatedRuntime } from '../../adapters/simulated/runtime.ts';
 import { issueSidecarToken } from '../../apiserver/credentials.ts';
 import { startApiServer } from '../../apiserver/server.ts';
 import { BACKUP_PATH, backupPage } from '../../data-folder/backups/backup.ts';
+import { followClockJumps } from '../../data-folder/clock-jumps.ts';
 import { CREDENTIALS_PATH, credentialsPage } from '../../data-folder/credentials/commands.ts';
 import { Keyring } from '../../data-folder/credentials/keyring.ts';
 import { DOWN_PATH, downPage } from '../../data-folder/down.ts';
@@ -112,7 +113,7 @@ export async function startServices(setup: Setup) {
     clock,
     log,
     portRanges,
-    isOnlyWriter: true,
+    clockJumpMs: await followClockJumps(setup, signal),
     metrics,
     signal,
   });
