@@ -1,10 +1,14 @@
+import { healthTimingOf } from '../domain/gameserver/defaults.ts';
 import type { GameServerSpec } from '../domain/gameserver/schema.ts';
 import type { Cancel, Clock } from '../ports/clock.ts';
+
+export type HealthStart = 'now' | 'afterInitialDelay';
 
 /** Counts the periods in a row in which the game sent no ping. Once it has failed, it stays failed. */
 export class HealthCheck {
   readonly #clock: Clock;
   readonly #onFailure: (why: string) => void;
+  readonly #initialDelayMs: number;
   readonly #periodMs: number;
   readonly #threshold: number;
   #mayStart: boolean;
@@ -18,8 +22,10 @@ export class HealthCheck {
   constructor(health: GameServerSpec['health'], clock: Clock, onFailure: (why: string) => void) {
     this.#clock = clock;
     this.#onFailure = onFailure;
-    this.#periodMs = (health?.periodSeconds || 5) * 1000;
-    this.#threshold = health?.failureThreshold || 3;
+    const { initialDelaySeconds, periodSeconds, failureThreshold } = healthTimingOf(health);
+    this.#initialDelayMs = initialDelaySeconds * 1000;
+    this.#periodMs = periodSeconds * 1000;
+    this.#threshold = failureThreshold;
     this.#mayStart = !health?.disabled;
     this.#lastPingMs = clock.monotonicMs();
   }
@@ -35,10 +41,11 @@ export class HealthCheck {
   }
 
   /** Only the first call does anything. */
-  start(): void {
+  start(when: HealthStart = 'now'): void {
     if (!this.#mayStart) return;
     this.#mayStart = false;
-    this.#check();
+    if (when === 'now') this.#check();
+    else this.#cancel = this.#clock.after(this.#initialDelayMs, () => this.#check());
   }
 
   stop(): void {

@@ -1,3 +1,4 @@
+import { gameContainerOf } from '../domain/gameserver/defaults.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { entryOf } from '../domain/helpers/maps.ts';
 import type { ObjectRef } from '../domain/objects/meta.ts';
@@ -8,7 +9,7 @@ import type { Log } from '../ports/log.ts';
 import type { Store } from '../ports/store.ts';
 import { EventRecorder } from '../reconcile/event-recorder.ts';
 import { ALLOWED_ORIGINS_ANNOTATION, parseOrigins } from './browser-guard.ts';
-import { HealthCheck } from './health.ts';
+import { HealthCheck, type HealthStart } from './health.ts';
 import { bindAddress, grpcBinder, restBinder } from './listeners.ts';
 import { type ServiceOptions, sdkService } from './service.ts';
 import { Session } from './session.ts';
@@ -40,18 +41,24 @@ export interface Sidecar {
   /** The newest stored version. */
   current(): GameServer;
   /** Only the first call does anything. */
-  startHealthChecks(): void;
+  startHealthChecks(when?: HealthStart): void;
   isHealthy(): boolean;
   /** Resolves once all that the game asked for is stored, or after two seconds of trying. */
   flush(): Promise<void>;
 }
 
 export async function serveSdk(source: ServerSource, events: Events, options: SdkOptions): Promise<Sidecar> {
-  const { address, podIps, isLocal, onCall, writeIntervalMs = WRITE_INTERVAL_MS, clock, log, signal } = options;
+  const { address, podIps, isLocal, writeIntervalMs = WRITE_INTERVAL_MS, clock, log, signal } = options;
   const session = new Session({ source, setting: { podIps, isLocal }, writeIntervalMs, events, clock, log, signal });
   const health = new HealthCheck(source.current.spec.health, clock, (why) =>
     session.submit({ state: { to: 'Unhealthy', why } }),
   );
+  // The kubelet never asks for /gshealthz of a game with a probe of its own, so only a call shows that it has begun.
+  const hasOwnProbe = !isLocal && gameContainerOf(source.current.spec)?.livenessProbe !== undefined;
+  const onCall: SdkOptions['onCall'] = (...call) => {
+    if (hasOwnProbe) health.start('afterInitialDelay');
+    options.onCall?.(...call);
+  };
   const service = sdkService({ session, clock, onCall, onPing: () => health.ping() });
   const allowedOrigins = () => [
     ...(options.allowedOrigins ?? []),
@@ -77,7 +84,7 @@ export async function serveSdk(source: ServerSource, events: Events, options: Sd
     grpcPort: grpc.port,
     httpPort: http.port,
     current: () => session.stored,
-    startHealthChecks: () => health.start(),
+    startHealthChecks: (when) => health.start(when),
     isHealthy: () => health.isHealthy,
     flush: () => session.flush(FLUSH_MS),
   };

@@ -9,8 +9,8 @@ import { SERVICE_ACCOUNT_FOLDER } from '../../src/domain/pod/pod.ts';
 import { ROOT } from '../support/regatta.ts';
 import { apiWithServer, portsIn, restClient, scratchFolder, stockSdk } from '../support/sidecar.ts';
 
-async function startPodSidecar(health = {}, variables = {}) {
-  const { api, token, ...server } = await apiWithServer({ spec: { health } });
+async function startPodSidecar(spec = {}, variables = {}) {
+  const { api, token, ...server } = await apiWithServer({ spec });
   const folder = scratchFolder();
   writeFileSync(join(folder, 'token'), token);
   writeFileSync(join(folder, 'ca.crt'), api.ca);
@@ -56,8 +56,9 @@ test("it writes Ready with the Pod's IPs, answers probes, and stores what is pen
 
 test('pings are enforced for a game that has its own liveness probe, once it has begun', async () => {
   const health = { initialDelaySeconds: 1, periodSeconds: 1, failureThreshold: 1 };
-  const stillPulling = await startPodSidecar(health, { HEALTH_START: 'timer' });
-  const begun = await startPodSidecar(health, { HEALTH_START: 'timer' });
+  const game = { name: 'game', image: 'game', livenessProbe: { tcpSocket: { port: 7654 } } };
+  const spec = { health, template: { spec: { containers: [game] } } };
+  const [stillPulling, begun] = [await startPodSidecar(spec), await startPodSidecar(spec)];
   await restClient(begun.httpPort)('POST /ready');
   await expect.poll(begun.state).toBe('Unhealthy');
   expect(await stillPulling.state()).toBe('Scheduled');

@@ -1,4 +1,5 @@
 import { entryOf } from '../helpers/maps.ts';
+import type { Container } from '../objects/core.ts';
 import type { Draft } from '../objects/meta.ts';
 import { FINALIZER, SAFE_TO_EVICT_ANNOTATION, VERSION_ANNOTATION } from '../objects/well-known.ts';
 import { VERSION } from '../version.ts';
@@ -15,14 +16,14 @@ const withPortDefaults = (port: Port, container: string | undefined): Port => ({
   container: port.container || container,
 });
 
-const withHealthDefaults = (health: GameServerSpec['health']): GameServerSpec['health'] =>
-  health?.disabled
-    ? health
-    : {
-        initialDelaySeconds: health?.initialDelaySeconds || 5,
-        periodSeconds: health?.periodSeconds || 5,
-        failureThreshold: health?.failureThreshold || 3,
-      };
+export const healthTimingOf = (health: GameServerSpec['health']) => ({
+  initialDelaySeconds: health?.initialDelaySeconds || 5,
+  periodSeconds: health?.periodSeconds || 5,
+  failureThreshold: health?.failureThreshold || 3,
+});
+
+export const gameContainerOf = ({ template, container }: GameServerSpec): Container | undefined =>
+  template.spec.containers.find(({ name }) => name === container);
 
 export function withSpecDefaults(spec: GameServerSpec): GameServerSpec {
   const { containers } = spec.template.spec;
@@ -31,7 +32,7 @@ export function withSpecDefaults(spec: GameServerSpec): GameServerSpec {
     ...spec,
     container,
     ...(spec.ports && { ports: spec.ports.map((port) => withPortDefaults(port, container)) }),
-    health: withHealthDefaults(spec.health),
+    health: spec.health?.disabled ? spec.health : healthTimingOf(spec.health),
     scheduling: spec.scheduling || 'Packed',
     sdkServer: {
       logLevel: spec.sdkServer?.logLevel || 'Info',

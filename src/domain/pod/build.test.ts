@@ -125,15 +125,12 @@ test.each([
   },
   { rule: 'disabled health has no probe', given: { health: { disabled: true } } },
   {
-    rule: "a game's own probe is kept, and a timer starts the checks",
+    rule: "a game's own probe is kept",
     given: { game: { livenessProbe: OWN_PROBE } },
     probe: OWN_PROBE,
-    hasTimer: true,
   },
-])('$rule', ({ given, probe, hasTimer = false }) => {
-  const { game, sidecar } = build(given);
-  expect(game.livenessProbe).toEqual(probe);
-  expect(envOf(sidecar).includes('HEALTH_START=timer')).toBe(hasTimer);
+])('$rule', ({ given, probe }) => {
+  expect(build(given).game.livenessProbe).toEqual(probe);
 });
 
 test.each([

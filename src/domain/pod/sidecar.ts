@@ -29,7 +29,6 @@ const RESTRICTED = {
 const fromField = (name: string, fieldPath: string): EnvVar => ({ name, valueFrom: { fieldRef: { fieldPath } } });
 
 export function toSidecar({ metadata, spec }: GameServer, settings: SidecarSettings): Container {
-  const game = spec.template.spec.containers.find(({ name }) => name === spec.container);
   return {
     name: SIDECAR_NAME,
     image: settings.image,
@@ -46,8 +45,6 @@ export function toSidecar({ metadata, spec }: GameServer, settings: SidecarSetti
       fromField('POD_NAMESPACE', 'metadata.namespace'),
       fromField('POD_IPS', 'status.podIPs'),
       { name: 'LOG_LEVEL', value: spec.sdkServer?.logLevel },
-      // Health checks start at the kubelet's first probe of the game, which never comes if the game has its own.
-      ...(game?.livenessProbe ? [{ name: 'HEALTH_START', value: 'timer' }] : []),
       ...(settings.env ?? []),
     ],
     livenessProbe: {

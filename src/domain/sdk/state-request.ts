@@ -1,3 +1,4 @@
+import { withPodIps } from '../gameserver/addresses.ts';
 import type { GameServer } from '../gameserver/schema.ts';
 import { isLive, withFailure, withStatus } from '../gameserver/state.ts';
 import { entryOf } from '../helpers/maps.ts';
@@ -47,14 +48,12 @@ export const isAllocatedSince = (before: GameServer, after: GameServer): boolean
   after.status.state === 'Allocated' &&
   (before.status.state !== 'Allocated' || lastAllocatedOf(before) !== lastAllocatedOf(after));
 
-function markReady(server: GameServer, { podIps = [], isLocal }: Setting): GameServer {
+function markReady(server: GameServer, { podIps, isLocal }: Setting): GameServer {
   // The controller turns this into Ready once it has filled in the address.
   if (!server.status.address && !isLocal) return withStatus(server, { state: 'RequestReady' });
   const known = server.status.addresses ?? [];
-  const missing = podIps
-    .filter((ip) => !known.some(({ type, address }) => type === 'PodIP' && address === ip))
-    .map((address) => ({ type: 'PodIP', address }));
-  return withStatus(server, { state: 'Ready', ...(missing.length > 0 && { addresses: [...known, ...missing] }) });
+  const addresses = withPodIps(known, podIps);
+  return withStatus(server, { state: 'Ready', ...(addresses !== known && { addresses }) });
 }
 
 /** The keys of an earlier match must not lead to this one. */

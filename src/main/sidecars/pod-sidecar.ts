@@ -9,7 +9,7 @@ import { systemClock as clock } from '../../ports/clock.ts';
 import { serveProbes } from '../../sdk/probes.ts';
 import { type Sidecar, startSidecar } from '../../sdk/sidecar.ts';
 
-const { GAMESERVER_NAME: name, POD_NAMESPACE: namespace, POD_IPS = '', HEALTH_START, LOG_LEVEL } = process.env;
+const { GAMESERVER_NAME: name, POD_NAMESPACE: namespace, POD_IPS = '', LOG_LEVEL } = process.env;
 const log = createLineLog('sidecar', LOG_LEVEL);
 
 async function main(): Promise<void> {
@@ -27,17 +27,6 @@ async function main(): Promise<void> {
   };
   process.on('SIGTERM', stop).on('SIGINT', stop);
 
-  // A game with a liveness probe of its own never has /gshealthz asked for. This process starts before the game's image
-  // is even pulled, so only a call shows that the game has begun.
-  let hasBegun = false;
-  const onCall = () => {
-    if (hasBegun) return;
-    hasBegun = true;
-    const startLater = ({ current, startHealthChecks }: Sidecar) =>
-      clock.after((current().spec.health?.initialDelaySeconds ?? 0) * 1000, startHealthChecks);
-    starting.then(startLater, () => {});
-  };
-
   const { signal } = new AbortController();
   const starting = startSidecar({
     store: new KubernetesStore(new KubeClient(inClusterOptions())),
@@ -46,7 +35,6 @@ async function main(): Promise<void> {
     grpcPort: Number(ports['grpc-port']),
     httpPort: Number(ports['http-port']),
     podIps: POD_IPS.split(',').filter(Boolean),
-    onCall: HEALTH_START === 'timer' ? onCall : undefined,
     clock,
     log,
     signal,

@@ -23,7 +23,7 @@ export interface Sdk {
   readonly grpcPort: number;
   readonly httpPort: number;
   current(): GameServer;
-  startHealthChecks(): void;
+  startHealthChecks(when: 'afterInitialDelay'): void;
   /** Gives up after a moment. */
   flush(): Promise<void>;
 }
@@ -80,12 +80,10 @@ export class GameRun {
 
     const game = await this.#startChildren(sdk);
     onStart();
-    const delayMs = (sdk.current().spec.health?.initialDelaySeconds ?? 0) * 1000;
-    const cancelChecks = this.#clock.after(delayMs, () => sdk.startHealthChecks());
+    sdk.startHealthChecks('afterInitialDelay');
     void this.#stopAsked.then(() => this.#stopChildren());
 
     const outcome = await game.outcome();
-    cancelChecks();
     // What the game asked for last, such as Shutdown, must be stored before anything reacts to its exit.
     await sdk.flush();
     return outcome;
