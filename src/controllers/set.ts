@@ -3,7 +3,7 @@ import { runsBuildOf } from '../domain/fleet/rollout.ts';
 import type { GameServerSet } from '../domain/fleet/schema.ts';
 import { planSet, toServerDraft } from '../domain/fleet/set-plan.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { withStatus } from '../domain/gameserver/state.ts';
+import { isFailed, isUnsettled, withStatus } from '../domain/gameserver/state.ts';
 import { counted } from '../domain/helpers/counted.ts';
 import { type Draft, keyOf } from '../domain/objects/meta.ts';
 import type { Notice } from '../ports/events.ts';
@@ -14,6 +14,8 @@ import { fleetKeyOf } from './roster.ts';
 
 const servers = (count: number) => counted(count, 'game server');
 
+const mayBeShutDown = (server: GameServer) => isFailed(server.status.state) || !isUnsettled(server);
+
 /** Keeps each GameServerSet at its size: creates, replaces what failed, and shuts down the surplus. */
 export class SetController {
   readonly queue: WorkQueue;
@@ -21,9 +23,12 @@ export class SetController {
   /** By the set's template, so that its servers share all that they can in memory. */
   readonly #drafts = new WeakMap<GameServerSet['spec'], Draft<GameServer>>();
 
-  constructor(context: Context) {
+  /** `caughtUp` resolves once the stored servers agree with what runs. Until then, a Ready one may hold a match. */
+  constructor(context: Context, caughtUp: Promise<unknown>) {
     this.#context = context;
-    this.queue = new WorkQueue({ ...context, name: 'gameserversets', concurrency: 8 }, (key) => this.#reconcile(key));
+    this.queue = new WorkQueue({ ...context, name: 'gameserversets', concurrency: 8 }, (key) =>
+      caughtUp.then(() => this.#reconcile(key)),
+    );
     context.roster.onChange((setKey) => this.queue.add(setKey));
     for (const { metadata } of context.sets.values()) this.queue.add(keyOf(metadata));
   }
@@ -40,7 +45,7 @@ export class SetController {
     if (plan.shutDown.length > 0) {
       // A long scale-down stops as soon as the set grows again.
       const isWanted = () => (sets.getByKey(key)?.spec.replicas ?? 0) <= set.spec.replicas;
-      await this.#shutDown(set, plan.shutDown, isWanted);
+      await this.#shutDown(set, plan.shutDown.filter(mayBeShutDown), isWanted);
     }
     const pauseMs = plan.create > 0 ? streak.pauseMs(clock.monotonicMs()) : 0;
     if (pauseMs > 0) return { againInMs: pauseMs };

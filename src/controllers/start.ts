@@ -29,14 +29,15 @@ export function startControllers({ runtime, portRanges, ...shared }: Controllers
   const gameServers = new GameServerController(context, runtime, new Evidence(context));
   void new HistoryController(context).start();
   const status = new StatusController(context);
+  const started = gameServers.start();
   const queues = [
     gameServers.queue,
-    new SetController(context).queue,
+    new SetController(context, started).queue,
     new FleetController(context).queue,
     new AutoscalerController(context).queue,
   ];
   return {
-    started: gameServers.start(),
+    started,
     async flush(): Promise<void> {
       await Promise.all(queues.map((queue) => queue.settled()));
       await status.flush();

@@ -1,10 +1,11 @@
 import { createLog } from '../adapters/log.ts';
-import { endAllGames } from '../adapters/processes/supervisor.ts';
+import { askAllSidecars, endAllGames } from '../adapters/processes/supervisor.ts';
 import { sendJson } from '../apiserver/reply.ts';
 import { hasReason, ignoring, RegattaError } from '../domain/errors.ts';
-import { devAddressOf } from '../domain/gameserver/state.ts';
+import { devAddressOf, isHeld } from '../domain/gameserver/state.ts';
 import { counted } from '../domain/helpers/counted.ts';
 import { GAME_SERVERS } from '../domain/kinds.ts';
+import { keyOf } from '../domain/objects/meta.ts';
 import { checkNoMatchEnds } from '../manage/matches.ts';
 import { systemClock as clock, sleep } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
@@ -66,16 +67,36 @@ async function takeOver(folder: DataFolder, force: boolean, log: Log) {
   throw new Failure('failed', `another Regatta holds ${folder.path}, and no game was ended: ${obstacle}`);
 }
 
+/** A game can allocate or reserve its own server while nothing stores that, and then only its sidecar knows. */
+async function checkSidecars(folder: DataFolder, wasStoreAway: boolean): Promise<void> {
+  for (const { unstored, ...server } of await askAllSidecars(folder.path)) {
+    const refuse = (problem: string) => {
+      const remedy = 'Run "regatta up" and wait for any match to finish, or pass --force';
+      throw new Failure('matchWouldEnd', `${keyOf(server)} ${problem}. ${remedy}`);
+    };
+    if (typeof unstored === 'object') {
+      if (unstored.state && isHeld(unstored.state)) refuse(`is in use: its game has made it ${unstored.state}`);
+    } else if (wasStoreAway) {
+      refuse(`may be in use: its sidecar ${unstored === 'noAnswer' ? 'does not answer' : 'is too old to be asked'}`);
+    }
+  }
+}
+
 export async function down(options: { readonly dataDir?: string; readonly force?: boolean }): Promise<void> {
   const { force = false } = options;
   const folder = new DataFolder(dataDirOf(options));
   await folder.checkExists();
   const log = createLog('regatta', 'warn');
+  // Asked first too, so that a refusal leaves "regatta up" running.
+  if (!force) await checkSidecars(folder, false);
   const { store, wasRunning } = await takeOver(folder, force, log);
   try {
     if (wasRunning) print('Stopped "regatta up".');
     const servers = await ownServers(store);
-    if (!force) checkNoMatchEnds(servers);
+    if (!force) {
+      checkNoMatchEnds(servers);
+      await checkSidecars(folder, !wasRunning);
+    }
     await makeRoom(folder.path);
     const isSimulated = (await folder.readSettings())?.runtime === 'simulated';
     // The games go first: if this is cut short, the next start finds servers whose games have ended, and replaces them.

@@ -1,5 +1,6 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import { RegattaError } from '../domain/errors.ts';
+import { FLUSH_PATH } from '../domain/sdk/pending.ts';
 import { GameServerSchema } from '../gen/proto/sdk/sdk_pb.ts';
 import type { Cancel } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
@@ -98,6 +99,7 @@ const PREFLIGHT_HEADERS = {
 export function restHandler({ service, allowedOrigins, log }: RestOptions): RequestListener {
   const route = router<Handler>([
     ['POST /health', serveHealth(service)],
+    [`POST ${FLUSH_PATH}`, async (_request, response) => reply(response, 200, await service.flush())],
     [`GET ${WATCH_PATH}`, serveWatch(service)],
     ...service.calls.map((call) => [call.route, serveCall(call)] as const),
   ]);

@@ -4,6 +4,7 @@ import { hasReason } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import type { Changes } from '../domain/sdk/changes.ts';
 import { planAnnotation, planLabel } from '../domain/sdk/mark-calls.ts';
+import type { Unstored } from '../domain/sdk/pending.ts';
 import { planReservation, type StateRequest } from '../domain/sdk/state-request.ts';
 import {
   counterOf,
@@ -35,6 +36,7 @@ export interface UnaryCall<I extends DescMessage = DescMessage, O extends DescMe
 export interface SdkService {
   readonly calls: readonly UnaryCall[];
   ping(): void;
+  flush(): Promise<Unstored>;
   watch(send: (server: MessageInitShape<typeof GameServerSchema>) => void): Cancel;
 }
 
@@ -136,6 +138,7 @@ export function sdkService({ session, clock, onPing, onCall }: ServiceOptions): 
 
   return {
     calls,
+    flush: () => session.flush(),
     ping() {
       onPing();
       onCall?.(stable.health.name, {}, session.view);

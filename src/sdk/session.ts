@@ -9,6 +9,8 @@ import { checkGrowth } from '../domain/sdk/mark-calls.ts';
 import {
   observe,
   type Pending,
+  type Unstored,
+  unstoredOf,
   viewOf,
   WRITE_ID_ANNOTATION,
   withChanges,
@@ -21,6 +23,7 @@ import type { Log } from '../ports/log.ts';
 import { stateNoticesOf, tallyNoticesOf, warning } from './notices.ts';
 import type { ServerSource } from './source.ts';
 
+const FLUSH_MS = 2000;
 const FIRST_RETRY_MS = 25;
 const LONGEST_RETRY_MS = 2000;
 /** An Event for each change to a busy counter would double the writes that it costs. */
@@ -93,12 +96,12 @@ export class Session {
   }
 
   /** Writes what is pending without the usual pause. Resolves once that is done, or the time is up. */
-  flush(withinMs: number): Promise<void> {
+  flush(withinMs = FLUSH_MS): Promise<Unstored> {
     return new Promise((resolve) => {
       const finish = () => {
         cancel();
         this.#flushes.delete(finish);
-        resolve();
+        resolve(unstoredOf(this.#pending));
       };
       const cancel = this.#options.clock.after(withinMs, finish);
       this.#flushes.add(finish);

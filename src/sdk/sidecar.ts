@@ -15,7 +15,6 @@ import { type ServiceOptions, sdkService } from './service.ts';
 import { Session } from './session.ts';
 import { openStoredServer, type ServerSource } from './source.ts';
 
-const FLUSH_MS = 2000;
 const EVENT_FLUSH_MS = 250;
 const WRITE_INTERVAL_MS = 500;
 
@@ -86,7 +85,7 @@ export async function serveSdk(source: ServerSource, events: Events, options: Sd
     current: () => session.stored,
     startHealthChecks: (when) => health.start(when),
     isHealthy: () => health.isHealthy,
-    flush: () => session.flush(FLUSH_MS),
+    flush: async () => void (await session.flush()),
   };
 }
 

@@ -13,6 +13,8 @@ export interface ProcessId {
 
 export interface LiveProcess extends ProcessId {
   readonly group: number;
+  /** By a signal such as SIGSTOP. */
+  readonly isSuspended: boolean;
 }
 
 /** A zombie is not live. A failure to look is an error, never an absence. */
@@ -37,7 +39,8 @@ function readStat(pid: number): LiveProcess[] {
   const stat = readProc(pid, 'stat');
   // The name, in brackets, can hold anything. Fields 3, 5 and 22 are the state, the group and the start time.
   const { 0: state, 2: group, 19: started } = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-  return started === undefined || state === 'Z' || state === 'X' ? [] : [{ pid, started, group: Number(group) }];
+  if (started === undefined || state === 'Z' || state === 'X') return [];
+  return [{ pid, started, group: Number(group), isSuspended: state === 'T' }];
 }
 
 export const listLinuxPids = (): number[] => readdirSync('/proc').map(Number).filter(Number.isInteger);
@@ -72,8 +75,14 @@ export async function outputOf(program: string, ...args: string[]): Promise<stri
 
 async function ps(...options: string[]): Promise<(LiveProcess & { rest: string })[]> {
   const lines = await outputOf('ps', '-A', ...options, '-o', 'pid=,pgid=,state=,lstart=,command=');
-  return [...lines.matchAll(/^ *(\d+) +(\d+) +[^Z ]\S* +(.{24})(.*)$/gm)].map(
-    ([, pid, group, started = '', rest = '']) => ({ pid: Number(pid), group: Number(group), started, rest }),
+  return [...lines.matchAll(/^ *(\d+) +(\d+) +([^Z ])\S* +(.{24})(.*)$/gm)].map(
+    ([, pid, group, state, started = '', rest = '']) => ({
+      pid: Number(pid),
+      group: Number(group),
+      started,
+      isSuspended: state === 'T',
+      rest,
+    }),
   );
 }
 
@@ -102,11 +111,15 @@ export async function identify(pid: number): Promise<ProcessId | undefined> {
   return found && { pid, started: found.started };
 }
 
-/** Those of the given processes that still run. */
-export async function livingAmong(ids: readonly ProcessId[]): Promise<Set<ProcessId>> {
-  const found = await processTable.find(ids.map(({ pid }) => pid));
-  const startOf = new Map(found.map(({ pid, started }) => [pid, started]));
-  return new Set(ids.filter(({ pid, started }) => startOf.get(pid) === started));
+/** Those of the given processes that still run, each with what is known of it. */
+export async function livingAmong(ids: readonly ProcessId[]): Promise<Map<ProcessId, LiveProcess>> {
+  const byPid = new Map((await processTable.find(ids.map(({ pid }) => pid))).map((found) => [found.pid, found]));
+  return new Map(
+    ids.flatMap((id) => {
+      const found = byPid.get(id.pid);
+      return found?.started === id.started ? [[id, found]] : [];
+    }),
+  );
 }
 
 /** A negative pid names a group. Says whether it was there: one that has just gone needs no signal. */

@@ -22,6 +22,8 @@ export interface RunRecord extends ObjectRef {
   readonly sidecar: ProcessId;
   /** The game and its companions. Each leads a process group. */
   readonly leaders: readonly ProcessId[];
+  /** Where the sidecar serves the SDK over HTTP, from before the game starts. Those of release 0.1.0 do not say. */
+  readonly sdkPort?: number;
   readonly outcome?: Outcome;
   /** No process is left but, for a moment, the sidecar. */
   readonly isOver?: boolean;

@@ -43,12 +43,13 @@ interface Queued {
 
 const toRef = ({ namespace, name }: ObjectRef): ObjectRef => ({ namespace, name });
 
-const fromRun = ({ record, killAtMs }: Run): Workload => ({
+const fromRun = ({ record, killAtMs, isUnsettled }: Run): Workload => ({
   ...toRef(record),
   serverUid: record.serverUid,
   phase: record.outcome ?? { is: 'running' },
   nodeName: NODE_NAME,
   isStopping: killAtMs !== undefined,
+  isUnsettled,
 });
 
 const fromQueued = ({ plan: { record }, phase, isStopping }: Queued): Workload => ({
@@ -96,6 +97,7 @@ export class ProcessRuntime implements Runtime {
     const told = await readFile(apiFile(dataDir), 'utf8').catch(ifMissing);
     const toTell = { url: api.url, ca: api.ca };
     if (told !== JSON.stringify(toTell)) await replaceFile(apiFile(dataDir), toTell);
+    await this.#supervisor.settle(signal);
     const inUse = runs.map(({ record }) => record);
     await this.#archive.start(inUse, signal);
     await this.#launcher.ready;

@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, onTestFinished, test } from 'vitest';
@@ -115,6 +116,29 @@ test('a sidecar that does not stop is killed, with its game, but only after the 
 
   await expect.poll(() => clock.advance(1000).then(() => supervisor.runs())).toEqual([]);
   expect([await sidecar.isAlive(), await game.isAlive()]).toEqual([false, false]);
+});
+
+test('a sidecar that never reports the end of its game is killed, and the run has failed', async () => {
+  const sidecar = await aProcess();
+  await record({ sidecar: sidecar.id, leaders: [await aDeadProcess()] });
+  const clock = new FakeClock();
+  const { run } = await adopt(clock);
+  await expect.poll(() => clock.advance(1000).then(() => run.hasEnded)).toBe(true);
+  expect(run.record.outcome.why).toContain('does not respond');
+  expect(await sidecar.isAlive()).toBe(false);
+});
+
+test('an adopted run is unsettled until its sidecar says that it holds no changes', async () => {
+  let hasChanges = true;
+  const sdk = createServer((_, response) => response.end(JSON.stringify({ hasChanges }))).listen(0, '127.0.0.1');
+  onTestFinished(() => void sdk.close());
+  await once(sdk, 'listening');
+  await record({ sidecar: (await aProcess()).id, sdkPort: sdk.address().port });
+  const { supervisor, run } = await adopt();
+  await supervisor.settle(new AbortController().signal);
+  expect(run.isUnsettled).toBe(true);
+  hasChanges = false;
+  await expect.poll(() => run.isUnsettled).toBe(false);
 });
 
 test('ending all games leaves no record, not even one that a power cut tore', async () => {

@@ -1,9 +1,12 @@
 import { watch } from 'node:fs';
 import { mkdir, readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { ifMissing } from '../../domain/errors.ts';
 import { keyOf, type ObjectRef } from '../../domain/objects/meta.ts';
+import type { Unstored } from '../../domain/sdk/pending.ts';
 import { type Clock, sleep } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
+import { askToFlush, FLUSH_PATIENCE_MS } from './ask-sidecar.ts';
 import { fileNameOf, PRIVATE_FOLDER, recordFile, recordsFolder } from './folder.ts';
 import { killLeftovers } from './leftovers.ts';
 import { livingAmong, processTable, signalProcess } from './process-table.ts';
@@ -12,8 +15,11 @@ import { type Outcome, type RunRecord, readRecord, replaceFile } from './record.
 const SWEEP_MS = 500;
 /** How long past the grace period a sidecar may take, before it counts as stuck. */
 const SIDECAR_SLACK_MS = 10_000;
+/** A sidecar reports its game's exit once it has tried for 2 s to store the game's last changes. */
+const EXIT_REPORT_MS = 6000;
 
 const SIDECAR_DIED: Outcome = { is: 'failed', why: 'The sidecar died, so the game was ended.' };
+const SIDECAR_HUNG: Outcome = { is: 'failed', why: 'The game has ended, and its sidecar does not respond.' };
 const REBOOTED: Outcome = { is: 'failed', why: 'The machine restarted while the game was running.' };
 
 export interface Run {
@@ -22,6 +28,10 @@ export interface Run {
   hasEnded: boolean;
   /** Set once it is told to stop: when to stop waiting for the sidecar, in monotonic time. */
   killAtMs?: number;
+  /** It was adopted, and its sidecar has yet to confirm that it holds no changes. */
+  isUnsettled?: boolean;
+  /** When its game was first seen to be gone, with no word of that from the sidecar. */
+  gameGoneAtMs?: number;
   /** The latest check. Checks of one run never overlap. */
   checking?: Promise<void>;
 }
@@ -88,6 +98,28 @@ export class Supervisor {
     void this.#sweepUntil(signal);
   }
 
+  /**
+   * Has each adopted sidecar store what its game asked for while the API was away. Resolves once all have, or a moment
+   * has passed. The others stay unsettled, and are asked until they have.
+   */
+  async settle(signal: AbortSignal): Promise<void> {
+    const runs = this.runs().filter(({ record }) => !record.outcome);
+    await Promise.all(runs.map((run) => this.#settle(run, signal)));
+  }
+
+  async #settle(run: Run, signal: AbortSignal): Promise<void> {
+    const { clock } = this.#options;
+    const { sdkPort } = run.record;
+    // One that cannot be asked has written by then, since it tries every 2 s.
+    if (sdkPort === undefined) return sleep(clock, FLUSH_PATIENCE_MS, signal);
+    run.isUnsettled = (await askToFlush(sdkPort))?.hasChanges !== false;
+    this.#onChange(run, false);
+    if (!run.isUnsettled) return;
+    void sleep(clock, SWEEP_MS, signal).then(async () => {
+      if (!signal.aborted && !run.record.outcome) await this.#settle(run, signal);
+    });
+  }
+
   add(record: RunRecord): void {
     const run = { record, hasEnded: false };
     this.#runs.set(`${fileNameOf(record)}.json`, run);
@@ -117,10 +149,29 @@ export class Supervisor {
           if (!living.has(run)) this.#checkSoon(run);
           else if (clock.monotonicMs() > (run.killAtMs ?? Infinity)) await this.#signalSidecar(run, 'SIGKILL');
         }
+        await this.#endHungSidecars([...living]);
       } catch (err) {
         log.warn({ err }, 'Cannot look at the running games');
       }
       await sleep(clock, SWEEP_MS, signal);
+    }
+  }
+
+  /** A sidecar is what reports its game's exit, so one that hangs would keep a dead game in use. */
+  async #endHungSidecars(runs: readonly Run[]): Promise<void> {
+    const nowMs = this.#options.clock.monotonicMs();
+    const playing = runs.filter(({ record }) => !record.outcome);
+    const games = new Map(playing.flatMap((run) => run.record.leaders.slice(0, 1).map((game) => [run, game] as const)));
+    const living = await livingAmong([...games.values()]);
+    for (const [run, game] of games) {
+      if (living.has(game)) continue;
+      run.gameGoneAtMs ??= nowMs;
+      if (nowMs - run.gameGoneAtMs < EXIT_REPORT_MS) continue;
+      await this.#reread(run);
+      if (run.record.outcome) continue;
+      run.record = { ...run.record, outcome: SIDECAR_HUNG };
+      this.#onChange(run, false);
+      await this.#signalSidecar(run, 'SIGKILL');
     }
   }
 
@@ -166,7 +217,7 @@ export class Supervisor {
     const { record } = run;
     if (!record.isOver) {
       if (record.boot === this.#boot) {
-        const groups = [...(await livingAmong(record.leaders))].map(({ pid }) => pid);
+        const groups = [...(await livingAmong(record.leaders)).keys()].map(({ pid }) => pid);
         await killLeftovers(record.runId, groups, clock);
       }
       // A full disk must not keep a run, and so the space that its logs take, from being removed.
@@ -190,6 +241,8 @@ export class Supervisor {
       runs.filter(({ record }) => record.boot === this.#boot).map((run) => [run, run.record.sidecar]),
     );
     const living = await livingAmong([...sidecars.values()]);
+    // A suspended sidecar would neither tell its game of an allocation nor notice that the game has hung.
+    for (const { pid, isSuspended } of living.values()) if (isSuspended) signalProcess(pid, 'SIGCONT');
     return new Set([...sidecars].filter(([, id]) => living.has(id)).map(([run]) => run));
   }
 
@@ -204,15 +257,33 @@ export class Supervisor {
 }
 
 /** Changes nothing, and signals nothing. */
-export async function countRunningGames(dataDir: string): Promise<number> {
+async function runningRecords(dataDir: string): Promise<RunRecord[]> {
   const folder = recordsFolder(dataDir);
   const boot = await processTable.boot();
-  const sidecars = [];
-  for (const file of await readdir(folder)) {
+  const records = [];
+  for (const file of (await readdir(folder).catch(ifMissing)) ?? []) {
     const record = file.endsWith('.json') ? await readRecord(join(folder, file)) : undefined;
-    if (record?.boot === boot && !record.outcome) sidecars.push(record.sidecar);
+    if (record?.boot === boot && !record.outcome) records.push(record);
   }
-  return (await livingAmong(sidecars)).size;
+  const living = await livingAmong(records.map(({ sidecar }) => sidecar));
+  return records.filter(({ sidecar }) => living.has(sidecar));
+}
+
+export const countRunningGames = async (dataDir: string): Promise<number> => (await runningRecords(dataDir)).length;
+
+export interface SidecarAnswer extends ObjectRef {
+  readonly unstored: Unstored | 'noAnswer' | 'cannotBeAsked';
+}
+
+/** What each game that runs has asked for, and its sidecar cannot store. */
+export async function askAllSidecars(dataDir: string): Promise<SidecarAnswer[]> {
+  const begun = (await runningRecords(dataDir)).filter(({ leaders }) => leaders.length > 0);
+  return Promise.all(
+    begun.map(async ({ namespace, name, sdkPort }) => {
+      const unstored = sdkPort === undefined ? 'cannotBeAsked' : ((await askToFlush(sdkPort)) ?? 'noAnswer');
+      return { namespace, name, unstored };
+    }),
+  );
 }
 
 /** Ends every game of a data folder, gracefully, and says how many were running. Nothing else may be using the folder. */

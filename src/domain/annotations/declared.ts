@@ -74,6 +74,7 @@ export const SIDECAR_PREFIX = `${PREFIX}sdk-`;
 export const WRITTEN_BY_REGATTA: ReadonlySet<string> = new Set([
   names.FAILURE_ANNOTATION,
   names.NODE_LOST_ANNOTATION,
+  names.UNSETTLED_ANNOTATION,
   names.BUILD_ANNOTATION,
   names.RECEIPTS_ANNOTATION,
   'regatta.dev/fence',

@@ -7,6 +7,7 @@ import {
   LEGACY_FINALIZER,
   NODE_LOST_ANNOTATION,
   RECEIPTS_ANNOTATION,
+  UNSETTLED_ANNOTATION,
 } from '../objects/well-known.ts';
 import { addressesOf, bestAddressOf, listsTypeOf, withPodIps } from './addresses.ts';
 import { troubleOf } from './node-health.ts';
@@ -18,6 +19,7 @@ import {
   isFailed,
   isHeld,
   isOnLostNode,
+  isUnsettled,
   type State,
   withFailure,
   withStatus,
@@ -111,7 +113,11 @@ function planWorkload(server: GameServer, situation: Situation): Step {
   // A match may use its grace period, but no new one may be sent there.
   if (workload.isStopping && !isHeld(state)) return toUnhealthy(server, 'Its Pod is being deleted');
   if (phase.is !== 'waiting') {
-    return planForNode(server, workload, situation) ?? planPlaced(server, workload, situation);
+    return (
+      planForNode(server, workload, situation) ??
+      planForSidecar(server, workload) ??
+      planPlaced(server, workload, situation)
+    );
   }
   if (state !== 'Creating') return NOTHING;
   return isFresh ? WAIT : write(withStatus(server, { state: 'Starting' }));
@@ -133,6 +139,17 @@ function planForNode(server: GameServer, workload: Workload, situation: Situatio
   if (isBeforeReady(state) || isOnLostNode(server)) return;
   const marked = withMarks(server, { annotations: { [NODE_LOST_ANNOTATION]: why } });
   return write(marked, `${why}, so it takes no allocation`);
+}
+
+/** The game may have called Allocate() or Reserve(), so the stored state cannot be acted on. */
+function planForSidecar(server: GameServer, workload: Workload): Write | undefined {
+  if (!workload.isUnsettled) return isUnsettled(server) ? write(without(server, UNSETTLED_ANNOTATION)) : undefined;
+  if (isUnsettled(server)) return;
+  const why = 'Its sidecar has not confirmed that all the game asked for is stored';
+  return write(
+    withMarks(server, { annotations: { [UNSETTLED_ANNOTATION]: why } }),
+    `${why}, so it takes no allocation`,
+  );
 }
 
 function nextState(state: State, { phase }: Workload): State {

@@ -1,6 +1,11 @@
 import { entryOf, merged } from '../helpers/maps.ts';
 import { isDeleting, withMarks } from '../objects/meta.ts';
-import { DEV_ADDRESS_ANNOTATION, FAILURE_ANNOTATION, NODE_LOST_ANNOTATION } from '../objects/well-known.ts';
+import {
+  DEV_ADDRESS_ANNOTATION,
+  FAILURE_ANNOTATION,
+  NODE_LOST_ANNOTATION,
+  UNSETTLED_ANNOTATION,
+} from '../objects/well-known.ts';
 import type { GameServer, GameServerStatus } from './schema.ts';
 
 export const STATES = [
@@ -32,6 +37,9 @@ export const isLive = (server: GameServer): boolean => !isLeaving(server) && !is
 
 export const isOnLostNode = ({ metadata }: GameServer): boolean =>
   metadata.annotations?.[NODE_LOST_ANNOTATION] !== undefined;
+
+export const isUnsettled = ({ metadata }: GameServer): boolean =>
+  metadata.annotations?.[UNSETTLED_ANNOTATION] !== undefined;
 
 export const whyFailed = ({ metadata, status }: GameServer): string =>
   entryOf(metadata.annotations, FAILURE_ANNOTATION) ?? `It became ${status.state}`;

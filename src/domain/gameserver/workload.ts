@@ -1,4 +1,5 @@
 import type { ObjectRef } from '../objects/meta.ts';
+import type { Delay } from './delay.ts';
 
 export type Phase =
   /** Not placed on a node yet. */
@@ -19,8 +20,12 @@ export interface Workload extends ObjectRef {
   /** The uid of the GameServer that it was started for; names are reused. */
   readonly serverUid: string;
   readonly phase: Phase;
+  /** Why its start is held up. */
+  readonly delay?: Delay;
   readonly nodeName?: string;
   readonly podIps?: readonly string[];
   /** It has been told to end. */
   readonly isStopping: boolean;
+  /** It ran while the store was away, and its sidecar has yet to say that all the game asked for is stored. */
+  readonly isUnsettled?: boolean;
 }

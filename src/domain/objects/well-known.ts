@@ -27,6 +27,8 @@ export const NOTIFY_ANNOTATION = 'regatta.dev/notify';
 export const FAILURE_ANNOTATION = 'regatta.dev/failure';
 /** On a GameServer while its node is not Ready or is gone, saying which. No allocation goes to such a server. */
 export const NODE_LOST_ANNOTATION = 'regatta.dev/node-lost';
+/** On a GameServer whose sidecar may hold changes that are not stored. It is neither allocated nor scaled down. */
+export const UNSETTLED_ANNOTATION = 'regatta.dev/unsettled';
 /** On a GameServerSet: a digest of the Fleet's template that it was made from. */
 export const BUILD_ANNOTATION = 'regatta.dev/build';
 /** The idempotency keys, hashed, of the allocations that a GameServer has served. */

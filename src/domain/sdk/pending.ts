@@ -1,8 +1,8 @@
 // The changes that are not known to be stored, and what each new version of the GameServer means for them.
 import type { GameServer } from '../gameserver/schema.ts';
 import { entryOf } from '../helpers/maps.ts';
-import { applyChanges, type Changes, composeChanges } from './changes.ts';
-import { isAllocatedSince, isRelease, type Setting } from './state-request.ts';
+import { applyChanges, type Changes, composeChanges, partsOf } from './changes.ts';
+import { isAllocatedSince, isRelease, type Setting, type StateRequest } from './state-request.ts';
 
 /** Holds the id of the sidecar's last write, which tells it whether a write that got no answer has landed. */
 export const WRITE_ID_ANNOTATION = 'regatta.dev/sdk-write';
@@ -14,6 +14,20 @@ export interface Pending {
   readonly sent?: { readonly id: string; readonly changes: Changes };
   readonly waiting: Changes;
 }
+
+/** Where a sidecar is asked to store what is pending. It answers with `Unstored`. */
+export const FLUSH_PATH = '/regatta/flush';
+
+export interface Unstored {
+  readonly hasChanges: boolean;
+  /** The last state that the game asked for, if it is among them. */
+  readonly state?: StateRequest['to'];
+}
+
+export const unstoredOf = ({ sent, waiting }: Pending): Unstored => ({
+  hasChanges: sent !== undefined || partsOf(waiting).length > 0,
+  state: (waiting.state ?? sent?.changes.state)?.to,
+});
 
 const afterSent = ({ stored, sent }: Pending, setting: Setting) =>
   sent ? applyChanges(stored, sent.changes, setting) : stored;

@@ -78,6 +78,7 @@ export class GameRun {
     sdk = await Promise.race([this.#stopAsked, serving]);
     if (!sdk) return STOPPED;
 
+    await this.#save({ sdkPort: sdk.httpPort });
     const game = await this.#startChildren(sdk);
     onStart();
     sdk.startHealthChecks('afterInitialDelay');
