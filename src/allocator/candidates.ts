@@ -1,10 +1,12 @@
-import { explainRefusal, explainSelector, NO_SERVERS } from '../domain/allocation/explain.ts';
+import { explainRefusal, explainSelector, NO_ROOM, NO_SERVERS } from '../domain/allocation/explain.ts';
 import { type Lack, lackOf, nearerLack } from '../domain/allocation/lack.ts';
 import { withActionKeys, wouldSkipAction } from '../domain/allocation/match.ts';
-import type { AllocationRequest } from '../domain/allocation/request.ts';
+import type { AllocationRequest, ServerSelector } from '../domain/allocation/request.ts';
+import { hasRoomFor, mostBytesAddedBy } from '../domain/allocation/room.ts';
 import { NodeLoads } from '../domain/gameserver/node-loads.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import type { ObjectRef } from '../domain/objects/meta.ts';
+import { withRoomFor } from './conditions.ts';
 import { NamespaceIndex } from './namespace-index.ts';
 
 /** Every server as allocation sees it: as stored, or as it will be once the writes under way have landed. */
@@ -12,9 +14,11 @@ export class Candidates {
   readonly loads = new NodeLoads();
   readonly #namespaces = new Map<string, NamespaceIndex>();
   readonly #random: () => number;
+  readonly #expiryTimeMs: () => number;
   #onChange: (server: GameServer) => void = () => {};
 
-  constructor(random: () => number) {
+  constructor(random: () => number, expiryTimeMs: () => number) {
+    this.#expiryTimeMs = expiryTimeMs;
     this.#random = random;
   }
 
@@ -39,10 +43,10 @@ export class Candidates {
     const index = this.#namespaces.get(request.namespace);
     if (!index) return undefined;
     for (const selector of request.selectors) {
-      const server = index.first(selector, request, this.#random);
+      const server = this.#firstWithRoom(index, selector, request);
       if (!server) continue;
       if (!wouldSkipAction(server, request)) return server;
-      return index.first(withActionKeys(selector, request), request, this.#random) ?? server;
+      return this.#firstWithRoom(index, withActionKeys(selector, request), request) ?? server;
     }
   }
 
@@ -55,8 +59,18 @@ export class Candidates {
     const why = explainRefusal(namespace, selectors, (selector) => {
       const counts = index.countsOf(selector);
       lack = nearerLack(lack, lackOf(selector, counts));
-      return explainSelector(selector, counts);
+      const wasPassedOver = counts[selector.gameServerState] && index.first(selector, request, () => 0);
+      return wasPassedOver ? NO_ROOM : explainSelector(selector, counts);
     });
     return { why, lack };
+  }
+
+  #firstWithRoom(index: NamespaceIndex, selector: ServerSelector, request: AllocationRequest): GameServer | undefined {
+    const hasRoom = (server: GameServer) => hasRoomFor(server, request, this.#expiryTimeMs);
+    const best = index.first(selector, request, this.#random);
+    if (!best || hasRoom(best)) return best;
+    // The index knows which servers have room for the most that the request can add. Others may have room for what it does.
+    const roomy = index.first(selector, request, this.#random, withRoomFor(mostBytesAddedBy(request)));
+    return roomy ?? index.find(selector, hasRoom);
   }
 }

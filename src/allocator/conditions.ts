@@ -1,10 +1,11 @@
 // A selector, taken apart so that an index can judge many servers at once. What matches is still the domain's to say.
 import { countedStateOf, isAvailable, isInScope } from '../domain/allocation/match.ts';
 import type { ServerSelector } from '../domain/allocation/request.ts';
+import { roomOn } from '../domain/allocation/room.ts';
 import { availableOn, compareText } from '../domain/gameserver/priorities.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { STATES } from '../domain/gameserver/state.ts';
-import { entryOf } from '../domain/helpers/maps.ts';
+import { entryOf, obtain } from '../domain/helpers/maps.ts';
 import { type LabelRequirement, matchesLabels } from '../domain/objects/selector.ts';
 import { freePlayerSlots } from './order.ts';
 
@@ -107,6 +108,16 @@ const sorted = (conditions: Condition[]) => conditions.sort((a, b) => compareTex
 /** What a server in the selector's state must meet to be taken. */
 export const conditionsToTake = (selector: ServerSelector): Condition[] =>
   sorted(onScope(selector).concat(onBounds(selector)));
+
+const rooms = new WeakMap<GameServer, number>();
+const knownRoomOn = (server: GameServer) => obtain(rooms, server, () => roomOn(server));
+
+export const withRoomFor = (bytes: number): Condition => ({
+  name: 'room',
+  read: knownRoomOn,
+  edges: [bytes],
+  holds: (server) => knownRoomOn(server) >= bytes,
+});
 
 /** Refuses no server, but keeps those of different states apart. */
 const BY_STATE: Condition = { name: 'state', read: countedStateOf, edges: STATES, holds: () => true };

@@ -84,16 +84,19 @@ describe('actions', () => {
       rule: 'an excess is clamped',
       counters: { seats: { action: 'Increment', amount: 9 } },
       seats: { count: 4, capacity: 4 },
+      warning: 'counter "seats" was clamped: the count is 4 of 4, not 11',
     },
     {
       rule: 'a count stops at 0',
       counters: { seats: { action: 'Decrement', amount: 9 } },
       seats: { count: 0, capacity: 4 },
+      warning: 'not -7',
     },
     {
       rule: 'a lower capacity lowers the count',
       counters: { seats: { capacity: 1 } },
       seats: { count: 1, capacity: 1 },
+      warning: 'lowered its count from 2',
     },
     {
       rule: 'a value in a full list can be swapped',
@@ -104,13 +107,19 @@ describe('actions', () => {
       rule: 'values beyond the capacity are dropped',
       lists: { crew: { capacity: 3, addValues: ['a', 'c', 'd'] } },
       crew: ['a', 'b', 'c'],
+      warning: 'list "crew" was clamped: its capacity of 3 left no room for "d"',
     },
-  ])('$rule', async ({ counters, lists, seats = { count: 2, capacity: 4 }, crew = ['a', 'b'] }) => {
+    { rule: 'a value that a full list holds can be added again', lists: { crew: { addValues: ['a'] } } },
+    { rule: 'a lower capacity cuts the list', lists: { crew: { capacity: 1 } }, crew: ['a'], warning: 'cut "b"' },
+  ])('$rule', async ({ counters, lists, seats = { count: 2, capacity: 4 }, crew = ['a', 'b'], warning }) => {
     const harness = await aHarbor(1, {
       counters: { seats: { count: 2, capacity: 4 } },
       lists: { crew: { capacity: 2, values: ['a', 'b'] } },
     });
-    await harness.allocate(1, { counters, lists });
+    const [{ warnings }] = await harness.allocate(1, { counters, lists });
+    expect(warnings).toEqual(warning ? [expect.stringContaining(warning)] : []);
+    const events = await harness.events(`${counters ? 'Counter' : 'List'}ActionError`);
+    expect(events.map(({ message }) => message)).toEqual(warnings);
     expect((await harness.servers())[0].status).toMatchObject({
       counters: { seats },
       lists: { crew: { values: crew } },
@@ -143,4 +152,40 @@ test.each([
   await harness.allocate(taken);
   const [outcome] = await harness.allocate(1, { selectors: [{ gameServerState: 'Ready', ...selector }] });
   expect(outcome).toMatchObject({ is: 'UnAllocated', why: expect.stringContaining(why) });
+});
+
+describe('a server that a request would make too large to store', () => {
+  const LOBBY = { counters: { seats: { capacity: 100 } }, lists: { crew: { capacity: 1000 } } };
+  const noting = (name, bytes) => ({ ...takeSeat, metadata: { annotations: { [name]: 'x'.repeat(bytes) } } });
+
+  test.each([
+    { grows: 'annotations', seatOf: (seat) => noting(`seat-${seat}`, 4096) },
+    { grows: 'lists', seatOf: (seat) => ({ ...takeSeat, lists: { crew: { addValues: [`${seat}`.padEnd(25_000)] } } }) },
+  ])('by its $grows is passed over', async ({ seatOf }) => {
+    const harness = await aHarbor(20, LOBBY);
+    const outcomes = await harness.settled(Promise.all(Array.from({ length: 70 }, (_, n) => harness.ask(seatOf(n)))));
+    expect(new Set(outcomes.map(({ is }) => is))).toEqual(new Set(['Allocated']));
+    const lobbies = await harness.servers('Allocated');
+    expect(lobbies).toHaveLength(2);
+    for (const lobby of lobbies) {
+      expect(JSON.stringify(lobby.metadata.annotations).length).toBeLessThan(245 * 1024);
+      expect(JSON.stringify(lobby).length).toBeLessThan(1.01 * 2 ** 20);
+    }
+  });
+
+  test('is passed over among many, for one where the request replaces what is there', async () => {
+    const harness = await aHarbor(20, LOBBY);
+    const opening = (name) => ({ ...noting(name, 200_000), selectors: [{ gameServerState: 'Ready' }] });
+    await harness.allocate(19, opening('other'));
+    const [{ server }] = await harness.allocate(1, opening('map'));
+    const outcomes = await harness.allocate(8, noting('map', 200_000));
+    expect(new Set(outcomes.map((each) => each.server.gameServerName))).toEqual(new Set([server.gameServerName]));
+  });
+
+  test('is named as the cause of a refusal, also after a wait', async () => {
+    const harness = await aHarbor(1, LOBBY);
+    await harness.allocate(1, noting('first', 200_000));
+    const [outcome] = await harness.allocate(1, { ...noting('second', 200_000), waitMs: 500 });
+    expect(outcome).toMatchObject({ is: 'UnAllocated', why: expect.stringContaining('too large to store') });
+  });
 });

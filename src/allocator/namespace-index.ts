@@ -5,7 +5,7 @@ import { forEachTermOnlyIn, TermIndex } from '../domain/allocation/terms.ts';
 import type { NodeLoads } from '../domain/gameserver/node-loads.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import type { State } from '../domain/gameserver/state.ts';
-import { conditionsToCount, conditionsToTake } from './conditions.ts';
+import { type Condition, conditionsToCount, conditionsToTake } from './conditions.ts';
 import { KeptViews } from './kept-views.ts';
 import { isRandom, type Ordering, takingOrderOf } from './order.ts';
 import { type Matches, type Shape, View } from './view.ts';
@@ -76,11 +76,17 @@ export class NamespaceIndex {
     }
   }
 
-  /** The server that the selector would take. */
-  first(selector: ServerSelector, ordering: Ordering, random: () => number): GameServer | undefined {
+  /** The server that the selector would take, of those that meet the further condition if one is given. */
+  first(
+    selector: ServerSelector,
+    ordering: Ordering,
+    random: () => number,
+    further?: Condition,
+  ): GameServer | undefined {
     const conditions = conditionsToTake(selector);
+    if (further) conditions.push(further);
     const { views, others } = this.#reach(selector, { state: selector.gameServerState, axes: conditions, ordering });
-    const matches = others.filter((server) => matchesSelector(server, selector));
+    const matches = others.filter((server) => matchesSelector(server, selector) && (!further || further.holds(server)));
     if (isRandom(ordering)) {
       const scanned = { size: matches.length, at: (place: number) => matches[place] };
       return drawFrom([scanned, ...views.flatMap((view) => view.all(conditions))], random);
@@ -92,6 +98,15 @@ export class NamespaceIndex {
     if (matches.length <= 1) return matches[0];
     const compare = takingOrderOf(ordering, this.#loads);
     return matches.reduce((best, other) => (compare(other, best) < 0 ? other : best));
+  }
+
+  /** Any server that matches and passes the test. It looks at them one by one. */
+  find(selector: ServerSelector, passes: (server: GameServer) => boolean): GameServer | undefined {
+    for (const term of this.#postings.quietestAnchorOf(selector)) {
+      for (const { server } of this.#postings.under(term)) {
+        if (matchesSelector(server, selector) && passes(server)) return server;
+      }
+    }
   }
 
   /** The states of the servers in a selector's scope. */

@@ -13,7 +13,7 @@ type AllocationSetup = Omit<LocalSetup & ClaimSetup, 'candidates'> &
 
 /** A request passes through these, as far as it needs them: its key, its clusters, the waiting room, the index. */
 export function startAllocation(setup: AllocationSetup) {
-  const candidates = new Candidates(setup.random);
+  const candidates = new Candidates(setup.random, setup.expiryTimeMs);
   const local = new LocalAllocator({ ...setup, candidates });
   const room = new WaitingRoom(candidates, setup.clock);
   const serveHere: Serve = (request, caller, claim) =>

@@ -21,6 +21,8 @@ export interface Line {
   readonly busy: Set<Waiter>;
 }
 
+export const lineKeyOf = ({ selectors }: AllocationRequest): string => JSON.stringify(selectors);
+
 /** A term with more lines than this no longer narrows the search. */
 const CROWD = 16;
 
@@ -34,12 +36,12 @@ export class WaitingLines {
     return this.#lines.size === 0;
   }
 
-  values(): Iterable<Line> {
-    return this.#lines.values();
+  get byKey(): ReadonlyMap<string, Line> {
+    return this.#lines;
   }
 
   join(request: AllocationRequest, waiter: Waiter): Line {
-    const key = JSON.stringify(request.selectors);
+    const key = lineKeyOf(request);
     const line = this.#lines.get(key) ?? this.#open(key, request);
     line.waiters.add(waiter);
     return line;

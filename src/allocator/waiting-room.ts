@@ -5,9 +5,10 @@ import type { Caller } from '../ports/allocator.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Demand } from '../ports/demand.ts';
 import type { Candidates } from './candidates.ts';
-import { type Waiter, WaitingLines } from './waiting-lines.ts';
+import { lineKeyOf, type Waiter, WaitingLines } from './waiting-lines.ts';
 
 type Attempt = () => Promise<AllocationOutcome>;
+type Listener = Parameters<Demand['onChange']>[0];
 
 export const MAX_WAITERS = 10_000;
 /** Time for the refusal to reach the caller before its deadline does. */
@@ -18,7 +19,7 @@ export class WaitingRoom implements Demand {
   readonly #candidates: Candidates;
   readonly #clock: Clock;
   readonly #lines = new Map<string, WaitingLines>();
-  readonly #listeners = new Set<(request: AllocationRequest) => void>();
+  readonly #listeners = new Set<Listener>();
   #size = 0;
   #arrivals = 0;
 
@@ -35,12 +36,16 @@ export class WaitingRoom implements Demand {
     return this.#size;
   }
 
-  waiting(namespace: string) {
-    const lines = [...(this.#lines.get(namespace)?.values() ?? [])];
-    return lines.map(({ request, waiters, busy }) => ({ request, count: waiters.size - busy.size }));
+  linesIn(namespace: string): string[] {
+    return [...(this.#lines.get(namespace)?.byKey.keys() ?? [])];
   }
 
-  onChange(listener: (request: AllocationRequest) => void, signal: AbortSignal): void {
+  lineOf(namespace: string, key: string) {
+    const line = this.#lines.get(namespace)?.byKey.get(key);
+    return line && { request: line.request, count: line.waiters.size - line.busy.size };
+  }
+
+  onChange(listener: Listener, signal: AbortSignal): void {
     this.#listeners.add(listener);
     signal.addEventListener('abort', () => this.#listeners.delete(listener));
   }
@@ -67,6 +72,7 @@ export class WaitingRoom implements Demand {
         serve: async () => {
           const isLastTry = isDue;
           busy.add(waiter);
+          this.#tell(request, key);
           try {
             const outcome = await attempt();
             if (outcome.is !== 'Allocated' && !isLastTry) return rest();
@@ -83,13 +89,14 @@ export class WaitingRoom implements Demand {
       };
       const rest = () => {
         busy.delete(waiter);
+        this.#tell(request, key);
         if (isDue || caller.hasLeft() || this.#candidates.pick(request)) waiter.serve();
       };
       const end = () => {
         isDue = true;
         if (!busy.has(waiter)) waiter.serve();
       };
-      const { busy, leave } = this.#join(request, waiter);
+      const { busy, key, leave } = this.#join(request, waiter);
       const cancelTimer = this.#clock.after(waitMs, end);
       const stopListening = caller.onLeave(end);
       rest();
@@ -105,13 +112,13 @@ export class WaitingRoom implements Demand {
       this.#size--;
       lines.leave(line, waiter);
       if (lines.isEmpty) this.#lines.delete(request.namespace);
-      this.#tell(request);
+      this.#tell(request, line.key);
     };
-    return { busy: line.busy, leave };
+    return { busy: line.busy, key: line.key, leave };
   }
 
-  #tell(request: AllocationRequest): void {
-    for (const listener of this.#listeners) listener(request);
+  #tell(request: AllocationRequest, key = lineKeyOf(request)): void {
+    for (const listener of this.#listeners) listener(request, key);
   }
 
   #offer({ metadata }: GameServer): void {

@@ -1,10 +1,14 @@
 import type { AllocationRequest } from '../domain/allocation/request.ts';
+import type { Line } from '../domain/autoscaler/demand.ts';
 
-/** Requests that found no server: what the autoscaler learns from allocation. */
+/** Requests that found no server: what the autoscaler learns from allocation. Those with the same selectors share a key. */
 export interface Demand {
-  /** Those waiting now, grouped by their selectors. One counts until it has picked a server. */
-  waiting(namespace: string): readonly { readonly request: AllocationRequest; readonly count: number }[];
+  /** The keys under which requests wait now. */
+  linesIn(namespace: string): readonly string[];
 
-  /** Called when a request finds nothing, or may have been served by a fallback, and when one stops waiting. */
-  onChange(listener: (request: AllocationRequest) => void, signal: AbortSignal): void;
+  /** A request counts until it has picked a server. */
+  lineOf(namespace: string, key: string): Line | undefined;
+
+  /** Called when a request finds nothing, or may have been served by a fallback, and when a line's count changes. */
+  onChange(listener: (request: AllocationRequest, key: string) => void, signal: AbortSignal): void;
 }

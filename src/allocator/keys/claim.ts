@@ -1,5 +1,5 @@
 import type { AllocationClaim, ClaimTarget } from '../../domain/allocation/claim.ts';
-import { findReceipt, KEY_LIFETIME_MS, keyReused, type Receipt } from '../../domain/allocation/receipts.ts';
+import { hasServed, KEY_LIFETIME_MS, keyReused, type Receipt } from '../../domain/allocation/receipts.ts';
 import { hasReason, ignoring, messageOf, RegattaError } from '../../domain/errors.ts';
 import type { GameServer } from '../../domain/gameserver/schema.ts';
 import { CLAIMS } from '../../domain/kinds.ts';
@@ -111,9 +111,7 @@ export class Claim implements Ticket {
         (await servers.update(fenced, URGENT).catch(ignoring('Conflict', 'NotFound'))) ??
         (await servers.refresh(target));
     }
-    const receipt = findReceipt(server, this.receipt.id, this.#setup.expiryTimeMs());
-    if (receipt && receipt.fingerprint !== this.receipt.fingerprint) throw keyReused();
-    return receipt && server;
+    return hasServed(server, this.receipt, this.#setup.expiryTimeMs()) ? server : undefined;
   }
 }
 

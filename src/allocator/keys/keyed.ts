@@ -1,6 +1,7 @@
 import { toAllocatedServer } from '../../domain/allocation/apply.ts';
 import {
-  findReceipt,
+  briefIdOf,
+  hasServed,
   keyReused,
   parseReceipts,
   type Receipt,
@@ -36,22 +37,14 @@ const toOutcome = (server: GameServer): AllocationOutcome => ({
 export class KeyedAllocator {
   readonly #setup: ClaimSetup;
   readonly #serve: Serve;
-  /** By receipt id. */
+  /** By the brief id of a receipt. */
   readonly #serverKeys = new Map<string, string>();
   readonly #turns = new Map<string, Turn>();
 
   constructor(setup: ClaimSetup, serve: Serve) {
     this.#setup = setup;
     this.#serve = serve;
-    setup.servers.follow((before, after) => {
-      const [oldText, newText] = [receiptsTextOf(before), receiptsTextOf(after)];
-      if (oldText === newText) return;
-      const key = keyOf(((after ?? before) as GameServer).metadata);
-      for (const { id } of parseReceipts(oldText)) if (this.#serverKeys.get(id) === key) this.#serverKeys.delete(id);
-      // An expired receipt may share its key with a live one on another server.
-      const nowMs = setup.expiryTimeMs();
-      for (const { id, expiresAtMs } of parseReceipts(newText)) if (expiresAtMs > nowMs) this.#serverKeys.set(id, key);
-    });
+    setup.servers.follow((before, after) => this.#index(before, after));
   }
 
   async allocate(request: AllocationRequest, caller: Caller): Promise<AllocationOutcome> {
@@ -105,11 +98,26 @@ export class KeyedAllocator {
     throw new RegattaError('ServiceUnavailable', 'another replica is serving this idempotency key; try again');
   }
 
-  #earlierOutcome({ id, fingerprint }: Receipt): AllocationOutcome | undefined {
-    const server = this.#setup.servers.getByKey(this.#serverKeys.get(id) ?? '');
-    const found = findReceipt(server, id, this.#setup.expiryTimeMs());
-    if (found && found.fingerprint !== fingerprint) throw keyReused();
-    return found && server && toOutcome(server);
+  #earlierOutcome(receipt: Receipt): AllocationOutcome | undefined {
+    const server = this.#setup.servers.getByKey(this.#serverKeys.get(briefIdOf(receipt)) ?? '');
+    return hasServed(server, receipt, this.#setup.expiryTimeMs()) ? toOutcome(server) : undefined;
+  }
+
+  #index(before: GameServer | undefined, after: GameServer | undefined): void {
+    const [oldText, newText] = [receiptsTextOf(before), receiptsTextOf(after)];
+    if (oldText === newText) return;
+    const key = keyOf(((after ?? before) as GameServer).metadata);
+    // A seat adds one to a lobby's thousands, which need not be read again.
+    const isAppended = oldText && newText?.[oldText.length] === ',' && newText.slice(0, oldText.length) === oldText;
+    const [removed, added] = isAppended ? ['', newText.slice(oldText.length + 1)] : [oldText, newText];
+    for (const id of parseReceipts(removed).map(briefIdOf)) {
+      if (this.#serverKeys.get(id) === key) this.#serverKeys.delete(id);
+    }
+    // An expired receipt may share its key with a live one on another server.
+    const nowMs = this.#setup.expiryTimeMs();
+    for (const receipt of parseReceipts(added)) {
+      if (receipt.expiresAtMs > nowMs) this.#serverKeys.set(briefIdOf(receipt), key);
+    }
   }
 }
 

@@ -3,7 +3,6 @@ import { aCaller } from '../../../test/support/caller.ts';
 import { testLog } from '../../../test/support/log.ts';
 import { HARBOR, startPlane } from '../../../test/support/plane.ts';
 import { SimulatedRuntime } from '../../adapters/simulated/runtime.ts';
-import { nextReceiptsText, parseReceipts, toReceipt } from '../../domain/allocation/receipts.ts';
 import { RegattaError } from '../../domain/errors.ts';
 import { CLAIMS, FLEETS, GAME_SERVERS } from '../../domain/kinds.ts';
 import { applyStateRequest } from '../../domain/sdk/state-request.ts';
@@ -148,12 +147,37 @@ describe('a repeated key', () => {
   });
 });
 
-test('a server keeps at most 2,000 receipts, and drops the expired ones', () => {
-  const receipt = toReceipt({ ...READY, ...KEY }, 0);
-  const text = Array.from({ length: 2000 }, (_, id) => `${id}:f:${id < 1999 ? 600 : 700}`).join();
-  const server = { metadata: { annotations: { 'regatta.dev/receipts': text } }, status: { state: 'Allocated' } };
-  expect(() => nextReceiptsText(server, receipt, 599_000)).toThrow('2000 keyed requests');
-  expect(parseReceipts(nextReceiptsText(server, receipt, 600_000)).map(({ id }) => id)).toEqual(['1999', receipt.id]);
+test('a lobby remembers over 7,000 keys, is then passed over, and takes more when they have expired', async () => {
+  const harbor = await aHarbor(0);
+  for (const name of ['a', 'b']) await harbor.addServer({ name, labels: HARBOR });
+  const seatOf = (player) => ({
+    selectors: SEAT.selectors.map(({ counters, ...rest }) => rest),
+    idempotencyKey: `${player}`,
+  });
+  const names = [];
+  while (names.length < 8000) {
+    const seats = Array.from({ length: 1000 }, (_, index) => harbor.ask(seatOf(names.length + index)));
+    names.push(...(await harbor.settled(Promise.all(seats))).map(nameOf));
+  }
+  expect(names.indexOf('b')).toBeGreaterThan(7000);
+  await harbor.restart();
+  const before = await harbor.servers();
+  for (const player of [0, 5000, 7999]) expect(await harbor.take(seatOf(player))).toBe(names[player]);
+  await expect(harbor.ask({ ...seatOf(5000), scheduling: 'Distributed' })).rejects.toThrow('a different request');
+  expect(await harbor.servers()).toEqual(before);
+  await harbor.clock.advance(11 * MINUTE);
+  expect(await harbor.take(seatOf('late'))).toBe('a');
+  expect(harbor.get(GAME_SERVERS, 'a').metadata.annotations['regatta.dev/receipts']).not.toContain(',');
+});
+
+test('a receipt that 0.1.0 stored is honoured', async () => {
+  const harbor = await aHarbor();
+  const name = await harbor.take({});
+  const annotations = {
+    'regatta.dev/receipts': `4dce88a4c7ed0637a77e27855956b6c9:b39e73956d29d693:${harbor.clock.nowMs() / 1000 + 600}`,
+  };
+  await harbor.change(GAME_SERVERS, { metadata: { annotations } }, name);
+  expect(await harbor.take(KEY)).toBe(name);
 });
 
 describe('two control planes on one store', () => {

@@ -6,6 +6,8 @@ import type { ServerSelector } from './request.ts';
 export type StateCounts = Readonly<Partial<Record<State, number>>>;
 
 export const NO_SERVERS = 'there are no servers';
+export const NO_ROOM =
+  'each server that matches would grow too large to store, with the annotations, labels, list values or key of this request';
 
 const isOrAre = (count: number) => (count === 1 ? 'is' : 'are');
 

@@ -17,7 +17,6 @@ export interface Receipt {
 }
 
 export const KEY_LIFETIME_MS = 10 * 60_000;
-const MAX_RECEIPTS = 2000;
 
 const hash = (text: string, length: number): string => createHash('sha256').update(text).digest('hex').slice(0, length);
 
@@ -57,23 +56,56 @@ export const receiptsTextOf = (server: GameServer | undefined): string | undefin
     ? server.metadata.annotations?.[RECEIPTS_ANNOTATION]
     : undefined;
 
-export const parseReceipts = (text: string | undefined): Receipt[] =>
-  (text ? text.split(',') : []).map((entry) => {
-    const [id = '', fingerprint = '', expiresAt] = entry.split(':');
-    return { id, fingerprint, expiresAtMs: Number(expiresAt) * 1000 };
-  });
+// An entry is `id:fingerprint:expiry`. A busy lobby's are brief: the start of each hash and the expiry in base 36, in
+// half the room. The first few are not, since 0.1.0 reads only those, and serves beside this release in an upgrade.
+const BRIEF_FROM_LENGTH = 4096;
+const ID_LENGTH = 18;
+const FINGERPRINT_LENGTH = 6;
 
-export const findReceipt = (server: GameServer | undefined, id: string, nowMs: number): Receipt | undefined =>
-  parseReceipts(receiptsTextOf(server)).find((receipt) => receipt.id === id && receipt.expiresAtMs > nowMs);
+/** As much of a receipt's id as every entry holds. */
+export const briefIdOf = ({ id }: Receipt): string => id.slice(0, ID_LENGTH);
 
-/** The annotation's next value: the server's live receipts, and the new one. */
-export function nextReceiptsText(server: GameServer, added: Receipt, nowMs: number): string {
-  const live = parseReceipts(receiptsTextOf(server)).filter(({ expiresAtMs }) => expiresAtMs > nowMs);
-  if (live.length >= MAX_RECEIPTS) {
-    const why = `${server.metadata.name} has served ${MAX_RECEIPTS} keyed requests in 10 minutes, the most that it can remember`;
-    throw new RegattaError('ServiceUnavailable', why);
+function toEntry(receipt: Receipt, isBrief: boolean): string {
+  const { id, fingerprint, expiresAtMs } = receipt;
+  const seconds = Math.ceil(expiresAtMs / 1000);
+  if (!isBrief) return `${id}:${fingerprint}:${seconds}`;
+  return briefIdOf(receipt) + fingerprint.slice(0, FINGERPRINT_LENGTH) + seconds.toString(36);
+}
+
+function fromEntry(entry: string): Receipt {
+  if (entry.includes(':')) {
+    const [id = '', fingerprint = '', seconds] = entry.split(':');
+    return { id, fingerprint, expiresAtMs: Number(seconds) * 1000 };
   }
-  return [...live, added]
-    .map(({ id, fingerprint, expiresAtMs }) => `${id}:${fingerprint}:${Math.ceil(expiresAtMs / 1000)}`)
-    .join();
+  const expiryAt = ID_LENGTH + FINGERPRINT_LENGTH;
+  const expiresAtMs = Number.parseInt(entry.slice(expiryAt), 36) * 1000;
+  return { id: entry.slice(0, ID_LENGTH), fingerprint: entry.slice(ID_LENGTH, expiryAt), expiresAtMs };
+}
+
+export const parseReceipts = (text: string | undefined): Receipt[] => (text ? text.split(',').map(fromEntry) : []);
+
+/** Whether the server holds a live receipt of this key. Throws if that was for another request. */
+export function hasServed(server: GameServer | undefined, receipt: Receipt, nowMs: number): server is GameServer {
+  const id = briefIdOf(receipt);
+  const found = parseReceipts(receiptsTextOf(server)).find(
+    (each) => each.id.startsWith(id) && each.expiresAtMs > nowMs,
+  );
+  if (found && !receipt.fingerprint.startsWith(found.fingerprint)) throw keyReused();
+  return found !== undefined;
+}
+
+/** The annotation's next value: the server's receipts, less those that have expired, and the new one. */
+export function nextReceiptsText(server: GameServer, added: Receipt, nowMs: number): string {
+  const text = receiptsTextOf(server) ?? '';
+  const [oldest] = parseReceipts(text.split(',', 1)[0]);
+  // They expire in the order in which they came, unless the clock has gone back.
+  const areAllLive = oldest && oldest.expiresAtMs > nowMs && oldest.expiresAtMs <= added.expiresAtMs + 1000;
+  const kept = areAllLive
+    ? text
+    : text
+        .split(',')
+        .filter((entry) => fromEntry(entry).expiresAtMs > nowMs)
+        .join();
+  const entry = toEntry(added, kept.length >= BRIEF_FROM_LENGTH);
+  return kept ? `${kept},${entry}` : entry;
 }

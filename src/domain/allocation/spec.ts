@@ -7,12 +7,13 @@ import { parseDurationMs } from '../helpers/duration.ts';
 import { invalid, required, toInvalidError, tooLong } from '../objects/causes.ts';
 import { conform } from '../objects/conform.ts';
 import type { DraftMeta, Mutable, StringMap } from '../objects/meta.ts';
-import { checkText, dnsLabelFault } from '../objects/names.ts';
+import { annotationBytesOf, checkText, dnsLabelFault } from '../objects/names.ts';
 import { envelopeOf } from '../objects/pod-schema.ts';
 import { valueAt } from '../objects/selector.ts';
 import { IDEMPOTENCY_KEY_ANNOTATION, WAIT_ANNOTATION } from '../objects/well-known.ts';
 import { ALLOCATIONS } from './kinds.ts';
 import type { AllocationRequest, ServerSelector } from './request.ts';
+import { MAX_REQUEST_ANNOTATIONS_BYTES } from './room.ts';
 import { type AllocationSpec, allocationSpec, type WrittenSelector } from './schema.ts';
 
 const MAX_KEY_LENGTH = 256;
@@ -105,6 +106,9 @@ function toRequest(spec: AllocationSpec, namespace: string, own: DraftMeta = {})
     readOptions(request, spec.metadata?.annotations, 'spec.metadata.annotations'),
     readOptions(request, own.annotations, 'metadata.annotations'),
   );
+  if (annotationBytesOf(request.metadata?.annotations) > MAX_REQUEST_ANNOTATIONS_BYTES) {
+    causes.push(tooLong('spec.metadata.annotations', MAX_REQUEST_ANNOTATIONS_BYTES));
+  }
   if (own.namespace && own.namespace !== namespace) {
     causes.push(invalid('metadata.namespace', own.namespace, `does not match the namespace of the URL, ${namespace}`));
   }

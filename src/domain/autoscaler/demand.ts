@@ -89,29 +89,73 @@ function countAdded(rule: Rule, server: GameServer, request: AllocationRequest, 
   return Math.max(0, countOf(afterServing(server, request, times)) - countOf(server));
 }
 
-/** Gives each waiting request to the first supplier that matches it and has room for it. */
+/** The waiting requests that have the same selectors. */
+export interface Line {
+  readonly request: AllocationRequest;
+  readonly count: number;
+}
+
+/** What the line needs of each supplier, as text. Lines with the same needs can be planned as copies of one. */
+export function needsOf({ request, count }: Line, suppliers: Suppliers<Supplier>): string {
+  const needs = [...suppliers.for(request)].map(({ fleet, rule }) => {
+    if (!rule) return [];
+    const server = newServerOf(fleet);
+    const seats = seatsOf(server, request, count);
+    return [fleet.metadata.name, seats, countAdded(rule, server, request, seats)];
+  });
+  return JSON.stringify([count, needs]);
+}
+
+/** All that `needsOf` reads of a supplier. While this stays the same, so do the needs of every line. */
+export const offerOf = ({ fleet, rule }: Supplier) => [
+  fleet.metadata.name,
+  fleet.spec.template,
+  rule?.is,
+  rule && rule.is !== 'Buffer' && rule.key,
+];
+
+/** Gives each of the line's requests to the first supplier that matches it and has room for it. */
+function planLine<S extends Supplier>(
+  { request, count }: Line,
+  suppliers: Suppliers<S>,
+  roomOf: (supplier: S) => number,
+) {
+  const parts = new Map<S, Share>();
+  let left = count;
+  for (const supplier of suppliers.for(request)) {
+    const { fleet, rule } = supplier;
+    if (!rule || parts.has(supplier) || roomOf(supplier) <= 0) continue;
+    const server = newServerOf(fleet);
+    const seats = seatsOf(server, request, left);
+    const taken = Math.min(left, roomOf(supplier) * seats);
+    const added = (times: number) => countAdded(rule, server, request, times);
+    parts.set(supplier, {
+      servers: Math.ceil(taken / seats),
+      count: Math.floor(taken / seats) * added(seats) + added(taken % seats),
+    });
+    left -= taken;
+    if (left === 0) break;
+  }
+  return [...parts];
+}
+
+/** The cost grows with the lines that are given, and not with their copies. */
 export function planShares<S extends Supplier>(
-  lines: readonly { readonly request: AllocationRequest; readonly count: number }[],
+  lines: Iterable<Line & { readonly copies?: number }>,
   suppliers: Suppliers<S>,
 ): Map<S, Share> {
   const shares = new Map<S, Share>();
-  for (const { request, count } of lines) {
-    let left = count;
-    for (const supplier of suppliers.for(request)) {
-      const { fleet, rule } = supplier;
-      const headroom = supplier.headroom();
-      const share = shares.get(supplier) ?? NO_SHARE;
-      if (!rule || share.servers >= headroom) continue;
-      const server = newServerOf(fleet);
-      const seats = seatsOf(server, request, left);
-      const taken = Math.min(left, (headroom - share.servers) * seats);
-      const added = (times: number) => countAdded(rule, server, request, times);
-      shares.set(supplier, {
-        servers: share.servers + Math.ceil(taken / seats),
-        count: share.count + Math.floor(taken / seats) * added(seats) + added(taken % seats),
-      });
-      left -= taken;
-      if (left === 0) break;
+  const roomOf = (supplier: S) => supplier.headroom() - (shares.get(supplier)?.servers ?? 0);
+  for (const line of lines) {
+    for (let left = line.copies ?? 1; left > 0; ) {
+      const parts = planLine(line, suppliers, roomOf);
+      // The next copies go the same way, until one of these suppliers runs out of room.
+      const times = Math.min(left, ...parts.map(([supplier, { servers }]) => Math.floor(roomOf(supplier) / servers)));
+      for (const [supplier, part] of parts) {
+        const { servers, count } = shares.get(supplier) ?? NO_SHARE;
+        shares.set(supplier, { servers: servers + times * part.servers, count: count + times * part.count });
+      }
+      left -= Math.max(1, times);
     }
   }
   return shares;

@@ -1,4 +1,9 @@
-export function obtain<Key, Value>(map: Map<Key, Value>, key: Key, create: () => Value): Value {
+interface AnyMap<Key, Value> {
+  get(key: Key): Value | undefined;
+  set(key: Key, value: Value): unknown;
+}
+
+export function obtain<Key, Value>(map: AnyMap<Key, Value>, key: Key, create: () => Value): Value {
   let value = map.get(key);
   if (value === undefined) {
     value = create();

@@ -5,7 +5,7 @@ import type { DraftMeta, StringMap } from './meta.ts';
 
 export const MAX_LABEL_LENGTH = 63;
 const MAX_SUBDOMAIN_LENGTH = 253;
-const MAX_ANNOTATIONS_BYTES = 256 * 1024;
+export const MAX_ANNOTATIONS_BYTES = 256 * 1024;
 
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
 const DNS_SUBDOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
@@ -54,14 +54,20 @@ export function checkLabels(labels: StringMap | undefined, field: string): Field
   return causes;
 }
 
+export function annotationBytesOf(annotations: StringMap | undefined): number {
+  let bytes = 0;
+  for (const key in annotations) bytes += key.length + Buffer.byteLength(annotations[key] ?? '');
+  return bytes;
+}
+
 function checkAnnotations(annotations: StringMap | undefined, field: string): FieldCause[] {
   const causes: FieldCause[] = [];
-  let bytes = 0;
   for (const key in annotations) {
     causes.push(...checkText(key, field, (text) => qualifiedNameFault(text.toLowerCase())));
-    bytes += key.length + Buffer.byteLength(annotations[key] ?? '');
   }
-  return bytes > MAX_ANNOTATIONS_BYTES ? [...causes, tooLong(field, MAX_ANNOTATIONS_BYTES)] : causes;
+  return annotationBytesOf(annotations) > MAX_ANNOTATIONS_BYTES
+    ? [...causes, tooLong(field, MAX_ANNOTATIONS_BYTES)]
+    : causes;
 }
 
 export const checkMarks = (
