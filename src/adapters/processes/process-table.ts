@@ -26,7 +26,7 @@ interface ProcessTable {
   marks(variable: string): Promise<{ pid: number; mark: string }[]>;
 }
 
-function readProc(pid: number, file: string): string {
+export function readProc(pid: number, file: string): string {
   try {
     return readFileSync(`/proc/${pid}/${file}`, 'utf8');
   } catch (error) {

@@ -6,6 +6,7 @@ import type { GameServer } from '../../domain/gameserver/schema.ts';
 import { variablesOf } from '../../domain/inputs/resolve.ts';
 import type { Machine, PodContext } from '../../domain/inputs/sources.ts';
 import type { Container } from '../../domain/objects/core.ts';
+import { parseQuantityNanos } from '../../domain/objects/quantity.ts';
 import { toPodMetadata } from '../../domain/pod/build.ts';
 import { type Program, toLiteral } from '../../domain/process/environment.ts';
 import { boundPortOf } from '../../domain/process/host-ports.ts';
@@ -55,6 +56,8 @@ export class ProgramResolver {
       argv: [...(container.command ?? []), ...(container.args ?? [])],
       env,
       workingDir: resolve(container.workingDir ?? ''),
+      // As on Kubernetes, zero is no limit.
+      memoryLimitBytes: Number((parseQuantityNanos(container.resources?.limits?.memory ?? 0) ?? 0n) / 10n ** 9n),
       user: account && { uid: account.uid, gid: account.gid },
     };
   }

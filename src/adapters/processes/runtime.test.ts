@@ -56,6 +56,7 @@ async function startRuntime(address = '127.0.0.1') {
 
 const aServer = (name, uid = name) => ({
   metadata: { namespace: 'default', name, uid },
+  status: {},
   spec: { container: 'game', template: { spec: { containers: [{ name: 'game', command: ['game'] }] } } },
 });
 const launched = () => readFileSync(join(dataDir, 'launched'), 'utf8').split('\n').filter(Boolean);

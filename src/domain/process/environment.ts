@@ -4,6 +4,8 @@ export interface Program {
   readonly argv: readonly string[];
   readonly env: readonly { readonly name: string; readonly value: string }[];
   readonly workingDir: string;
+  /** For it and its children together. */
+  readonly memoryLimitBytes?: number;
   /** Absent means Regatta's own. */
   readonly user?: { readonly uid: number; readonly gid: number };
 }

@@ -48,8 +48,11 @@ function* warnOfContainer(container: Fields, earlier: Fields | 'unknown' | undef
   if (isOnlyImageNew || earlier === 'unknown') {
     yield `${path}.image: a process is not started from its image, so a new one runs the same program; change \`command\`, \`args\` or \`workingDir\`, or ${USE_CONTAINERS}`;
   }
-  if (isSet(container.resources)) {
-    yield `${path}.resources: nothing limits or reserves a process's CPU or memory; for limits, ${USE_CONTAINERS}`;
+  const idle = ['limits', 'requests']
+    .flatMap((side) => Object.keys(valueAt(container, `resources.${side}`) ?? {}).map((name) => `${side}.${name}`))
+    .filter((field) => field !== 'limits.memory');
+  if (idle.length > 0) {
+    yield `${path}.resources: only limits.memory binds a process, and not ${idle.join(', ')}; for a CPU limit, ${USE_CONTAINERS}`;
   }
 }
 

@@ -1,10 +1,12 @@
 import { type ChildProcess, spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { type Program, resolveProgram } from '../../../domain/process/environment.ts';
 import { type Clock, sleep } from '../../../ports/clock.ts';
 import { livingGroupsAmong } from '../leftovers.ts';
 import { signalProcess } from '../process-table.ts';
 import type { Outcome } from '../record.ts';
+import { enforceMemoryLimit, MEMORY_GROUP_VARIABLE } from './memory-limit.ts';
 import { type Attempt, findWrongTarget, toStartError } from './start-failure.ts';
 
 const LONGEST_PAUSE_MS = 2000;
@@ -19,6 +21,8 @@ interface Exit {
 export class Child {
   readonly pid: number;
   readonly exited: Promise<Exit>;
+  /** Set if it was killed for passing its memory limit: a sentence without its subject. */
+  outOfMemory: string | undefined;
   readonly #attempt: Attempt;
   readonly #startedAtMs: number;
   readonly #clock: Clock;
@@ -34,7 +38,10 @@ export class Child {
   ): Promise<Child> {
     const { argv, env } = resolveProgram(program, fixed);
     const [file = '', ...args] = argv;
-    const { container, workingDir, user } = program;
+    const { container, workingDir, user, memoryLimitBytes } = program;
+    const limit =
+      memoryLimitBytes && process.platform === 'linux' ? { bytes: memoryLimitBytes, mark: randomUUID() } : undefined;
+    if (limit) env[MEMORY_GROUP_VARIABLE] = limit.mark;
     const attempt = { container, file, workingDir, searchPath: env.PATH ?? '' };
     try {
       const started = spawn(file, args, {
@@ -45,7 +52,9 @@ export class Child {
         stdio: ['ignore', output, output],
       });
       if (started.pid === undefined) throw (await once(started, 'error'))[0];
-      return new Child(started, started.pid, attempt, clock);
+      const child = new Child(started, started.pid, attempt, clock);
+      if (limit) child.#holdTo(limit);
+      return child;
     } catch (error) {
       throw await toStartError(attempt, error);
     }
@@ -66,9 +75,20 @@ export class Child {
     );
   }
 
+  #holdTo({ bytes, mark }: { bytes: number; mark: string }): void {
+    const over = new AbortController();
+    void this.exited.then(() => over.abort());
+    const inMiB = (amount: number) => `${Math.ceil(amount / 2 ** 20)} MiB`;
+    const note = (usedBytes: number) => {
+      this.outOfMemory = `ran out of memory and was killed: it used ${inMiB(usedBytes)}, and its resources.limits.memory is ${inMiB(bytes)}.`;
+    };
+    void enforceMemoryLimit({ leader: this.pid, mark, bytes }, note, this.#clock, over.signal);
+  }
+
   /** Waits for the exit, and says what it means for a server whose game this is. */
   async outcome(): Promise<Outcome> {
     const { code, signal } = await this.exited;
+    if (this.outOfMemory) return { is: 'failed', why: `The game ${this.outOfMemory}` };
     if (code === 0) return { is: 'succeeded' };
     const wasAtOnce = this.#clock.monotonicMs() - this.#startedAtMs < AT_ONCE_MS;
     const wrongTarget = wasAtOnce && (await findWrongTarget(this.#attempt, code));

@@ -105,7 +105,12 @@ export class GameRun {
       this.#children.push(child);
       const { container } = program;
       this.#log.info({ container, pid: child.pid }, 'Started a process');
-      void child.exited.then((exit) => this.#log.info({ container, ...exit }, 'A process exited'));
+      void child.exited.then((exit) => {
+        this.#log.info({ container, ...exit }, 'A process exited');
+        // The game's own end is the run's outcome.
+        const isCompanion = program !== programs[0];
+        if (isCompanion && child.outOfMemory) this.#output.write(`regatta: ${container} ${child.outOfMemory}\n`);
+      });
       const leader = await identify(child.pid);
       if (leader) await this.#save({ leaders: [...this.#record.leaders, leader] });
     }
