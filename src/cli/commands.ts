@@ -109,12 +109,21 @@ const scale = () =>
     ['scale harbor --replicas 10'],
   );
 
-const rolloutCommand = (name: string, description: string) =>
-  new Command(name).description(description).argument('<fleet...>', 'NAME, fleet NAME or fleet/NAME').exitOverride();
+const rolloutCommand = (name: string, description: string, alsoTakes = '') =>
+  new Command(name)
+    .description(description)
+    .argument('<fleet...>', `NAME, fleet NAME or fleet/NAME${alsoTakes}`)
+    .exitOverride();
+
+const OR_A_WORLD = '; or a world, as NAME, gs NAME or gs/NAME';
 
 const rolloutStatus = () =>
   connected(
-    rolloutCommand('status', "wait until a Fleet's servers run its current build; old matches do not hold it up")
+    rolloutCommand(
+      'status',
+      "wait until a Fleet's servers run its current build; old matches do not hold it up",
+      OR_A_WORLD,
+    )
       .option('--timeout <duration>', 'give up after this long, such as 5m (default: never)', durationMs)
       .action(async (words, options) => (await import('./rollout-status.ts')).status(words, options)),
     ['rollout status harbor --timeout 5m'],
@@ -138,13 +147,26 @@ const rolloutUndo = () =>
     ['rollout undo harbor', 'rollout undo harbor --to-revision 3'],
   );
 
+const rolloutRestart = () =>
+  connected(
+    rolloutCommand(
+      'restart',
+      "replace a Fleet's servers, which ends no match, or start a world's game again",
+      OR_A_WORLD,
+    )
+      .option('--force', 'restart a world even if it is Allocated or Reserved')
+      .action(async (words, options) => (await import('./rollout-restart.ts')).restart(words, options)),
+    ['rollout restart harbor', 'rollout restart gs/island --force'],
+  );
+
 const rollout = () =>
   withExamples(
     new Command('rollout')
-      .description("follow, list and undo changes of a Fleet's build")
+      .description("follow, list and undo changes of a Fleet's build, or restart it")
       .addCommand(rolloutStatus())
       .addCommand(rolloutHistory())
-      .addCommand(rolloutUndo()),
+      .addCommand(rolloutUndo())
+      .addCommand(rolloutRestart()),
     ['rollout status harbor --timeout 5m', 'rollout history harbor', 'rollout undo harbor'],
   );
 

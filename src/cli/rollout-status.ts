@@ -7,12 +7,14 @@ import { FLEETS, SETS } from '../domain/kinds.ts';
 import { isDeleting } from '../domain/objects/meta.ts';
 import { type Connection, withConnection } from '../manage/connection.ts';
 import { ownedBy } from '../manage/fleet-parts.ts';
-import { fullNameOf, parseName } from '../manage/targets.ts';
+import { fullNameOf } from '../manage/targets.ts';
 import { sleep, systemClock } from '../ports/clock.ts';
 import { Failure } from '../terminal/failure.ts';
 import type { ConnectionOptions } from '../terminal/options.ts';
 import { print, warn } from '../terminal/output.ts';
 import { explainStall } from './rollout-stall.ts';
+import { findRolloutTarget } from './rollout-target.ts';
+import { followWorld } from './world-status.ts';
 
 const POLL_MS = 500;
 /** After this many readings with no change, it says what it is waiting for. */
@@ -114,17 +116,21 @@ async function follow(connection: Connection, name: string, display: Display, si
 }
 
 export async function status(words: readonly string[], options: ConnectionOptions & { timeout?: number }) {
-  const name = parseName(words, FLEETS);
   await withConnection(options, async (connection) => {
+    const { kind, name } = await findRolloutTarget(connection, words);
     const display = new Display();
     const over = new AbortController();
     const timedOut = sleep(systemClock, options.timeout || Number.POSITIVE_INFINITY, over.signal).then(() => {
       throw new Failure('timedOut', `the rollout did not finish in time: ${display.text || 'the API did not answer'}`);
     });
-    await Promise.race([follow(connection, name, display, over.signal), timedOut]).finally(() => {
+    const following =
+      kind === FLEETS
+        ? follow(connection, name, display, over.signal)
+        : followWorld(connection, name, display, over.signal);
+    await Promise.race([following, timedOut]).finally(() => {
       over.abort();
       display.endLine();
     });
-    print(`${fullNameOf(FLEETS, name)} is rolled out`);
+    print(`${fullNameOf(kind, name)} is rolled out`);
   });
 }

@@ -2,6 +2,7 @@ import { ignoring } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { whyFailed } from '../domain/gameserver/state.ts';
 import { FAILURES, LOGS } from '../domain/kinds.ts';
+import type { KubeObject } from '../domain/objects/meta.ts';
 import { planFailureExpiry, toFailureDraft, toLogDraft } from '../domain/records/evidence.ts';
 import type { GameServerFailure } from '../domain/records/schema.ts';
 import type { LastOutput } from '../ports/game-logs.ts';
@@ -56,6 +57,19 @@ export class Evidence {
   /** Resolves once the server's workload may go. Its replacement does not wait for this. */
   async whenRead({ metadata }: GameServer): Promise<void> {
     await this.#reading.get(metadata.uid);
+  }
+
+  /** A world has one record, of its last failed run, and only where its output would end with that run. */
+  async keepLastRun(world: GameServer): Promise<void> {
+    const { store, lastOutput, log } = this.#context;
+    if (!lastOutput || world.status.state !== 'Unhealthy' || !this.#allowance.take()) return;
+    try {
+      for (const kind of [LOGS, FAILURES])
+        await store.delete<KubeObject>(kind, world.metadata).catch(ignoring('NotFound'));
+      await this.#keep(world, whyFailed(world));
+    } catch (err) {
+      log.warn({ err, server: world.metadata.name }, 'Cannot keep the record of a failed server');
+    }
   }
 
   #note(server: GameServer, why: string, crew: Crew): void {

@@ -3,12 +3,14 @@ import { addressesOf } from '../domain/gameserver/addresses.ts';
 import { isDrawn } from '../domain/gameserver/defaults.ts';
 import { CONTROLLER, planServer, type Situation, toError, type Write } from '../domain/gameserver/lifecycle.ts';
 import { troubleOf } from '../domain/gameserver/node-health.ts';
+import type { Draw } from '../domain/gameserver/port-ledger.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { isBeforeReady, isFailed, isHeld, isLive, isOnLostNode, withStatus } from '../domain/gameserver/state.ts';
-import type { Workload } from '../domain/gameserver/workload.ts';
+import { isWorkloadOf, type Workload } from '../domain/gameserver/workload.ts';
+import { isWorld, restartsOf } from '../domain/gameserver/world.ts';
 import { isSameJson } from '../domain/helpers/equal.ts';
 import type { Node } from '../domain/objects/core.ts';
-import { keyOf, type ObjectRef } from '../domain/objects/meta.ts';
+import { isDeleting, keyOf, type ObjectRef } from '../domain/objects/meta.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import { inBatches, WRITES_AT_ONCE } from '../reconcile/batches.ts';
 import { WorkQueue } from '../reconcile/queue.ts';
@@ -22,6 +24,9 @@ const PRESSING = { againInMs: 50 };
 const MAX_REDRAWS = 20;
 
 const standingOf = (node: Node) => ({ trouble: troubleOf(node), addresses: addressesOf(node) });
+
+/** Players know a world's ports. */
+const keepsPorts = (server: GameServer) => isWorld(server) && restartsOf(server) > 0;
 
 /** Takes each GameServer through its states, and keeps the runtime's workloads in step with them. */
 export class GameServerController {
@@ -61,9 +66,10 @@ export class GameServerController {
     await inBatches(doubtful, () => !signal.aborted, settle);
     isWatching = true;
     for (const workload of this.#runtime.list()) {
-      if (servers.get(workload)?.metadata.uid !== workload.serverUid) wake(workload);
+      if (!isWorkloadOf(workload, servers.get(workload))) wake(workload);
     }
     servers.follow((before, after) => {
+      if (before && after && restartsOf(after) > restartsOf(before)) this.#seenAtMs.delete(after.metadata.uid);
       // Most changes, every allocation among them, need nothing done; those skip the queue.
       if (after && this.#needsWork(after)) wake(after.metadata);
       if (after || !before) return;
@@ -83,9 +89,10 @@ export class GameServerController {
     return planServer(server, this.#situationOf(server)).do !== 'nothing';
   }
 
-  #situationOf({ metadata }: GameServer, seen = this.#runtime.peek(metadata)): Situation {
+  #situationOf(server: GameServer, seen = this.#runtime.peek(server.metadata)): Situation {
+    const { metadata } = server;
     const { nodes, clock } = this.#context;
-    const workload = seen?.serverUid === metadata.uid ? seen : undefined;
+    const workload = isWorkloadOf(seen, server) ? seen : undefined;
     const nowMs = Math.round(clock.monotonicMs());
     if (workload && !this.#seenAtMs.has(metadata.uid)) this.#seenAtMs.set(metadata.uid, nowMs);
     const seenAtMs = this.#seenAtMs.get(metadata.uid);
@@ -102,7 +109,7 @@ export class GameServerController {
     const { servers } = this.#context;
     const [namespace, name = ''] = key.split('/');
     const workload = this.#runtime.peek({ namespace, name });
-    if (workload && workload.serverUid !== servers.getByKey(key)?.metadata.uid) await this.#stopIfOrphan(workload);
+    if (workload && !isWorkloadOf(workload, servers.getByKey(key))) await this.#stopIfOrphan(workload);
     const server = servers.getByKey(key);
     return server && this.#act(server, this.#situationOf(server));
   }
@@ -111,7 +118,7 @@ export class GameServerController {
     if (workload.isStopping) return;
     // The cache may be behind, and a wrong guess here ends a match.
     const server = await this.#context.servers.refresh(workload);
-    if (server?.metadata.uid !== workload.serverUid) await this.#runtime.stop(workload);
+    if (!isWorkloadOf(workload, server)) await this.#runtime.stop(workload);
   }
 
   async #act(server: GameServer, situation: Situation, isFirstHand = false): Promise<typeof WAITING | undefined> {
@@ -138,6 +145,7 @@ export class GameServerController {
       case 'lookUp':
         return this.#actAtFirstHand(server, situation);
       case 'stop':
+        if (!isDeleting(server)) return this.#endRun(server, step.workload);
         await this.#evidence.whenRead(server);
         await this.#runtime.stop(step.workload);
         this.#announce(server, 'Stopping the game');
@@ -149,10 +157,19 @@ export class GameServerController {
     }
   }
 
+  /** Of a world. The cache may be behind, and then the workload is that of a later run, with players in it. */
+  async #endRun(world: GameServer, workload: Workload): Promise<undefined> {
+    const stored = await this.#context.servers.refresh(world.metadata);
+    if (stored?.metadata.resourceVersion !== world.metadata.resourceVersion) return;
+    await this.#evidence.keepLastRun(world);
+    await this.#runtime.stop(workload);
+  }
+
   /** For when the caches know too little, or when they may be behind and a wrong guess would end a match. */
   async #actAtFirstHand(server: GameServer, situation: Situation): Promise<typeof WAITING | undefined> {
     const workload = await this.#runtime.lookUp(server.metadata);
-    if (workload?.serverUid !== server.metadata.uid) return this.#act(server, { ...situation, workload: 'gone' }, true);
+    if (!workload || !isWorkloadOf(workload, server))
+      return this.#act(server, { ...situation, workload: 'gone' }, true);
     const { nodeName, phase } = workload;
     const node = nodeName && phase.is === 'running' ? await this.#context.nodes.refresh({ name: nodeName }) : undefined;
     await this.#act(server, { ...situation, workload, node }, true);
@@ -174,7 +191,7 @@ export class GameServerController {
   }
 
   #assignPorts(server: GameServer) {
-    return this.#context.hostPorts.draw(server.spec, async (draw) => {
+    const store = async (draw: Draw) => {
       if (draw.is === 'drawn') {
         await this.#context.servers.update(withStatus({ ...server, spec: draw.spec }, { state: 'Creating' }));
         this.#announce(server, 'Ports assigned');
@@ -183,7 +200,8 @@ export class GameServerController {
       if (draw.is === 'impossible') return this.#write(toError(server, draw.why, this.#context.clock.nowMs()));
       this.#warnOnce(server, draw.why);
       return WAITING;
-    });
+    };
+    return this.#context.hostPorts.draw(server.spec, store, keepsPorts(server));
   }
 
   async #start(server: GameServer) {
@@ -197,7 +215,8 @@ export class GameServerController {
         return this.#write(toError(server, error.message, this.#context.clock.nowMs()));
       }
       const isPortTaken = hasReason(error, 'Conflict');
-      if (isPortTaken && server.spec.ports?.some(isDrawn) && this.#setbackOf(server).redraws++ < MAX_REDRAWS) {
+      const mayRedraw = server.spec.ports?.some(isDrawn) && !keepsPorts(server);
+      if (isPortTaken && mayRedraw && this.#setbackOf(server).redraws++ < MAX_REDRAWS) {
         return this.#assignPorts(server);
       }
       this.#warnOnce(server, messageOf(error));

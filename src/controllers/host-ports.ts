@@ -20,8 +20,8 @@ export class HostPorts {
   }
 
   /** Holds the drawn ports until `store` has written them through the cache, or failed to. */
-  async draw<R>(spec: GameServerSpec, store: (draw: Draw) => Promise<R>): Promise<R> {
-    const draw = this.#ledger.draw(spec);
+  async draw<R>(spec: GameServerSpec, store: (draw: Draw) => Promise<R>, keepsDrawn = false): Promise<R> {
+    const draw = this.#ledger.draw(spec, keepsDrawn);
     if (draw.is !== 'drawn') return store(draw);
     this.#ledger.count(draw, 1);
     try {

@@ -2,10 +2,13 @@ import { createLog } from '../adapters/log.ts';
 import { askAllSidecars, endAllGames } from '../adapters/processes/supervisor.ts';
 import { sendJson } from '../apiserver/reply.ts';
 import { hasReason, ignoring, RegattaError } from '../domain/errors.ts';
+import type { GameServer } from '../domain/gameserver/schema.ts';
 import { devAddressOf, isHeld } from '../domain/gameserver/state.ts';
+import { isWorld } from '../domain/gameserver/world.ts';
+import { withRestartAsked } from '../domain/gameserver/world-restart.ts';
 import { counted } from '../domain/helpers/counted.ts';
 import { GAME_SERVERS } from '../domain/kinds.ts';
-import { keyOf } from '../domain/objects/meta.ts';
+import { isDeleting, keyOf } from '../domain/objects/meta.ts';
 import { checkNoMatchEnds } from '../manage/matches.ts';
 import { systemClock as clock, sleep } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
@@ -101,14 +104,15 @@ export async function down(options: { readonly dataDir?: string; readonly force?
     const isSimulated = (await folder.readSettings())?.runtime === 'simulated';
     // The games go first: if this is cut short, the next start finds servers whose games have ended, and replaces them.
     const ended = isSimulated ? servers.length : await endAllGames({ dataDir: folder.path, clock, log });
-    print(`Ended ${counted(ended, 'game server')}. The Fleets are kept, and "regatta up" starts them again.`);
+    print(`Ended ${counted(ended, 'game server')}. Fleets and worlds are kept, and "regatta up" starts them again.`);
     const release = { type: 'merge', body: { metadata: { finalizers: null } } } as const;
-    const forget = ({ metadata }: (typeof servers)[number]) =>
+    const forget = ({ metadata }: GameServer) =>
       store
         .delete(GAME_SERVERS, metadata)
         .then((held) => held && store.patch(GAME_SERVERS, metadata, release))
         .catch(ignoring('NotFound'));
-    await Promise.all(servers.map(forget));
+    const keep = (world: GameServer) => store.update(GAME_SERVERS, withRestartAsked(world, '"regatta down" ended it'));
+    await Promise.all(servers.map((each) => (isWorld(each) && !isDeleting(each) ? keep(each) : forget(each))));
   } finally {
     await store.close();
   }

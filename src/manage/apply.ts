@@ -1,5 +1,6 @@
 import { collectionPath, objectPath } from '../adapters/kubernetes/paths.ts';
 import { ignoring } from '../domain/errors.ts';
+import { isWorld } from '../domain/gameserver/world.ts';
 import { isSameJson } from '../domain/helpers/equal.ts';
 import { ALLOCATIONS, GAME_SERVERS, NAMESPACES } from '../domain/kinds.ts';
 import { mergePatchBetween } from '../domain/objects/merge-patch.ts';
@@ -44,7 +45,8 @@ async function applyObject({ client, store }: Api, { kind, object }: Manifest, m
   if (!body || (manner.onlyChanged && isSameJson(applied, lastAppliedOf(wanted)))) {
     return `${fullNameOf(kind, name)} unchanged`;
   }
-  if (kind === GAME_SERVERS && body.spec) {
+  const isNewBuild = kind === GAME_SERVERS && body.spec !== undefined;
+  if (isNewBuild && !isWorld(wanted)) {
     const remedy = 'Delete it and apply it again, or use a Fleet';
     throw new Failure('badInput', `its game keeps the spec that it was started with. ${remedy}`);
   }
@@ -52,7 +54,9 @@ async function applyObject({ client, store }: Api, { kind, object }: Manifest, m
   const contentType = 'application/merge-patch+json';
   const patched = await client.request<KubeObject>({ ...call, method: 'PATCH', path, contentType, body });
   const { managedFields: _, ...metadata } = patched.metadata;
-  return `${fullNameOf(kind, name)} ${isSameJson({ ...patched, metadata }, live) ? 'unchanged' : 'configured'}`;
+  if (isSameJson({ ...patched, metadata }, live)) return `${fullNameOf(kind, name)} unchanged`;
+  const next = isNewBuild ? `; its game takes this at its next start: "regatta rollout restart gs/${name}"` : '';
+  return `${fullNameOf(kind, name)} configured${next}`;
 }
 
 async function allocate({ endpoint }: Api, { object }: Manifest): Promise<string> {

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { hasReason, ignoring, ignoringAbsence, RegattaError } from '../../domain/errors.ts';
 import type { GameServer } from '../../domain/gameserver/schema.ts';
-import type { Workload } from '../../domain/gameserver/workload.ts';
+import { isWorkloadOf, type Workload } from '../../domain/gameserver/workload.ts';
 import { isDeleting, keyOf, type ObjectRef } from '../../domain/objects/meta.ts';
 import { type PodSettings, toPod } from '../../domain/pod/build.ts';
 import { GAME_POD_LABELS, PODS, type Pod } from '../../domain/pod/pod.ts';
@@ -66,7 +66,7 @@ export class PodRuntime implements Runtime {
   }
 
   async ensure(server: GameServer): Promise<void> {
-    if (this.peek(server.metadata)?.serverUid === server.metadata.uid) return;
+    if (isWorkloadOf(this.peek(server.metadata), server)) return;
     const pod = toPod(server, this.#setup);
     try {
       await this.#pods.create(pod);
@@ -75,14 +75,15 @@ export class PodRuntime implements Runtime {
       if (!hasReason(error, 'AlreadyExists', 'Forbidden')) throw explainRefusal(error, pod);
       const holder = await this.#setup.store.get(PODS, server.metadata).catch(ignoringAbsence);
       if (!holder) throw explainRefusal(error, pod);
-      if (toWorkload(holder)?.serverUid !== server.metadata.uid) throw nameTakenBy(holder);
+      if (!isWorkloadOf(toWorkload(holder), server)) throw nameTakenBy(holder);
       await this.#pods.refresh(server.metadata);
     }
   }
 
   async stop(workload: Workload): Promise<void> {
     const pod = this.#pods.get(workload) ?? (await this.#fetch(workload));
-    if (pod?.workload?.serverUid !== workload.serverUid || pod.workload.isStopping) return;
+    if (pod?.workload?.serverUid !== workload.serverUid || pod.workload.run !== workload.run || pod.workload.isStopping)
+      return;
     // A Conflict means that the name has passed to another Pod, so this one is gone.
     await this.#pods.delete(pod).catch(ignoring('Conflict'));
   }

@@ -41,11 +41,12 @@ export class LogArchive {
     void this.#pruneUntil(signal);
   }
 
-  /** An empty folder for a new server, in place of any that an earlier one of its name left. */
-  open(server: ObjectRef): Promise<void> {
+  /** An empty folder for a new server, in place of any that an earlier one of its name left. A world's log goes on. */
+  open(server: ObjectRef, isRestart = false): Promise<void> {
     const name = fileNameOf(server);
     return this.#inOrder(async () => {
-      await this.#discard(name);
+      if (isRestart) this.#forget(name);
+      else await this.#discard(name);
       await mkdir(join(this.#root, name), PRIVATE_FOLDER);
     });
   }

@@ -1,5 +1,5 @@
 // A log is a series of numbered files, of which the last two are kept. None is ever renamed, so a reader keeps its place.
-import { type FileHandle, open, readdir, rm } from 'node:fs/promises';
+import { type FileHandle, open, readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Writable } from 'node:stream';
 import { PRIVATE_FILE } from './folder.ts';
@@ -50,7 +50,14 @@ export function createLogWriter(folder: string, log: string, segmentBytes: numbe
   }
 
   const settle = (work: Promise<void>, done: () => void) => void Promise.allSettled([work]).then(() => done());
+  /** After a world's restart, the log of its earlier runs is there. */
+  async function resume(): Promise<void> {
+    index = (await listSegments(folder, log)).at(-1) ?? 0;
+    size = (await stat(segmentFile(folder, log, index))).size;
+  }
+
   return new Writable({
+    construct: (done) => settle(resume(), done),
     write: (chunk, _, done) => settle(write(chunk), done),
     final: (done) => settle(close(), done),
   });

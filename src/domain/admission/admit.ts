@@ -14,6 +14,7 @@ import { withGameServerDefaults } from '../gameserver/defaults.ts';
 import { withEarlierPorts } from '../gameserver/ports.ts';
 import { gameServerFields } from '../gameserver/schema.ts';
 import { checkGameServer, type SpecRules } from '../gameserver/validation.ts';
+import { checkBuild, withBuildDefaults } from '../gameserver/world-build.ts';
 import { isFields } from '../helpers/fields.ts';
 import * as kinds from '../kinds.ts';
 import { policySpec } from '../multicluster/schema.ts';
@@ -58,11 +59,14 @@ const rule = <T extends KubeObject>(kind: Kind<T>, fields: z.ZodRawShape, rules:
 const RULES = new Map([
   rule(kinds.GAME_SERVERS, gameServerFields, {
     withDefaults: (server, previous) =>
-      previous ? { ...server, spec: withEarlierPorts(server.spec, previous.spec) } : withGameServerDefaults(server),
+      previous
+        ? withBuildDefaults({ ...server, spec: withEarlierPorts(server.spec, previous.spec) }, previous)
+        : withGameServerDefaults(server),
     // Controllers write what a new server may not have, such as the host port of a Dynamic port.
     check: (server, options) => {
       if (!options.previous) return checkGameServer(server, options);
-      return server.status?.state ? [] : [required('status.state', 'an update must keep the status')];
+      if (!server.status?.state) return [required('status.state', 'an update must keep the status')];
+      return checkBuild(server, options.previous, options);
     },
   }),
   rule(

@@ -56,6 +56,8 @@ export const DECLARED: ReadonlyMap<string, Declaration> = new Map<string, Declar
   [names.WITHOUT_SDK_ANNOTATION, { on: GAME, faultOf: oneOf('true', 'false') }],
   [names.QUERY_ANNOTATION, { on: GAME }],
   [names.RESTART_ANNOTATION, { on: ['server'], faultOf: oneOf('always', 'never') }],
+  [names.RESTARTED_AT_ANNOTATION, { on: GAME }],
+  [names.EXPAND_ANNOTATION, { on: ['pod'] }],
 
   [names.PLAYERS_ANNOTATION, { on: GAME, faultOf: playersFault }],
   [names.NO_SHOW_ANNOTATION, { on: MATCH, faultOf: limitFault }],
@@ -77,5 +79,9 @@ export const WRITTEN_BY_REGATTA: ReadonlySet<string> = new Set([
   names.UNSETTLED_ANNOTATION,
   names.BUILD_ANNOTATION,
   names.RECEIPTS_ANNOTATION,
+  names.RESTARTS_ANNOTATION,
+  names.RESTART_CAUSE_ANNOTATION,
+  names.RESTART_STREAK_ANNOTATION,
+  names.LAST_NODE_ANNOTATION,
   'regatta.dev/fence',
 ]);

@@ -47,7 +47,7 @@ export function withSpecDefaults(spec: GameServerSpec): GameServerSpec {
 /** Whether Regatta chooses the host port. */
 export const isDrawn = ({ portPolicy }: Port): boolean => portPolicy === 'Dynamic' || portPolicy === 'Passthrough';
 
-function firstStatusOf(spec: GameServerSpec, given: Partial<GameServerStatus> = {}): GameServerStatus {
+export function firstStatusOf(spec: GameServerSpec, given: Partial<GameServerStatus> = {}): GameServerStatus {
   const isEvictable = entryOf(spec.template.metadata?.annotations, SAFE_TO_EVICT_ANNOTATION) === 'true';
   return {
     ...given,

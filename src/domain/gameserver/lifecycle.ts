@@ -25,6 +25,8 @@ import {
   withStatus,
 } from './state.ts';
 import type { Workload } from './workload.ts';
+import { isResumingWorld, isTakenWorld, isWorld, restartsOf } from './world.ts';
+import { isRestartDue, toNextRun, whyEnded, withTakenMark } from './world-restart.ts';
 
 export interface Situation {
   /** `unknown` if none has been seen, which does not mean that there is none. */
@@ -71,13 +73,14 @@ const toUnhealthy = (server: GameServer, why: string, component = 'health-contro
 export function planServer(server: GameServer, situation: Situation): Step {
   const { state } = server.status;
   if (isDeleting(server)) return planDeletion(server, situation);
+  if ((state === 'Shutdown' || isFailed(state)) && isWorld(server)) return planRestart(server, situation);
   if (state === 'Shutdown') return { do: 'delete' };
   if (isFailed(state)) return NOTHING;
   if (state === 'PortAllocation' || (state === 'Creating' && needsPorts(server.spec))) return { do: 'assignPorts' };
 
   const devAddress = devAddressOf(server);
   const step = devAddress ? planDevServer(server, devAddress) : planWorkload(server, situation);
-  return step === NOTHING ? planTidying(server) : step;
+  return step === NOTHING ? planTidying(server, situation) : step;
 }
 
 function planDeletion(server: GameServer, { workload }: Situation): Step {
@@ -86,6 +89,14 @@ function planDeletion(server: GameServer, { workload }: Situation): Step {
   const others = finalizers.filter((finalizer) => finalizer !== FINALIZER && finalizer !== LEGACY_FINALIZER);
   if (others.length === finalizers.length) return NOTHING;
   return workload === 'gone' ? write(withMetadata(server, { finalizers: others })) : { do: 'lookUp' };
+}
+
+/** The next run begins only once nothing is left of the last, which could still write to the world and its storage. */
+function planRestart(world: GameServer, { workload, nowMs }: Situation): Step {
+  if (typeof workload === 'object') return workload.isStopping ? NOTHING : { do: 'stop', workload };
+  if (!isRestartDue(world, nowMs)) return WAIT;
+  if (workload === 'unknown') return { do: 'lookUp' };
+  return write(toNextRun(world, nowMs), `Restart ${restartsOf(world) + 1}, after: ${whyEnded(world)}`);
 }
 
 function planDevServer(server: GameServer, address: string): Step {
@@ -152,14 +163,16 @@ function planForSidecar(server: GameServer, workload: Workload): Write | undefin
   );
 }
 
-function nextState(state: State, { phase }: Workload): State {
-  if (state === 'RequestReady' || (phase.is === 'ready' && isBeforeReady(state))) return 'Ready';
+function nextState(server: GameServer, { phase }: Workload): State {
+  const { state } = server.status;
+  const isUp = state === 'RequestReady' || (phase.is === 'ready' && isBeforeReady(state));
+  if (isUp) return isResumingWorld(server) ? 'Allocated' : 'Ready';
   return state === 'Creating' || state === 'Starting' ? 'Scheduled' : state;
 }
 
 function planPlaced(server: GameServer, workload: Workload, { node, isFresh, survivesNewAddress }: Situation): Step {
   const { status } = server;
-  const state = nextState(status.state, workload);
+  const state = nextState(server, workload);
   const isPlaced = Boolean(status.nodeName);
   const hasMatchToLose = isHeld(status.state) && !survivesNewAddress;
   const hasMoved =
@@ -172,7 +185,8 @@ function planPlaced(server: GameServer, workload: Workload, { node, isFresh, sur
     const why = `Its node no longer has the address ${status.address}, which players were given`;
     return toUnhealthy(server, why, 'migration-controller');
   }
-  const news = state === 'Ready' ? 'SDK.Ready() complete' : 'Address and port populated';
+  const news =
+    !isBeforeReady(state) && isBeforeReady(status.state) ? 'SDK.Ready() complete' : 'Address and port populated';
 
   if (!isPlaced || hasMoved) {
     const address = node && bestAddressOf(node);
@@ -192,8 +206,11 @@ function planPlaced(server: GameServer, workload: Workload, { node, isFresh, sur
 }
 
 /** Idempotency keys end with their match. Left in place, they would count again if the game allocated itself. */
-function planTidying(server: GameServer): Step {
-  if (server.status.state === 'Allocated' || !server.metadata.annotations?.[RECEIPTS_ANNOTATION]) return NOTHING;
+function planTidying(server: GameServer, { nowMs }: Situation): Step {
+  const marked = withTakenMark(server, nowMs);
+  if (marked !== server) return write(marked);
+  const isMatchOn = server.status.state === 'Allocated' || isTakenWorld(server);
+  if (isMatchOn || !server.metadata.annotations?.[RECEIPTS_ANNOTATION]) return NOTHING;
   return write(without(server, RECEIPTS_ANNOTATION));
 }
 

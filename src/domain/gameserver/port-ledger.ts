@@ -76,13 +76,14 @@ export class PortLedger {
     }
   }
 
-  /** Chooses ports, afresh, but does not count them. */
-  draw(spec: GameServerSpec): Draw {
-    const taken = new Set(spec.ports?.flatMap((port) => (isDrawn(port) ? [] : (port.hostPort ?? []))));
+  /** Chooses ports, but does not count them. Those that were drawn before are drawn afresh, unless they are to be kept. */
+  draw(spec: GameServerSpec, keepsDrawn = false): Draw {
+    const taken = new Set(spec.ports?.flatMap((port) => (isDrawn(port) && !keepsDrawn ? [] : (port.hostPort ?? []))));
     // The halves of a port that was split before share a number, and must again.
     const redrawn = new Map<number | undefined, number>();
     let lacking: Port | undefined;
     const drawn = withPorts(spec, (port) => {
+      if (keepsDrawn && port.hostPort) return port.hostPort;
       const levels = entryOf(this.#ranges, rangeOf(port));
       const number = redrawn.get(port.hostPort) ?? levels?.pick(taken, this.#maxHolders, this.#random);
       if (number === undefined) lacking ??= port;

@@ -2,6 +2,7 @@
 import { isIP } from 'node:net';
 import type { FieldCause } from '../errors.ts';
 import { entryOf } from '../helpers/maps.ts';
+import { checkExpandedVolumes } from '../inputs/server-folder.ts';
 import { duplicate, forbidden, invalid, notSupported, required } from '../objects/causes.ts';
 import type { Container } from '../objects/core.ts';
 import type { Draft } from '../objects/meta.ts';
@@ -121,6 +122,7 @@ function* checkWorkload(spec: GameServerSpec, path: string, rules: SpecRules): I
 /** What holds wherever the game runs. */
 function* checkDescription(spec: GameServerSpec, path: string): Iterable<FieldCause> {
   yield* checkMarks(spec.template.metadata, `${path}.template.metadata`);
+  yield* checkExpandedVolumes(spec.template, `${path}.template`);
   yield* checkPortClashes(spec.ports ?? [], `${path}.ports`);
   for (const [key, { count, capacity }] of Object.entries(spec.counters ?? {})) {
     if (count <= capacity) continue;

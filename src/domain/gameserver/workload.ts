@@ -1,5 +1,7 @@
 import type { ObjectRef } from '../objects/meta.ts';
 import type { Delay } from './delay.ts';
+import type { GameServer } from './schema.ts';
+import { restartsOf } from './world.ts';
 
 export type Phase =
   /** Not placed on a node yet. */
@@ -19,6 +21,8 @@ export type Phase =
 export interface Workload extends ObjectRef {
   /** The uid of the GameServer that it was started for; names are reused. */
   readonly serverUid: string;
+  /** Which run of a world it is. A runtime whose view can lag must say, so that no run is taken for the next. */
+  readonly run?: number;
   readonly phase: Phase;
   /** Why its start is held up. */
   readonly delay?: Delay;
@@ -29,3 +33,9 @@ export interface Workload extends ObjectRef {
   /** It ran while the store was away, and its sidecar has yet to say that all the game asked for is stored. */
   readonly isUnsettled?: boolean;
 }
+
+/** Not if it was started for an earlier server of that name, or for an earlier run of a world. */
+export const isWorkloadOf = (workload: Workload | undefined, server: GameServer | undefined): boolean =>
+  workload !== undefined &&
+  workload.serverUid === server?.metadata.uid &&
+  (workload.run === undefined || workload.run >= restartsOf(server));

@@ -147,6 +147,7 @@ export interface PodSpec {
   readonly initContainers?: readonly Container[];
   readonly volumes?: readonly Volume[];
   readonly affinity?: {
+    readonly nodeAffinity?: { readonly preferredDuringSchedulingIgnoredDuringExecution?: readonly object[] };
     readonly podAffinity?: { readonly preferredDuringSchedulingIgnoredDuringExecution?: readonly object[] };
   };
   readonly restartPolicy?: string;

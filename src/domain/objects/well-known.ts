@@ -18,6 +18,8 @@ export const MAX_LATENCY_ANNOTATION = 'regatta.dev/max-latency';
 export const WITHOUT_SDK_ANNOTATION = 'regatta.dev/without-sdk';
 export const QUERY_ANNOTATION = 'regatta.dev/query';
 export const RESTART_ANNOTATION = 'regatta.dev/restart';
+/** On a Pod template: the volumes in whose files `$(VAR)` is replaced. */
+export const EXPAND_ANNOTATION = 'regatta.dev/expand';
 export const PLAYERS_ANNOTATION = 'regatta.dev/players';
 export const NO_SHOW_ANNOTATION = 'regatta.dev/no-show';
 export const IDLE_ANNOTATION = 'regatta.dev/idle';
@@ -33,6 +35,15 @@ export const UNSETTLED_ANNOTATION = 'regatta.dev/unsettled';
 export const BUILD_ANNOTATION = 'regatta.dev/build';
 /** The idempotency keys, hashed, of the allocations that a GameServer has served. */
 export const RECEIPTS_ANNOTATION = 'regatta.dev/receipts';
+/** On a world, and on its Pod: how many runs came before this one. */
+export const RESTARTS_ANNOTATION = 'regatta.dev/restarts';
+/** On a world, when its run began. On a Fleet's template, when `rollout restart` was last used. */
+export const RESTARTED_AT_ANNOTATION = 'regatta.dev/restarted-at';
+export const RESTART_CAUSE_ANNOTATION = 'regatta.dev/restart-cause';
+/** How many restarts in a row came soon after the one before, which sets the back-off. */
+export const RESTART_STREAK_ANNOTATION = 'regatta.dev/restart-streak';
+/** Where a world last ran. */
+export const LAST_NODE_ANNOTATION = 'regatta.dev/last-node';
 
 /** The counter that holds the players whom a game's query reports. Allocations raise other counters. */
 export const OBSERVED_PLAYERS_COUNTER = 'observed-players';

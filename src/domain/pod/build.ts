@@ -1,10 +1,17 @@
 import { portVariablesOf } from '../gameserver/port-env.ts';
 import type { GameServer, GameServerSpec, Port } from '../gameserver/schema.ts';
+import { restartsOf } from '../gameserver/world.ts';
 import type { Container, EnvVar, PodSpec } from '../objects/core.ts';
 import { type Draft, type DraftMeta, toControllerReference } from '../objects/meta.ts';
-import { SAFE_TO_EVICT_ANNOTATION, VERSION_ANNOTATION } from '../objects/well-known.ts';
+import {
+  LAST_NODE_ANNOTATION,
+  RESTARTS_ANNOTATION,
+  SAFE_TO_EVICT_ANNOTATION,
+  VERSION_ANNOTATION,
+} from '../objects/well-known.ts';
 import { VERSION } from '../version.ts';
 import { CONTAINER_ANNOTATION, GAME_POD_LABELS, PODS, type Pod, SERVICE_ACCOUNT_FOLDER } from './pod.ts';
+import { withExpandedFiles, withServerFolder } from './server-folder.ts';
 import { PROBE_PORT, type SidecarSettings, toSidecar } from './sidecar.ts';
 
 export interface PodSettings {
@@ -20,7 +27,7 @@ const PACKING = {
 
 /** The Pod that runs a defaulted GameServer whose host ports are assigned. */
 export function toPod(server: GameServer, settings: PodSettings): Draft<Pod> {
-  const template = server.spec.template.spec;
+  const template = withServerFolder(server);
   const portVariables = portVariablesOf(server);
   const adapt = (container: Container) => withPortsAndEnv(container, server.spec, portVariables);
 
@@ -33,6 +40,7 @@ export function toPod(server: GameServer, settings: PodSettings): Draft<Pod> {
   };
   if (!server.spec.health?.disabled) spec = withHealthProbe(spec, server.spec);
   if (!spec.serviceAccountName) spec = withHiddenAccount(spec, server.spec, settings.sdkServiceAccount);
+  spec = withLastNode(withExpandedFiles(spec, server), server);
   if (server.spec.scheduling === 'Packed') spec = withPacking(spec);
   return { apiVersion: PODS.apiVersion, kind: PODS.kind, metadata: toPodMetadata(server), spec };
 }
@@ -56,6 +64,7 @@ export function toPodMetadata(server: GameServer): DraftMeta {
       ...annotations,
       [CONTAINER_ANNOTATION]: server.spec.container ?? '',
       [VERSION_ANNOTATION]: VERSION,
+      ...(restartsOf(server) > 0 && { [RESTARTS_ANNOTATION]: String(restartsOf(server)) }),
       ...(passthrough.length > 0 && {
         'agones.dev/container-passthrough-port-assignment': JSON.stringify(Object.fromEntries(passthrough)),
       }),
@@ -133,4 +142,15 @@ function withPacking(pod: PodSpec): PodSpec {
   const preferred = [...(given?.preferredDuringSchedulingIgnoredDuringExecution ?? []), PACKING];
   const podAffinity = { ...given, preferredDuringSchedulingIgnoredDuringExecution: preferred };
   return { ...pod, affinity: { ...pod.affinity, podAffinity } };
+}
+
+/** A world keeps its address if it can have its node again. */
+function withLastNode(pod: PodSpec, { metadata }: GameServer): PodSpec {
+  const node = metadata.annotations?.[LAST_NODE_ANNOTATION];
+  if (!node) return pod;
+  const given = pod.affinity?.nodeAffinity;
+  const term = { weight: 100, preference: { matchFields: [{ key: 'metadata.name', operator: 'In', values: [node] }] } };
+  const preferred = [...(given?.preferredDuringSchedulingIgnoredDuringExecution ?? []), term];
+  const nodeAffinity = { ...given, preferredDuringSchedulingIgnoredDuringExecution: preferred };
+  return { ...pod, affinity: { ...pod.affinity, nodeAffinity } };
 }

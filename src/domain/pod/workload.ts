@@ -1,4 +1,5 @@
 import type { Phase, Workload } from '../gameserver/workload.ts';
+import { restartsOf } from '../gameserver/world.ts';
 import { entryOf } from '../helpers/maps.ts';
 import { GAME_SERVERS } from '../kinds.ts';
 import { controllerOf, isDeleting } from '../objects/meta.ts';
@@ -19,6 +20,7 @@ export function toWorkload(pod: Pod): Workload | undefined {
     namespace,
     name,
     serverUid: owner.uid,
+    run: restartsOf(pod),
     phase: phaseOf(pod),
     nodeName: pod.spec.nodeName,
     podIps: pod.status?.podIPs?.map(({ ip }) => ip),

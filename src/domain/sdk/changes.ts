@@ -1,5 +1,6 @@
 import type { GameServer, GameServerStatus } from '../gameserver/schema.ts';
 import { withStatus } from '../gameserver/state.ts';
+import { withWorldRules } from '../gameserver/world.ts';
 import { entryOf } from '../helpers/maps.ts';
 import { type StringMap, withMarks } from '../objects/meta.ts';
 import { applyStateRequest, isFinal, type Setting, type StateRequest } from './state-request.ts';
@@ -74,5 +75,7 @@ export function applyChanges(server: GameServer, changes: Changes, setting: Sett
     ...(lists && changes.lists && { lists: combine(lists, changes.lists, applyListChange) }),
     ...(changes.players && { players: changes.players }),
   });
-  return changes.state ? applyStateRequest(changed, changes.state, setting) : changed;
+  if (!changes.state) return changed;
+  const requested = applyStateRequest(changed, changes.state, setting);
+  return setting.isLocal ? requested : withWorldRules(changed, requested);
 }
