@@ -10,6 +10,10 @@ gameservers:
   additionalPortRanges: {}
   # true lets through Pod template fields that Regatta does not know, such as those of a newer Kubernetes.
   podPreserveUnknownFields: false
+  # A game's token may change only its own GameServer. docs/security.md says who counts as a game.
+  confineTokens: true
+  # Keeps game Pods from connecting to one another. It needs the cluster's Pod address ranges.
+  networkPolicy: { enabled: false, podCIDRs: [] }
 
 agones:
   # One image serves every part: <registry>/<name>:<tag>. The tag defaults to the chart's appVersion.
@@ -46,6 +50,9 @@ agones:
     allocator: { name: agones-allocator }
     # Its annotations are keyed by namespace.
     sdk: { name: agones-sdk, annotations: {} }
+
+  # Lets only the doors reach the controllers. Each list holds NetworkPolicy peers; an empty one means everyone.
+  networkPolicy: { enabled: false, apiServerFrom: [], matchmakersFrom: [], metricsFrom: [] }
 
   metrics:
     prometheusEnabled: true

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { request } from 'node:https';
 import { describe, expect, test } from 'vitest';
+import { describeGameTokens } from './game-tokens.ts';
 import {
   aDevServer,
   addDevServers,
@@ -195,3 +196,5 @@ test('the leader alone publishes game metrics, and doors time their allocations'
     expect(await podsShowing(door, /^agones_gameserver_allocations_duration_seconds_count/m)).toBeGreaterThan(0);
   }
 });
+
+describeGameTokens();

@@ -81,11 +81,32 @@ describe.skipIf(!hasTool('helm'))('the chart', () => {
       'PodDisruptionBudget/agones-gameserver-safe-to-evict-false in default',
       'RoleBinding/agones-sdk-access in default',
       'ServiceAccount/agones-sdk in default',
+      'ValidatingAdmissionPolicy/agones-game-tokens',
+      'ValidatingAdmissionPolicyBinding/agones-game-tokens',
     ]);
     expect(objects['Job/agones-delete-agones-resources']).toBeUndefined();
     const cleaning = render(['agones.crds.cleanupOnDelete=true']);
     expect(Object.values(cleaning).filter(isKept)).toEqual([]);
     expect(cleaning['Job/agones-delete-agones-resources']).toBeDefined();
+  });
+
+  test('has no NetworkPolicy unless asked, and then shuts out all but the given peers', () => {
+    expect(Object.keys(render()).filter((id) => id.startsWith('NetworkPolicy'))).toEqual([]);
+    const matchmakersFrom = [{ ipBlock: { cidr: '192.0.2.0/24' } }];
+    const objects = render([], {
+      agones: { networkPolicy: { enabled: true, matchmakersFrom } },
+      gameservers: { networkPolicy: { enabled: true, podCIDRs: ['10.244.0.0/16', 'fd00::/48'] } },
+    });
+    const peersOf = (part, port) =>
+      objects[`NetworkPolicy/agones-${part}`].spec.ingress.find(({ ports }) => ports[0].port === port).from;
+    const podsOf = (part) => ({ podSelector: objects[`Deployment/agones-${part}`].spec.selector });
+    expect(peersOf('controller', 'link')).toEqual([podsOf('extensions'), podsOf('allocator')]);
+    expect(peersOf('allocator', 'https')).toEqual(matchmakersFrom);
+    expect(peersOf('extensions', 'webhooks')).toBeUndefined();
+    expect(objects['NetworkPolicy/agones-gameservers in default'].spec.ingress[0].from.slice(0, 2)).toEqual([
+      { ipBlock: { cidr: '0.0.0.0/0', except: ['10.244.0.0/16'] } },
+      { ipBlock: { cidr: '::/0', except: ['fd00::/48'] } },
+    ]);
   });
 
   test('passes values on to the programs', () => {

@@ -52,6 +52,11 @@ metadata:
 {{- if not .Values.agones.crds.cleanupOnDelete }}helm.sh/resource-policy: keep{{ end }}
 {{- end }}
 
+{{/* (list $ name): the metadata of such an object, at cluster scope. */}}
+{{- define "regatta.keptMetadata" -}}
+{{ include "regatta.metadata" (append . (dict "namespace" "" "annotations" (include "regatta.keptForGames" (first .) | fromYaml))) }}
+{{- end }}
+
 {{/* (list $ part) */}}
 {{- define "regatta.image" -}}
 {{- $root := first . }}

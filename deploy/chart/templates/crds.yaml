@@ -4,7 +4,7 @@
 ---
 apiVersion: {{ $crd.apiVersion }}
 kind: {{ $crd.kind }}
-{{ include "regatta.metadata" (list $ $crd.metadata.name (dict "namespace" "" "annotations" (include "regatta.keptForGames" $ | fromYaml))) }}
+{{ include "regatta.keptMetadata" (list $ $crd.metadata.name) }}
 spec: {{ toJson $crd.spec }}
 {{- end }}
 {{- end }}

@@ -96,13 +96,17 @@ webhooks:
       caBundle: {{ $caBundle }}
       {{- end }}
     # The controller applies the same defaults itself, and assigns host ports as it creates a server.
-    # A GameServer's update comes here only if it changes the spec, so running games never depend on these Pods.
+    # A GameServer's update comes here only if it changes the spec, or one of Regatta's annotations without being a
+    # sidecar's write, so running games never depend on these Pods.
     # It is one expression because all of a list's would be run, for each allocation too.
     matchConditions:
       - name: needs-admission
         expression: >-
           request.userInfo.username != {{ quote $controllerAccount }} &&
-          (request.kind.kind != "GameServer" || request.operation == "CREATE" || object.spec != oldObject.spec)
+          (request.kind.kind != "GameServer" || request.operation == "CREATE" || object.spec != oldObject.spec ||
+          (object.metadata.?annotations[?"regatta.dev/sdk-write"] == oldObject.metadata.?annotations[?"regatta.dev/sdk-write"] &&
+          object.metadata.?annotations.orValue({}).exists(key,
+          key.startsWith("reg") && object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])))
     rules:
       - { apiGroups: [agones.dev], apiVersions: [v1], resources: [gameservers], operations: {{ toJson $hook.onServers }}, scope: '*' }
       - { apiGroups: [agones.dev], apiVersions: [v1], resources: [fleets, gameserversets], operations: [CREATE, UPDATE], scope: '*' }

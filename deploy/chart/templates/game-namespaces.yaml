@@ -4,10 +4,11 @@
 {{- if $agones.rbacEnabled }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-{{ include "regatta.metadata" (list . "agones-sdk" (dict "namespace" "" "annotations" $kept)) }}
+{{ include "regatta.keptMetadata" (list . "agones-sdk") }}
 rules:
   - { apiGroups: [''], resources: [events], verbs: [create, patch] }
-  - { apiGroups: [agones.dev], resources: [gameservers], verbs: [list, watch, patch] }
+  # `serve` allows nothing. The policy agones-game-tokens knows a game's account by it.
+  - { apiGroups: [agones.dev], resources: [gameservers], verbs: [list, watch, patch, serve] }
 {{- end }}
 {{- range $namespace := .Values.gameservers.namespaces }}
 {{- $metadata := dict "namespace" $namespace "annotations" $kept }}
