@@ -15,7 +15,7 @@ const isIn = (server, ...states) => states.includes(server?.status.state) && !se
 export const isHeld = (server) => isIn(server, 'Allocated', 'Reserved');
 
 const playersOf = ({ status }) => status.lists.players.values;
-const ownerUidOf = ({ metadata }) => metadata.ownerReferences[0].uid;
+const ownerUidOf = ({ metadata }) => metadata.ownerReferences?.[0].uid;
 const writeIdOf = ({ metadata }) => metadata.annotations[WRITE_ID_ANNOTATION];
 
 const hasLabels = ({ metadata: { labels } }, { fleet, build = labels.build }) =>

@@ -11,7 +11,7 @@ export const MAX_AUTOSCALED = 6;
 
 const raced = ignoring('NotFound', 'Conflict', 'AlreadyExists');
 
-const serverOf = (build) => ({
+export const serverOf = (build) => ({
   counters: { score: { count: 0, capacity: 1000 }, rooms: { count: 0, capacity: 2 } },
   lists: { players: { capacity: 3, values: [] } },
   template: { spec: { containers: [{ name: 'game', image: `localhost/game:${build}` }] } },

@@ -8,6 +8,7 @@ import {
 } from '../../src/domain/objects/well-known.ts';
 import { PODS } from '../../src/domain/pod/pod.ts';
 import { isClosed, isHeld } from './checker.ts';
+import { ISLAND } from './island.ts';
 import { MAX_AUTOSCALED } from './operator.ts';
 import { PORTS } from './planes.ts';
 
@@ -43,11 +44,11 @@ function* faultsOf({ world, hosts, checker, matchmaker }) {
     const game = hosts.gameOf(server);
     if (deletionTimestamp) yield [5, `${name} is still being deleted`];
     else if (state !== 'Ready' && !isHeld(server)) yield [5, `${name} is ${state}`];
-    else if (!world.find(SETS, labels[SET_LABEL])) yield [5, `${name} has no set`];
+    else if (name !== ISLAND && !world.find(SETS, labels[SET_LABEL])) yield [5, `${name} has no set`];
     else if (!game) yield [5, `${name} is ${state}, but no game runs at its address`];
     else if (isClosed(server)) yield [5, `${name} takes no allocation, though its node is well`];
     else if (game.isDoomed) yield [5, `${name} is ${state}, though its game asked to end`];
-    else if (counters.score.count !== game.scored + (checker.landed.get(uid) ?? 0)) {
+    else if (name !== ISLAND && counters.score.count !== game.scored + (checker.landed.get(uid) ?? 0)) {
       yield [6, `${name} has lost or doubled a change to its counter`];
     }
   }

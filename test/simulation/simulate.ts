@@ -1,6 +1,7 @@
 import { FLEETS } from '../../src/domain/kinds.ts';
 import { allocations, createFleet, faults, operations, play } from './happenings.ts';
 import { install } from './installation.ts';
+import { addIsland, ISLAND, waitOutBackOff } from './island.ts';
 import { GOOD_BUILDS } from './operator.ts';
 import { comeToRest } from './rest.ts';
 
@@ -16,11 +17,14 @@ export async function simulate(seed, wrap) {
   const fleets = chance.odds(0.25) ? ['harbor', 'reef'] : ['harbor'];
   const isLarge = !world.isMachine && chance.odds(0.04);
   for (const name of fleets) void createFleet(installation, name, isLarge ? LARGE_FLEET : chance.between(1, 4));
+  const hasIsland = seed % 5 === 3;
+  const onIsland = hasIsland ? addIsland(installation) : [];
   await world.run(chance.between(0, 1000));
 
   // Each seed leaves some things out and has more of others, which reaches corners that an even mix rarely does.
   const next = chance.lottery([
-    ...allocations(installation, fleets),
+    ...allocations(installation, hasIsland ? [...fleets, ISLAND] : fleets),
+    ...onIsland,
     ...[...operations(installation, fleets), ...play(installation), ...faults(installation)].map(([weight, happen]) => [
       weight * chance.pick([0, 1, 1, 2]),
       happen,
@@ -40,6 +44,7 @@ export async function simulate(seed, wrap) {
     void operator.apply(fleet.metadata.name, { build: 'one' });
     await world.run(10);
   }
+  if (hasIsland) await waitOutBackOff(installation);
   await comeToRest(installation);
   return world;
 }
