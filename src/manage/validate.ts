@@ -3,11 +3,10 @@ import { admitAllocation } from '../domain/allocation/spec.ts';
 import type { PortRanges } from '../domain/gameserver/ports.ts';
 import { ALLOCATIONS } from '../domain/kinds.ts';
 import { valueAt } from '../domain/objects/selector.ts';
-import { checkRunsAsProcess } from '../domain/process/validation.ts';
-import { warnOfProcess } from '../domain/process/warnings.ts';
 import { systemClock } from '../ports/clock.ts';
 import type { RuntimeName } from '../terminal/options.ts';
 import type { Manifest } from './manifests.ts';
+import { RUNTIME_RULES } from './runtime-rules.ts';
 
 /** What is known of the installation that the manifests are for. */
 export interface Installation {
@@ -16,10 +15,10 @@ export interface Installation {
   readonly portRanges?: PortRanges;
 }
 
-export const extraChecksOf = ({ runtime }: Installation) => (runtime === 'process' ? checkRunsAsProcess : undefined);
+export const extraChecksOf = ({ runtime }: Installation) => runtime && RUNTIME_RULES[runtime].check;
 
 /** What the runtime takes from a manifest, and does nothing with. */
-export const warningsOf = ({ runtime }: Installation) => (runtime === 'process' ? warnOfProcess : undefined);
+export const warningsOf = ({ runtime }: Installation) => runtime && RUNTIME_RULES[runtime].warn;
 
 function rangesNamedIn(object: unknown): Record<string, true> {
   const ports = valueAt(object, 'spec.ports') ?? valueAt(object, 'spec.template.spec.ports');

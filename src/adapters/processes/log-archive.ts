@@ -2,8 +2,8 @@ import { mkdir, readdir, rm, stat, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { ObjectRef } from '../../domain/objects/meta.ts';
 import { sleep } from '../../ports/clock.ts';
+import type { DriverOptions } from '../machine/driver.ts';
 import { fileNameOf, logsFolder, PRIVATE_FOLDER } from './folder.ts';
-import type { SupervisorOptions } from './supervisor.ts';
 
 export const KEEP_LOGS_MS = 24 * 60 * 60 * 1000;
 export const KEEP_LOGS_BYTES = 256 * 1024 * 1024;
@@ -13,7 +13,7 @@ const PRUNE_MS = 60_000;
 
 /** Makes each server's log folder, and keeps it for a bounded time and total size after the server has gone. */
 export class LogArchive {
-  readonly #options: SupervisorOptions;
+  readonly #options: DriverOptions;
   readonly #root: string;
   /** The folders of servers that have gone, oldest first. */
   readonly #closed = new Map<string, { readonly bytes: number; readonly closedAtMs: number }>();
@@ -21,7 +21,7 @@ export class LogArchive {
   /** Names are reused, so changes are made in order. */
   #lastChange: Promise<unknown> = Promise.resolve();
 
-  constructor(options: SupervisorOptions) {
+  constructor(options: DriverOptions) {
     this.#options = options;
     this.#root = logsFolder(options.dataDir);
   }

@@ -9,24 +9,30 @@ import type { ProcessId } from './process-table.ts';
 
 export type Outcome = Extract<Phase, { is: 'succeeded' | 'failed' | 'refused' }>;
 
-/**
- * One run of a game server, on disk. It has one writer at a time: the runtime before the sidecar is told what to start,
- * the sidecar while it lives, and the runtime again afterwards.
- */
-export interface RunRecord extends ObjectRef {
+export const REBOOTED: Outcome = { is: 'failed', why: 'The machine restarted while the game was running.' };
+
+/** One run of a game server, on disk. Each driver adds what it needs to find the game again. */
+export interface TaskRecord extends ObjectRef {
   readonly serverUid: string;
   readonly runId: string;
   readonly ports: readonly HostPort[];
   readonly graceMs: number;
   readonly boot: string;
+  readonly outcome?: Outcome;
+  /** Nothing of the game is left, and its log is complete. */
+  readonly isOver?: boolean;
+}
+
+/**
+ * It has one writer at a time: the runtime before the sidecar is told what to start, the sidecar while it lives, and
+ * the runtime again afterwards.
+ */
+export interface RunRecord extends TaskRecord {
   readonly sidecar: ProcessId;
   /** The game and its companions. Each leads a process group. */
   readonly leaders: readonly ProcessId[];
   /** Where the sidecar serves the SDK over HTTP, from before the game starts. Those of release 0.1.0 do not say. */
   readonly sdkPort?: number;
-  readonly outcome?: Outcome;
-  /** No process is left but, for a moment, the sidecar. */
-  readonly isOver?: boolean;
 }
 
 /** What a sidecar reads from its pipe. It holds secrets, so it is never on disk, in arguments or in an environment. */
@@ -48,13 +54,13 @@ export interface ApiAddress {
 }
 
 /** Readers see the old content or the new. Nothing is synced, because no process outlives a power cut. */
-export async function replaceFile(file: string, content: RunRecord | ApiAddress): Promise<void> {
+export async function replaceFile(file: string, content: object): Promise<void> {
   await writeFile(`${file}.new`, JSON.stringify(content), PRIVATE_FILE);
   await rename(`${file}.new`, file);
 }
 
 /** Nothing if the file is missing, or a power cut tore it. */
-export async function readRecord(file: string): Promise<RunRecord | undefined> {
+export async function readRecord<R extends TaskRecord = TaskRecord>(file: string): Promise<R | undefined> {
   const text = await readFile(file, 'utf8').catch(ifMissing);
   try {
     return text === undefined ? undefined : JSON.parse(text);

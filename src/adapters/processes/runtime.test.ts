@@ -6,8 +6,9 @@ import { testLog } from '../../../test/support/log.ts';
 import { memoryStore } from '../../../test/support/store.ts';
 import { NODES } from '../../domain/kinds.ts';
 import { systemClock as clock } from '../../ports/clock.ts';
+import { MachineRuntime } from '../machine/runtime.ts';
 import { recordsFolder } from './folder.ts';
-import { ProcessRuntime } from './runtime.ts';
+import { ProcessStarter } from './starter.ts';
 import { endAllGames } from './supervisor.ts';
 
 /** Notes that it was launched, and stays until it is stopped. */
@@ -40,7 +41,7 @@ afterEach(async () => {
 async function startRuntime(address = '127.0.0.1') {
   const sidecarFile = join(dataDir, 'sidecar.cjs');
   const api = { url: 'https://127.0.0.1:1', ca: '' };
-  const runtime = new ProcessRuntime({
+  const options = {
     store,
     dataDir,
     sidecarFile,
@@ -49,7 +50,8 @@ async function startRuntime(address = '127.0.0.1') {
     issueToken: () => '',
     clock,
     log: testLog,
-  });
+  };
+  const runtime = new MachineRuntime(new ProcessStarter(options), options);
   await runtime.watch([], () => {}, watching.signal);
   return runtime;
 }

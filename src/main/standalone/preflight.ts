@@ -1,9 +1,7 @@
 // All that `regatta up` can refuse, it refuses here, before it changes anything.
-import { checkGameUser } from '../../adapters/processes/accounts.ts';
-import { checkPlatform } from '../../adapters/processes/process-table.ts';
 import type { DataFolder, Settings } from '../../data-folder/folder.ts';
 import { ignoring } from '../../domain/errors.ts';
-import { bestAddressOf, isLoopback } from '../../domain/gameserver/addresses.ts';
+import { bestAddressOf } from '../../domain/gameserver/addresses.ts';
 import { checkPortRanges, type PortRanges } from '../../domain/gameserver/ports.ts';
 import { ALLOCATIONS, NAMESPACES, NODES } from '../../domain/kinds.ts';
 import type { Node } from '../../domain/objects/core.ts';
@@ -13,16 +11,17 @@ import { systemClock as clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import type { Store } from '../../ports/store.ts';
 import { Failure } from '../../terminal/failure.ts';
-import type { RuntimeName } from '../../terminal/options.ts';
+import { dataDirOf, type RuntimeName } from '../../terminal/options.ts';
+import { toFlagText } from './flags.ts';
 import { choosePort, isWildcard } from './listening.ts';
+import { RUNTIMES, type RuntimeFlags } from './runtimes.ts';
 
-export interface UpOptions {
+export interface UpOptions extends RuntimeFlags {
   readonly filename?: readonly string[];
   readonly dataDir?: string;
   readonly runtime: RuntimeName;
   readonly address: string;
   readonly portRange?: PortRanges;
-  readonly gameUser?: string;
   readonly listen: string;
   readonly apiPort: number;
   readonly allocatorPort: number;
@@ -32,23 +31,20 @@ export interface UpOptions {
   readonly resetFlags?: boolean;
 }
 
-/** Returns the options with `--game-user root` as no user, since games are then left as Regatta's own. */
+/** Returns the options as the runtime takes them. */
 export async function checkFlags(options: UpOptions, portRanges: PortRanges): Promise<UpOptions> {
-  const { runtime, address, gameUser, apiPort, allocatorPort, metricsPort } = options;
+  const { runtime, address, apiPort, allocatorPort, metricsPort } = options;
   const refusal = (problem: string) => new Failure('badInput', problem);
   checkPortRanges(portRanges);
   if (apiPort !== 0 && apiPort === allocatorPort) throw refusal('--api-port and --allocator-port must differ');
   if (metricsPort && [apiPort, allocatorPort].includes(metricsPort))
     throw refusal('--metrics-port needs a port of its own');
   if (isWildcard(address)) throw refusal(`players cannot connect to --address ${address}; did you mean --listen?`);
-  if (gameUser && runtime !== 'process') throw refusal('--game-user needs --runtime process');
-  if (runtime === 'process') checkPlatform();
-  const wouldRunAsRoot = runtime === 'process' && process.getuid?.() === 0 && !gameUser;
-  if (wouldRunAsRoot && !isLoopback(address)) {
-    const remedy = 'Name an account for them with --game-user, or pass --game-user root';
-    throw refusal(`games that players reach at ${address} would run as root. ${remedy}`);
+  for (const [name, { flags }] of Object.entries(RUNTIMES)) {
+    const misplaced = name !== runtime && flags.find((flag) => options[flag]);
+    if (misplaced) throw refusal(`${toFlagText({ [misplaced]: true })} needs --runtime ${name}`);
   }
-  return { ...options, gameUser: gameUser && (await checkGameUser(gameUser)) };
+  return { ...options, ...(await RUNTIMES[runtime].check?.(options, { address, dataDir: dataDirOf(options) })) };
 }
 
 export async function readChecked({ filename = [], runtime }: UpOptions, portRanges: PortRanges): Promise<Manifest[]> {

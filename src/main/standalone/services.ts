@@ -1,9 +1,5 @@
-import { distFile } from '../../adapters/dist.ts';
 import type { EmbeddedStore } from '../../adapters/embedded/store.ts';
 import { watchTls } from '../../adapters/pki/watch.ts';
-import { ProcessLogs } from '../../adapters/processes/logs.ts';
-import { ProcessRuntime } from '../../adapters/processes/runtime.ts';
-import { SimulatedRuntime } from '../../adapters/simulated/runtime.ts';
 import { issueSidecarToken } from '../../apiserver/credentials.ts';
 import { startApiServer } from '../../apiserver/server.ts';
 import { BACKUP_PATH, backupPage } from '../../data-folder/backups/backup.ts';
@@ -28,6 +24,7 @@ import { metricsPage } from '../operations.ts';
 import { isWildcard, toLocalUrl } from './listening.ts';
 import { startOperations } from './operations.ts';
 import type { UpOptions } from './preflight.ts';
+import { RUNTIMES } from './runtimes.ts';
 
 export interface Setup extends UpOptions {
   /** For the next start to keep. */
@@ -52,7 +49,7 @@ const serverNamesOf = ({ address, listen, tlsName = [] }: Setup): string[] =>
 
 /** Starts the API, the control plane and the allocator service over an open store. */
 export async function startServices(setup: Setup) {
-  const { folder, address, portRanges, gameUser, listen: host, clock, log } = setup;
+  const { folder, portRanges, listen: host, clock, log } = setup;
   const running = new AbortController();
   const { signal } = running;
   const operations = await startOperations(setup);
@@ -65,7 +62,6 @@ export async function startServices(setup: Setup) {
   );
   const tokenSecret = await folder.tokenSecret();
   const extraChecks = extraChecksOf(setup);
-  const isProcess = setup.runtime === 'process';
 
   // The API comes first, since the runtime must tell sidecars its port.
   let serving = STARTING;
@@ -76,7 +72,7 @@ export async function startServices(setup: Setup) {
       admit(kind, object, { ...options, nowMs: clock.nowMs(), portRanges, extraChecks }),
     warningsOf: warningsOf(setup),
     allocationApi: createAllocationApi({ ...door, clock, log }),
-    gameLogs: isProcess ? new ProcessLogs(folder.path) : undefined,
+    gameLogs: RUNTIMES[setup.runtime].openLogs?.(folder.path),
     adminPages: {
       [BACKUP_PATH]: backupPage({ ...setup, keyring }),
       [CREDENTIALS_PATH]: credentialsPage(keyring, log),
@@ -94,19 +90,13 @@ export async function startServices(setup: Setup) {
   });
   const apiUrl = toLocalUrl(host, api.port);
 
-  const runtime = isProcess
-    ? new ProcessRuntime({
-        store,
-        dataDir: folder.path,
-        sidecarFile: distFile('process-sidecar.cjs'),
-        address,
-        api: { url: apiUrl, ca: keyring.apiTls.ca },
-        issueToken: (server) => issueSidecarToken(tokenSecret, server),
-        gameUser,
-        clock,
-        log,
-      })
-    : new SimulatedRuntime({ store, address });
+  const runtime = await RUNTIMES[setup.runtime].create({
+    ...setup,
+    store,
+    dataDir: folder.path,
+    api: { url: apiUrl, ca: keyring.apiTls.ca },
+    issueToken: (server) => issueSidecarToken(tokenSecret, server),
+  });
   const plane = await startControlPlane({
     store,
     runtime,

@@ -19,6 +19,7 @@ import { print, warn } from '../../terminal/output.ts';
 import { tuneV8 } from '../tuning.ts';
 import { flagsInForce, toFlagText } from './flags.ts';
 import { checkFlags, claim, readChecked, readLastSettings, type UpOptions } from './preflight.ts';
+import { RUNTIMES } from './runtimes.ts';
 import { startServices } from './services.ts';
 
 const APPLY_RETRY_MS = 1000;
@@ -65,7 +66,7 @@ async function keepReserve(chore: Chore): Promise<void> {
 
 async function sayStopped(store: Store, { runtime }: UpOptions): Promise<void> {
   const count = (await store.list(GAME_SERVERS)).items.filter(isLive).length;
-  const left = `${counted(count, 'game server')} left ${runtime === 'process' ? 'running' : 'as they are'}`;
+  const left = `${counted(count, 'game server')} left ${RUNTIMES[runtime].hasRealGames ? 'running' : 'as they are'}`;
   print(`Regatta has stopped, with ${left}. "regatta up" takes them back, and "regatta down" ends them.`);
 }
 
@@ -106,11 +107,11 @@ export async function up(parsed: UpOptions, given: Partial<UpOptions>): Promise<
       const chore = { folder, store, log, signal: running.signal };
       await keepReserve(chore);
       await applyOnceWritable(manifests, chore);
-      if (runtime === 'process' && isLoopback(address) && !isLoopback(listen)) {
+      if (RUNTIMES[runtime].hasRealGames && isLoopback(address) && !isLoopback(listen)) {
         warn(`players are given ${address}, which only this machine can reach. Set --address`);
       }
       const lines = [
-        `Regatta is ready. It runs ${runtime === 'process' ? 'games as processes' : 'simulated games'} at ${address}.`,
+        `Regatta is ready. It runs ${RUNTIMES[runtime].runs} at ${address}.`,
         `  API:          ${services.apiUrl}`,
         `  Allocator:    ${services.allocatorUrl}`,
         ...(services.metricsUrl ? [`  Metrics:      ${services.metricsUrl}`] : []),

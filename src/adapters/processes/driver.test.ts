@@ -9,11 +9,13 @@ import { afterEach, beforeEach, expect, onTestFinished, test } from 'vitest';
 import { FakeClock } from '../../../test/support/clock.ts';
 import { testLog } from '../../../test/support/log.ts';
 import { systemClock } from '../../ports/clock.ts';
+import { Supervisor } from '../machine/supervisor.ts';
+import { ProcessDriver } from './driver.ts';
 import { recordFile, recordsFolder } from './folder.ts';
 import { RUN_VARIABLE } from './leftovers.ts';
 import { identify, processTable } from './process-table.ts';
 import { replaceFile } from './record.ts';
-import { endAllGames, Supervisor } from './supervisor.ts';
+import { endAllGames } from './supervisor.ts';
 
 const server = { namespace: 'default', name: 'one' };
 let dataDir;
@@ -54,8 +56,9 @@ const record = async (fields) =>
 async function adopt(clock = systemClock) {
   const watching = new AbortController();
   onTestFinished(() => watching.abort());
-  const supervisor = new Supervisor({ dataDir, clock, log: testLog }, () => {});
-  await supervisor.start(watching.signal);
+  const options = { dataDir, clock, log: testLog };
+  const supervisor = new Supervisor(new ProcessDriver(options), options, watching.signal);
+  await supervisor.start();
   return { supervisor, run: supervisor.get(server) };
 }
 
@@ -72,7 +75,7 @@ test.each([
   await record({ sidecar: change(stranger.id), leaders: [change(stranger.id)], ...boot });
 
   const { supervisor, run } = await adopt();
-  expect(run.record.outcome).toEqual({ is: 'failed', why: expect.stringContaining(why) });
+  expect(run.task.record.outcome).toEqual({ is: 'failed', why: expect.stringContaining(why) });
   await supervisor.stop(run);
   await expect.poll(() => supervisor.runs()).toEqual([]);
   expect(await stranger.isAlive()).toBe(true);
@@ -80,18 +83,18 @@ test.each([
 
 test('an exit that was recorded meanwhile is known as soon as the run is adopted', async () => {
   await record({ sidecar: await aDeadProcess(), outcome: { is: 'succeeded' }, isOver: true });
-  expect((await adopt()).run.record.outcome).toEqual({ is: 'succeeded' });
+  expect((await adopt()).run.task.record.outcome).toEqual({ is: 'succeeded' });
 });
 
 test('when an adopted sidecar dies, its game is killed, even one that cleared its environment', async () => {
   const [sidecar, game] = [await aProcess(), await aProcess()];
   await record({ sidecar: sidecar.id, leaders: [game.id] });
   const { run } = await adopt();
-  expect(run.record.outcome).toBeUndefined();
+  expect(run.task.record.outcome).toBeUndefined();
 
   sidecar.child.kill('SIGKILL');
-  await expect.poll(() => run.hasEnded).toBe(true);
-  expect(run.record.outcome.is).toBe('failed');
+  await expect.poll(() => run.task.hasEnded).toBe(true);
+  expect(run.task.record.outcome.is).toBe('failed');
   expect(await game.isAlive()).toBe(false);
 });
 
@@ -100,7 +103,7 @@ test('a game whose sidecar died before recording its pid is found and killed', a
   const game = await aProcess({ env: { [RUN_VARIABLE]: runId } });
   await record({ runId, sidecar: await aDeadProcess() });
   const { run } = await adopt();
-  await expect.poll(() => run.hasEnded).toBe(true);
+  await expect.poll(() => run.task.hasEnded).toBe(true);
   expect(await game.isAlive()).toBe(false);
 });
 
@@ -110,7 +113,7 @@ test('a sidecar that does not stop is killed, with its game, but only after the 
   const clock = new FakeClock();
   const { supervisor, run } = await adopt(clock);
   await supervisor.stop(run);
-  await run.checking;
+  await run.task.checking;
   await clock.advance(30_000);
   expect(await sidecar.isAlive()).toBe(true);
 
@@ -123,8 +126,8 @@ test('a sidecar that never reports the end of its game is killed, and the run ha
   await record({ sidecar: sidecar.id, leaders: [await aDeadProcess()] });
   const clock = new FakeClock();
   const { run } = await adopt(clock);
-  await expect.poll(() => clock.advance(1000).then(() => run.hasEnded)).toBe(true);
-  expect(run.record.outcome.why).toContain('does not respond');
+  await expect.poll(() => clock.advance(1000).then(() => run.task.hasEnded)).toBe(true);
+  expect(run.task.record.outcome.why).toContain('does not respond');
   expect(await sidecar.isAlive()).toBe(false);
 });
 
