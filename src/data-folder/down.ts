@@ -13,6 +13,7 @@ import { checkNoMatchEnds } from '../manage/matches.ts';
 import { systemClock as clock, sleep } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
 import type { Store } from '../ports/store.ts';
+import { inBatches } from '../reconcile/batches.ts';
 import { Failure, toFailure } from '../terminal/failure.ts';
 import { dataDirOf } from '../terminal/options.ts';
 import { print } from '../terminal/output.ts';
@@ -56,7 +57,7 @@ async function takeOver(folder: DataFolder, force: boolean, log: Log) {
   let hasAgreed = false;
   let obstacle = 'it has not stopped';
   while (clock.monotonicMs() < giveUpAtMs) {
-    const store = await folder.openStore(clock, log).catch(ignoring('Conflict'));
+    const store = await folder.openStore(clock, log, { acceptsLoss: force }).catch(ignoring('Conflict'));
     if (store) return { store, wasRunning: hasAgreed };
     try {
       if (!hasAgreed) await askToStop(folder, force);
@@ -112,7 +113,8 @@ export async function down(options: { readonly dataDir?: string; readonly force?
         .then((held) => held && store.patch(GAME_SERVERS, metadata, release))
         .catch(ignoring('NotFound'));
     const keep = (world: GameServer) => store.update(GAME_SERVERS, withRestartAsked(world, '"regatta down" ended it'));
-    await Promise.all(servers.map((each) => (isWorld(each) && !isDeleting(each) ? keep(each) : forget(each))));
+    const settle = (server: GameServer) => (isWorld(server) && !isDeleting(server) ? keep(server) : forget(server));
+    await inBatches(servers, () => true, settle);
   } finally {
     await store.close();
   }

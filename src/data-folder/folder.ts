@@ -6,7 +6,7 @@ import { distFile } from '../adapters/dist.ts';
 import { openEmbeddedStore } from '../adapters/embedded/open.ts';
 import { openSqliteJournal } from '../adapters/embedded/sqlite-journal.ts';
 import { codeOf, hasReason, ifMissing } from '../domain/errors.ts';
-import type { Access } from '../manage/own-kubeconfig.ts';
+import { type Access, readAdminAccess } from '../manage/own-kubeconfig.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
 import { Failure } from '../terminal/failure.ts';
@@ -82,8 +82,8 @@ export class DataFolder {
   }
 
   /** Rejects with `Conflict` while another process holds the lock. */
-  openStore(clock: Clock, log: Log) {
-    const setup = { file: this.pathOf(DATABASE), workerFile: distFile('sqlite-worker.js'), clock, log };
+  openStore(clock: Clock, log: Log, { acceptsLoss = false } = {}) {
+    const setup = { file: this.pathOf(DATABASE), workerFile: distFile('sqlite-worker.js'), acceptsLoss, clock, log };
     return openEmbeddedStore(setup).catch((error) => this.#explain(error));
   }
 
@@ -161,12 +161,8 @@ export class DataFolder {
     return this.write(SETTINGS, `${JSON.stringify(settings, null, 2)}\n`);
   }
 
-  /** Where the API listened last, and the admin's credential. The kubeconfig says the same, unless a user edited it. */
-  async adminAccess(): Promise<Access> {
-    const [ca = '', cert = '', key = ''] = await Promise.all(
-      ['ca.crt', 'admin.crt', 'admin.key'].map((name) => this.read(`tls/${name}`)),
-    );
-    return { url: (await this.readSettings())?.apiUrl ?? '', ca, cert, key };
+  adminAccess(): Promise<Access> {
+    return readAdminAccess(this.path);
   }
 
   /** Signs the tokens of sidecars, which outlive this process. */

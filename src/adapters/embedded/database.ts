@@ -1,11 +1,21 @@
 // The SQLite file. It runs in a worker, so that waiting for the disk never holds up the event loop.
+import { existsSync } from 'node:fs';
 import Database from 'libsql';
 import { codeOf, messageOf, RegattaError } from '../../domain/errors.ts';
 import { FORMAT_VERSION, type Row } from './journal.ts';
+import { readKnownVersion, versionNoter } from './version-file.ts';
+import { hasCommitsAfterDamage } from './wal.ts';
+
+export interface Opening {
+  readonly file: string;
+  /** Go on from what can be read, although later commits are lost. */
+  readonly acceptsLoss?: boolean;
+}
 
 /** "RGTA", in the header field that SQLite keeps for telling one program's files from another's. */
 const APPLICATION_ID = 0x52475441;
 const PAGE_ROWS = 1000;
+const PAGE_BYTES = 1024 * 1024;
 /** A commit logs about a page for each row, and this many more. */
 const PAGES_PER_COMMIT = 2;
 /** Well below the 1,000 at which SQLite makes a checkpoint itself. */
@@ -32,10 +42,20 @@ function explainOpenFailure(file: string, cause: unknown): RegattaError {
 /** A refused one must not be closed by the garbage collector, since closing writes to it. */
 const connections: Database.Database[] = [];
 
-function connect(file: string): Database.Database {
+/** An answered allocation may be among lost commits, and its server would be given out again. */
+function checkNothingLost(file: string, version: number, pageBytes: number): void {
+  const log = `${file}-wal`;
+  const isWhole = readKnownVersion(file) <= version && !(existsSync(log) && hasCommitsAfterDamage(log, pageBytes));
+  if (isWhole) return;
+  const remedy = 'Restore a backup, or run "regatta down --force" to end every game and go on without those changes';
+  throw new RegattaError('Invalid', `${log} is damaged or missing, and changes that were stored are lost. ${remedy}`);
+}
+
+function connect({ file, acceptsLoss }: Opening) {
   const db = new Database(file);
   connections.push(db);
   const read = (sql: string) => (db.prepare(sql).raw().get() as unknown[])[0];
+  const readVersion = () => Number(read('SELECT version FROM counter'));
   // The lock is held until the process ends, however it ends.
   db.exec('PRAGMA locking_mode = EXCLUSIVE');
   const isNew = read('SELECT count(*) FROM sqlite_schema') === 0;
@@ -48,6 +68,7 @@ function connect(file: string): Database.Database {
       const why = `${file} has format version ${format}, and this Regatta reads version ${FORMAT_VERSION}`;
       throw new RegattaError('Invalid', `${why}; run the newer Regatta that wrote it`);
     }
+    if (!acceptsLoss) checkNothingLost(file, readVersion(), Number(read('PRAGMA page_size')));
     const verdict = read('PRAGMA quick_check(1)');
     if (verdict !== 'ok')
       throw Object.assign(new Error(String(verdict).replaceAll('\n', ' ')), { code: 'SQLITE_CORRUPT' });
@@ -55,37 +76,51 @@ function connect(file: string): Database.Database {
   // On macOS only fullfsync reaches the disk. secure_delete clears deleted rows from pages that are written anyway.
   db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST');
   db.exec(`BEGIN EXCLUSIVE; ${isNew ? SCHEMA : ''} COMMIT`);
-  return db;
+  const version = readVersion();
+  if (isNew || acceptsLoss) versionNoter(file)(version);
+  return { db, version };
 }
 
-/** Opens and locks the file, creating it if need be. Hands over the stored objects as JSON arrays. */
-export function openDatabase(file: string, onPage: (objectsJson: string) => void) {
+/** Opens and locks the file, creating it if need be. */
+export function openDatabase(opening: Opening) {
+  const { file } = opening;
   try {
-    const db = connect(file);
-    const page = db
-      .prepare(
-        `SELECT max(id), '[' || group_concat(body) || ']'
-         FROM (SELECT rowid AS id, body FROM objects WHERE rowid > ? ORDER BY rowid LIMIT ${PAGE_ROWS})`,
-      )
-      .raw();
-    for (let after = 0; ; ) {
-      const [last, objectsJson] = page.get(after) as [number | null, string];
-      if (last === null) break;
-      onPage(objectsJson);
-      after = last;
-    }
-    const [version] = db.prepare('SELECT version FROM counter').raw().get() as [number];
-    return { version, ...writerFor(db) };
+    const { db, version } = connect(opening);
+    return { version, readPage: readerFor(db, file), ...writerFor(db, file, version) };
   } catch (cause) {
     throw explainOpenFailure(file, cause);
   }
 }
 
-function writerFor(db: Database.Database) {
+/** Objects share their parts only once they are parsed, so their text is handed over a little at a time. */
+function readerFor(db: Database.Database, file: string): () => string | undefined {
+  const sizes = `SELECT rowid AS id, octet_length(body) AS size FROM objects WHERE rowid > ?1 ORDER BY rowid LIMIT ${PAGE_ROWS}`;
+  const starts = `SELECT id, sum(size) OVER (ORDER BY id) - size AS start FROM (${sizes})`;
+  const page = db
+    .prepare(
+      `SELECT max(rowid), '[' || group_concat(body) || ']' FROM objects
+       WHERE rowid > ?1 AND rowid <= (SELECT max(id) FROM (${starts}) WHERE start < ${PAGE_BYTES})`,
+    )
+    .raw();
+  let after = 0;
+  return () => {
+    try {
+      const [last, objectsJson] = page.get([after]) as [number | null, string | null];
+      after = last ?? after;
+      return objectsJson ?? undefined;
+    } catch (cause) {
+      throw explainOpenFailure(file, cause);
+    }
+  };
+}
+
+function writerFor(db: Database.Database, file: string, openedVersion: number) {
   const put = db.prepare('INSERT INTO objects VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body');
   const remove = db.prepare('DELETE FROM objects WHERE kind = ? AND key = ?');
   const count = db.prepare('UPDATE counter SET version = ?');
   let loggedPages = 0;
+  let [lastVersion, versionBeforeLast] = [openedVersion, openedVersion];
+  const noteVersion = versionNoter(file);
 
   function commit(rows: readonly Row[], version: number): void {
     loggedPages += rows.length + PAGES_PER_COMMIT;
@@ -93,10 +128,11 @@ function writerFor(db: Database.Database) {
       db.exec('BEGIN');
       for (const [kind, key, body] of rows) {
         if (body === null) remove.run([kind, key]);
-        else put.run([kind, key, body]);
+        else put.run([kind, key, typeof body === 'string' ? body : new TextDecoder().decode(body)]);
       }
       count.run([version]);
       db.exec('COMMIT');
+      [lastVersion, versionBeforeLast] = [version, lastVersion];
     } catch (cause) {
       if (db.inTransaction) db.exec('ROLLBACK');
       // Only a failed sync can leave a whole transaction in the log, where a restart would find it.
@@ -119,6 +155,8 @@ function writerFor(db: Database.Database) {
     /** For when a commit has been answered. SQLite would do it inside a later one, which a caller waits for. */
     tidy(): void {
       if (loggedPages >= TIDY_AT_PAGES) checkpoint('PASSIVE');
+      // A log whose last commit is torn is what a power cut leaves, and is never refused.
+      noteVersion(versionBeforeLast);
     },
     close(): void {
       checkpoint('TRUNCATE');

@@ -1,8 +1,8 @@
 /** Of the database and of backups. Each version keeps a sample in test/samples/, which every later release must open. */
 export const FORMAT_VERSION = 1;
 
-/** One object's new JSON, or null if it is gone. */
-export type Row = readonly [kind: string, key: string, body: string | null];
+/** One object's new JSON, or null if it is gone. As bytes it takes no room in the heap. */
+export type Row = readonly [kind: string, key: string, body: string | Uint8Array | null];
 
 /** Where the embedded store makes its changes durable. */
 export interface Journal {

@@ -3,6 +3,7 @@ import { CLAIMS, NAMESPACES, STORED_KINDS } from '../../domain/kinds.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import { Collector } from './collector.ts';
+import type { Opening } from './database.ts';
 import { expireEvents } from './event-expiry.ts';
 import { openSqliteJournal } from './sqlite-journal.ts';
 import { type EmbeddedSetup, EmbeddedStore } from './store.ts';
@@ -30,7 +31,7 @@ export async function startEmbeddedStore(setup: Omit<EmbeddedSetup, 'kinds'>): P
 }
 
 /** Rejects with `Conflict` if another process has the file open, and with `Invalid` if it is damaged or too new. */
-export async function openEmbeddedStore(setup: { file: string; workerFile: string; clock: Clock; log: Log }) {
-  const { file, workerFile, clock, log } = setup;
-  return startEmbeddedStore({ ...(await openSqliteJournal(file, workerFile)), clock, log });
+export async function openEmbeddedStore(setup: Opening & { workerFile: string; clock: Clock; log: Log }) {
+  const { file, workerFile, acceptsLoss, clock, log } = setup;
+  return startEmbeddedStore({ ...(await openSqliteJournal(file, workerFile, acceptsLoss)), clock, log });
 }

@@ -5,7 +5,7 @@ import type { Contents, EmbeddedSetup } from './store.ts';
 /** More than the store can write, so that versions reckoned from the time are ahead of any that were counted. */
 const VERSIONS_PER_MS = 100;
 
-const toRow = ({ kind, metadata }: KubeObject, body: string | null): Row => [kind, keyOf(metadata), body];
+const toRow = ({ kind, metadata }: KubeObject, body: Uint8Array | null): Row => [kind, keyOf(metadata), body];
 
 /**
  * Puts earlier contents in place of a journal's own, in one commit. Clients may know versions from after the backup,
@@ -20,7 +20,7 @@ export function replaceContents(
   const renumbered = earlier.objects.map((object) => withMetadata(object, { resourceVersion: `${++version}` }));
   const rows = [
     ...contents.objects.map((object) => toRow(object, null)),
-    ...renumbered.map((object) => toRow(object, JSON.stringify(object))),
+    ...renumbered.map((object) => toRow(object, new TextEncoder().encode(JSON.stringify(object)))),
   ];
   return journal.commit(rows, version);
 }

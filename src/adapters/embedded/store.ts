@@ -209,7 +209,8 @@ export class EmbeddedStore implements Store {
     const result = withMetadata(decided, { resourceVersion: `${version}` });
     const after = isReleased(result) ? undefined : result;
     const body = after ? JSON.stringify(after) : null;
-    if (body && body.length > MAX_OBJECT_LENGTH) {
+    const size = body?.length ?? 0;
+    if (size > MAX_OBJECT_LENGTH) {
       throw refusal('RequestEntityTooLarge', kind, ref.name, `${resourceNameOf(kind)} "${ref.name}" is over 1.5 MiB`);
     }
     const written = new Promise<T>((resolve, reject) => {
@@ -217,7 +218,7 @@ export class EmbeddedStore implements Store {
         table.writes.delete(key);
         if (error) return reject(error);
         this.#durableVersion = version;
-        table.apply(key, { version, before, after }, this.#onWatcherError);
+        table.apply(key, { version, before, after, size }, this.#onWatcherError);
         resolve(result);
       };
       this.#commits.append({ row: [kind.kind, key, body], version, settle, doubt: reject });

@@ -9,6 +9,8 @@ export interface Change<T> {
   readonly version: number;
   readonly before: T | undefined;
   readonly after: T | undefined;
+  /** The length of `after` as JSON. */
+  readonly size: number;
 }
 
 interface Watcher<T> {
@@ -18,8 +20,9 @@ interface Watcher<T> {
 
 type Listener<T> = (change: Change<T>) => void;
 
-/** A watch can resume from this many changes ago. */
+/** A watch can resume from this many changes ago, or from fewer if they are large. */
 export const HISTORY_LENGTH = 4096;
+const HISTORY_BYTES = 8 * 1024 * 1024;
 
 const ANY_NAME = '';
 
@@ -56,9 +59,11 @@ export class Table<T extends KubeObject> {
   readonly writes = new Map<string, Promise<unknown>>();
   /** By the name that they watch, since every sidecar watches one server. */
   readonly #listeners = new Map<string, Set<Listener<T>>>();
-  /** A ring, in which the next change takes the place of the oldest. */
-  readonly #history: Change<T>[] = [];
-  #nextPlace = 0;
+  /** A ring, of which `#keptCount` places from `#oldestPlace` on are in use. */
+  readonly #history: (Change<T> | undefined)[] = [];
+  #oldestPlace = 0;
+  #keptCount = 0;
+  #keptBytes = 0;
   #oldestKnownVersion: number;
 
   constructor(kind: Kind<T>, version: number) {
@@ -85,9 +90,7 @@ export class Table<T extends KubeObject> {
   apply(key: string, change: Change<T>, onError: (error: unknown) => void): void {
     if (change.after) this.objects.set(key, change.after);
     else this.objects.delete(key);
-    this.#oldestKnownVersion = this.#history[this.#nextPlace]?.version ?? this.#oldestKnownVersion;
-    this.#history[this.#nextPlace] = change;
-    this.#nextPlace = (this.#nextPlace + 1) % HISTORY_LENGTH;
+    this.#remember(change);
     const ofAll = this.#listeners.get(ANY_NAME);
     if (ofAll) tellAll(ofAll, change, onError);
     const ofOne = this.#listeners.get((change.after ?? change.before)?.metadata.name ?? ANY_NAME);
@@ -105,10 +108,27 @@ export class Table<T extends KubeObject> {
     if (!(afterVersion >= this.#oldestKnownVersion && afterVersion <= currentVersion)) {
       throw new RegattaError('Expired', `too old resource version: ${afterVersion} (${this.#oldestKnownVersion})`);
     }
-    const history = this.#history.slice(this.#nextPlace).concat(this.#history.slice(0, this.#nextPlace));
-    const seen = history.findLastIndex(({ version }) => version <= afterVersion);
-    for (const change of history.slice(seen + 1)) deliver(change, watcher);
+    let seen = this.#keptCount;
+    while (seen > 0 && this.#keptAt(seen - 1).version > afterVersion) seen--;
+    while (seen < this.#keptCount) deliver(this.#keptAt(seen++), watcher);
     watcher.onEvent({ type: 'BOOKMARK', resourceVersion: `${currentVersion}` });
     return this.listen((change) => deliver(change, watcher), nameIn(watcher.query));
+  }
+
+  #keptAt(index: number): Change<T> {
+    return this.#history[(this.#oldestPlace + index) % HISTORY_LENGTH] as Change<T>;
+  }
+
+  #remember(change: Change<T>): void {
+    this.#keptBytes += change.size;
+    while (this.#keptCount === HISTORY_LENGTH || this.#keptBytes > HISTORY_BYTES) {
+      const { version, size } = this.#keptAt(0);
+      this.#oldestKnownVersion = version;
+      this.#history[this.#oldestPlace] = undefined;
+      this.#oldestPlace = (this.#oldestPlace + 1) % HISTORY_LENGTH;
+      this.#keptCount--;
+      this.#keptBytes -= size;
+    }
+    this.#history[(this.#oldestPlace + this.#keptCount++) % HISTORY_LENGTH] = change;
   }
 }

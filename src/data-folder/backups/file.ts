@@ -10,6 +10,7 @@ import * as z from 'zod';
 import { FORMAT_VERSION } from '../../adapters/embedded/journal.ts';
 import { messageOf } from '../../domain/errors.ts';
 import type { KubeObject } from '../../domain/objects/meta.ts';
+import { createSharing } from '../../domain/objects/sharing.ts';
 import { Failure } from '../../terminal/failure.ts';
 import { syncFolder } from '../folder.ts';
 
@@ -73,13 +74,14 @@ function toHeader(file: string, value: unknown): Header {
 export async function readBackup(file: string): Promise<Backup> {
   let first: Header | undefined;
   const objects: KubeObject[] = [];
+  const share = createSharing();
   try {
     const input = createGunzip();
     const parse = async () => {
       for await (const line of createInterface({ input })) {
         const value = JSON.parse(line);
         if (!first) first = toHeader(file, value);
-        else if (storedObject.parse(value)) objects.push(value);
+        else if (storedObject.parse(value)) objects.push(share(value));
       }
     };
     await Promise.all([parse(), pipeline(createReadStream(file), input)]);
