@@ -1,6 +1,7 @@
 import { fstatSync, writeFile, writeFileSync } from 'node:fs';
 import { isatty } from 'node:tty';
-import { pino, stdTimeFunctions } from 'pino';
+import { pino, stdSerializers, stdTimeFunctions } from 'pino';
+import { RegattaError } from '../domain/errors.ts';
 import type { Log } from '../ports/log.ts';
 
 const MAX_UNREAD_BYTES = 4 * 1024 * 1024;
@@ -37,12 +38,19 @@ function openBackgroundWriter(): (line: string) => void {
 
 const write = isatty(STDERR) || fstatSync(STDERR).isFile() ? openBackgroundWriter() : writeToPipe;
 
+/** A RegattaError is a foreseen refusal, and its message says all. A stack is for what nobody foresaw. */
+function toLoggedError(error: Error) {
+  const logged = stdSerializers.err(error);
+  return error instanceof RegattaError && error.reason !== 'InternalError' ? { ...logged, stack: undefined } : logged;
+}
+
 /** Writes JSON lines with `time`, `severity`, `message` and `source` to standard error. */
 export function createLog(source: string, level: string): Log {
   return pino(
     {
       level,
       base: { source },
+      serializers: { err: toLoggedError },
       messageKey: 'message',
       timestamp: stdTimeFunctions.isoTime,
       formatters: { level: (label) => ({ severity: label === 'warn' ? 'warning' : label }) },

@@ -92,6 +92,7 @@ const logs = () =>
   connected(
     new Command('logs')
       .description('print what a game wrote')
+      .usage('[options] <gameserver>')
       .argument('<gameserver...>', 'NAME, gs NAME or gs/NAME')
       .option('-f, --follow', 'keep printing until the game ends')
       .option('--tail <lines>', 'begin with only this many of the last lines', count)
@@ -103,7 +104,7 @@ const scale = () =>
   connected(
     new Command('scale')
       .description('set how many servers a Fleet has; no match is ended')
-      .argument('<fleet...>', 'NAME, fleet NAME or fleet/NAME')
+      .argument('<fleet...>', 'NAME..., fleet NAME... or fleet/NAME...')
       .option('--replicas <count>', 'the number of servers, Allocated ones included (required)', count)
       .action(async (words, options) => (await import('./scale.ts')).scale(words, options)),
     ['scale harbor --replicas 10'],
@@ -112,6 +113,7 @@ const scale = () =>
 const rolloutCommand = (name: string, description: string, alsoTakes = '') =>
   new Command(name)
     .description(description)
+    .usage('[options] <fleet>')
     .argument('<fleet...>', `NAME, fleet NAME or fleet/NAME${alsoTakes}`)
     .exitOverride();
 

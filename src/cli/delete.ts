@@ -1,15 +1,11 @@
 import { ignoring } from '../domain/errors.ts';
-import type { GameServer } from '../domain/gameserver/schema.ts';
-import { ALLOCATIONS, FLEETS, GAME_SERVERS, NAMESPACES, NODES, SETS } from '../domain/kinds.ts';
+import { ALLOCATIONS } from '../domain/kinds.ts';
 import type { Kind } from '../domain/objects/kind.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
-import { SET_LABEL } from '../domain/objects/well-known.ts';
 import { type Connection, withConnection } from '../manage/connection.ts';
-import { deleteIdleServer } from '../manage/delete.ts';
-import { inFleet } from '../manage/fleet-parts.ts';
+import { deleteByForce, deleteUnlessInUse, serversOf } from '../manage/delete.ts';
 import { checkNoMatchEnds } from '../manage/matches.ts';
 import { findObjects, fullNameOf, parseTargets } from '../manage/targets.ts';
-import type { Query, Store } from '../ports/store.ts';
 import { Failure } from '../terminal/failure.ts';
 import type { ConnectionOptions } from '../terminal/options.ts';
 import { note, plain, print, warn } from '../terminal/output.ts';
@@ -23,19 +19,6 @@ interface DeleteOptions extends ConnectionOptions {
 interface Doomed {
   readonly kind: Kind;
   readonly object: KubeObject;
-}
-
-/** The servers that end with the object. */
-async function serversOf(store: Store, { kind, object }: Doomed): Promise<readonly GameServer[]> {
-  if (kind === GAME_SERVERS) return [object as GameServer];
-  const { namespace, name } = object.metadata;
-  const query = new Map<Kind, Query>([
-    [FLEETS, inFleet(object.metadata)],
-    [SETS, { namespace, labels: { matchLabels: { [SET_LABEL]: name } } }],
-    [NAMESPACES, { namespace: name }],
-    [NODES, { fields: [{ field: 'status.nodeName', operator: '=', value: name }] }],
-  ]).get(kind);
-  return query ? (await store.list(GAME_SERVERS, query)).items : [];
 }
 
 async function findNamed(connection: Connection, words: readonly string[], selector?: string): Promise<Doomed[]> {
@@ -70,14 +53,11 @@ export async function remove(words: readonly string[], options: DeleteOptions): 
     const doomed = await (filename ? findInFiles(connection, options) : findNamed(connection, words, selector));
     if (doomed.length === 0) return note('Nothing to delete.');
     if (!force) {
-      const servers = (await Promise.all(doomed.map((each) => serversOf(store, each)))).flat();
+      const servers = (await Promise.all(doomed.map(({ kind, object }) => serversOf(store, kind, object)))).flat();
       checkNoMatchEnds([...new Map(servers.map((server) => [server.metadata.uid, server])).values()]);
     }
     for (const { kind, object } of doomed) {
-      const deletion =
-        kind === GAME_SERVERS && !force
-          ? deleteIdleServer(store, object as GameServer)
-          : store.delete(kind, object.metadata, { uid: object.metadata.uid });
+      const deletion = (force ? deleteByForce : deleteUnlessInUse)(store, kind, object);
       // It may have gone with its owner, just before.
       await deletion.catch(ignoring('NotFound'));
       print(plain(`${fullNameOf(kind, object.metadata.name)} deleted`));

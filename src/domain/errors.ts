@@ -77,6 +77,10 @@ export function ignoringAbsence(error: unknown): undefined {
   if (!hasReason(error, 'NotFound') || !error.details?.name) throw error;
 }
 
+/** Kubernetes has no reason of its own for this. What was being made for the namespace is about to go too. */
+export const isNamespaceEnding = (error: unknown): boolean =>
+  hasReason(error, 'Forbidden') && error.message.includes('because it is being terminated');
+
 /** What Node.js or a library calls the fault, such as `ENOENT`. */
 export const codeOf = (error: unknown): string | undefined =>
   error instanceof Error && 'code' in error ? String(error.code) : undefined;

@@ -8,7 +8,7 @@ import type { Store } from '../ports/store.ts';
 import { Failure } from '../terminal/failure.ts';
 import { type ConnectionOptions, dataDirOf } from '../terminal/options.ts';
 import { note } from '../terminal/output.ts';
-import { readOwnKubeconfig } from './own-kubeconfig.ts';
+import { readAdminAccess } from './own-kubeconfig.ts';
 import { withSuggestion } from './typos.ts';
 
 export interface Connection {
@@ -36,19 +36,14 @@ function choose(options: ConnectionOptions): Choice {
   const dataDir = dataDirOf(options);
   const file = join(dataDir, 'kubeconfig');
   if (KUBECONFIG && !options.dataDir && !REGATTA_DATA_DIR && !existsSync(dataDir)) return {};
-  if (!existsSync(file)) {
-    const remedy = 'Start "regatta up", or name an installation with --data-dir, --kubeconfig or --context';
-    throw new Failure('unreachable', `there is no readable kubeconfig in ${resolve(dataDir)}. ${remedy}`);
-  }
   if (KUBECONFIG && !options.dataDir && resolve(KUBECONFIG) !== resolve(file)) {
     note(`Using the data folder ${dataDir}, not KUBECONFIG. For that, pass --kubeconfig or --context.`);
   }
   return { file, dataDir };
 }
 
-async function load({ file, context }: Choice) {
-  const own = context ? undefined : readOwnKubeconfig(file ?? process.env.KUBECONFIG ?? '');
-  if (own) return { ...own, namespace: 'default' };
+async function load({ file, context, dataDir }: Choice) {
+  if (dataDir) return { ...(await readAdminAccess(dataDir)), namespace: 'default' };
   const loaded = await loadKubeconfig({ file, context });
   if (!file && !context) note(`Using ${loaded.url}, from KUBECONFIG.`);
   return loaded;

@@ -1,8 +1,32 @@
-import { hasReason } from '../domain/errors.ts';
+// Deletes that end no match, not even one that begins while they run.
+import { hasReason, ignoring } from '../domain/errors.ts';
+import type { GameServerSet } from '../domain/fleet/schema.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { GAME_SERVERS } from '../domain/kinds.ts';
-import type { Store } from '../ports/store.ts';
+import { isLeaving } from '../domain/gameserver/state.ts';
+import { FLEETS, GAME_SERVERS, NAMESPACES, NODES, SETS } from '../domain/kinds.ts';
+import type { Kind } from '../domain/objects/kind.ts';
+import type { KubeObject } from '../domain/objects/meta.ts';
+import { SET_LABEL } from '../domain/objects/well-known.ts';
+import type { Query, Store } from '../ports/store.ts';
+import { Failure } from '../terminal/failure.ts';
+import { inFleet } from './fleet-parts.ts';
 import { checkNoMatchEnds } from './matches.ts';
+
+/** Keeps a deleted Fleet or set, which its controller then leaves alone, from taking its servers with it. */
+const HOLD = 'regatta.dev/matches';
+
+/** The servers that end with the object. */
+export async function serversOf(store: Store, kind: Kind, object: KubeObject): Promise<readonly GameServer[]> {
+  if (kind === GAME_SERVERS) return [object as GameServer];
+  const { namespace, name } = object.metadata;
+  const query = new Map<Kind, Query>([
+    [FLEETS, inFleet(object.metadata)],
+    [SETS, { namespace, labels: { matchLabels: { [SET_LABEL]: name } } }],
+    [NAMESPACES, { namespace: name }],
+    [NODES, { fields: [{ field: 'status.nodeName', operator: '=', value: name }] }],
+  ]).get(kind);
+  return query ? (await store.list(GAME_SERVERS, query)).items : [];
+}
 
 /** The delete is guarded by the version that was checked, so a server that was allocated since is spared. */
 export async function deleteIdleServer(store: Store, server: GameServer): Promise<void> {
@@ -14,5 +38,81 @@ export async function deleteIdleServer(store: Store, server: GameServer): Promis
     if (!hasReason(error, 'Conflict')) throw error;
     const newer = await store.get(GAME_SERVERS, server.metadata);
     if (newer.metadata.uid === uid) await deleteIdleServer(store, newer);
+  }
+}
+
+async function deleteIdleServers(store: Store, kind: Kind, owner: KubeObject): Promise<void> {
+  const staying = (await serversOf(store, kind, owner)).filter((server) => !isLeaving(server));
+  await Promise.all(staying.map((server) => deleteIdleServer(store, server).catch(ignoring('NotFound'))));
+}
+
+async function setHold(store: Store, kind: Kind, object: KubeObject, isHeld: boolean): Promise<void> {
+  const { uid, resourceVersion, finalizers = [] } = object.metadata;
+  if (finalizers.includes(HOLD) === isHeld) return;
+  const wanted = isHeld ? [...finalizers, HOLD] : finalizers.filter((other) => other !== HOLD);
+  const body = { metadata: { resourceVersion, finalizers: wanted } };
+  try {
+    await store.patch(kind, object.metadata, { type: 'merge', body });
+  } catch (error) {
+    if (!hasReason(error, 'Conflict')) throw error;
+    const newer = await store.get(kind, object.metadata);
+    if (newer.metadata.uid === uid) await setHold(store, kind, newer, isHeld);
+  }
+}
+
+async function growingSetsOf(store: Store, kind: Kind, { metadata }: KubeObject): Promise<GameServerSet[]> {
+  const sets = kind === SETS ? [await store.get(SETS, metadata)] : (await store.list(SETS, inFleet(metadata))).items;
+  return sets.filter(({ spec }) => spec.replicas > 0);
+}
+
+/** No server starts in a set that wants none, so a list made after that finds every one that could be allocated. */
+async function empty(store: Store, kind: Kind, owner: KubeObject): Promise<void> {
+  const toNothing = { type: 'merge', body: { spec: { replicas: 0 } } } as const;
+  let growing = await growingSetsOf(store, kind, owner);
+  // Again if a controller that had not yet seen the deletion has made a set grow.
+  do {
+    for (const { metadata } of growing) await store.patch(SETS, metadata, toNothing).catch(ignoring('NotFound'));
+    await deleteIdleServers(store, kind, owner);
+    growing = await growingSetsOf(store, kind, owner);
+  } while (growing.length > 0);
+}
+
+async function deleteOwner(store: Store, kind: Kind, owner: KubeObject): Promise<void> {
+  const { name, uid } = owner.metadata;
+  if (!owner.metadata.deletionTimestamp) await setHold(store, kind, owner, true);
+  const held = await store.delete(kind, owner.metadata, { uid });
+  if (!held) return;
+  await empty(store, kind, owner).catch((error: unknown) => {
+    if (!(error instanceof Failure)) throw error;
+    const state = `a match began meanwhile, so the ${kind.kind} ${name} starts no more servers, but is not gone`;
+    throw new Failure(error.sort, [`${state}. Delete it again`, ...error.lines]);
+  });
+  await setHold(store, kind, held, false);
+}
+
+/** Throws `matchWouldEnd` if a server of the object is in use. Its idle servers may be gone by then. */
+export async function deleteUnlessInUse(store: Store, kind: Kind, object: KubeObject): Promise<void> {
+  if (kind === GAME_SERVERS) return deleteIdleServer(store, object as GameServer);
+  if (kind === FLEETS || kind === SETS) return deleteOwner(store, kind, object);
+  if (kind === NAMESPACES) {
+    // The Namespace itself may be one that cannot be deleted.
+    await store.delete(kind, object.metadata, { dryRun: true });
+    for (const ownerKind of [FLEETS, SETS] as Kind[]) {
+      const { items } = await store.list(ownerKind, { namespace: object.metadata.name });
+      for (const owner of items) await deleteOwner(store, ownerKind, owner).catch(ignoring('NotFound'));
+    }
+  }
+  await deleteIdleServers(store, kind, object);
+  await store.delete(kind, object.metadata, { uid: object.metadata.uid });
+}
+
+/** Also lets go of what an earlier delete left waiting for a match. */
+export async function deleteByForce(store: Store, kind: Kind, object: KubeObject): Promise<void> {
+  const held = await store.delete(kind, object.metadata, { uid: object.metadata.uid });
+  if (held) await setHold(store, kind, held, false);
+  if (kind !== NAMESPACES) return;
+  for (const ownerKind of [FLEETS, SETS] as Kind[]) {
+    const { items } = await store.list(ownerKind, { namespace: object.metadata.name });
+    for (const owner of items) await setHold(store, ownerKind, owner, false).catch(ignoring('NotFound'));
   }
 }

@@ -28,9 +28,19 @@ export interface Scope {
   readonly namespace: string;
   /** It was asked for with `-n`, so an object that names another is a mistake. */
   readonly isRequired?: boolean;
+  /** If given, a kind that is plainly not Regatta's is passed over, and this is told. */
+  readonly onOtherKind?: (kind: string, place: string) => void;
 }
 
 const KINDS = new Map([...STORED_KINDS, ALLOCATIONS].map((kind) => [kind.kind, kind]));
+
+/** A misspelling of one of ours is not another's kind. */
+function isOthersKind({ kind: name, apiVersion }: Record<string, unknown>): boolean {
+  if (typeof name !== 'string' || typeof apiVersion !== 'string' || KINDS.has(name)) return false;
+  if (name.endsWith('List') && (name === 'List' || KINDS.has(name.slice(0, -'List'.length)))) return false;
+  const isOurGroup = /(^|\.)(agones|regatta)\.dev\//.test(apiVersion);
+  return !isOurGroup && KINDS.get(closestName(name, KINDS.keys()) ?? '')?.apiVersion !== apiVersion;
+}
 
 function toKind({ kind: name, apiVersion }: Record<string, unknown>, placeOf: Manifest['placeOf']): Kind {
   const refusal = (field: string, problem: string) =>
@@ -50,6 +60,10 @@ function toManifests(value: unknown, placeOf: Manifest['placeOf'], scope: Scope)
   const refusal = (field: string, problem: string) =>
     new Failure('badInput', `${placeOf(field)}: ${field}: ${problem}`);
   if (!isFields(value)) throw new Failure('badInput', `${placeOf()}: a manifest is a map with apiVersion and kind`);
+  if (scope.onOtherKind && isOthersKind(value)) {
+    scope.onOtherKind(String(value.kind), placeOf());
+    return [];
+  }
   if (typeof value.kind === 'string' && value.kind.endsWith('List')) {
     if (!Array.isArray(value.items)) throw refusal('items', `a ${value.kind} needs a list here`);
     const placeIn = (index: number) => (field?: string) => placeOf(`items[${index}]${field ? `.${field}` : ''}`);
@@ -102,8 +116,8 @@ async function readDocuments(path: string) {
   }
 }
 
-/** The objects in files, folders and `-` (standard input), in order. Throws with every fault that it finds. */
-export async function readManifests(paths: readonly string[], scope: Scope): Promise<Manifest[]> {
+/** The objects in files, folders and `-` (standard input), in order, and what kept any others from being read. */
+export async function readWhatCanBe(paths: readonly string[], scope: Scope) {
   const manifests: Manifest[][] = [];
   const problems: string[] = [];
   const noting = (file: string) => (error: unknown) => {
@@ -122,10 +136,15 @@ export async function readManifests(paths: readonly string[], scope: Scope): Pro
       }
     }
   }
+  const isEmpty = paths.length > 0 && manifests.length === 0 && problems.length === 0;
+  return { manifests: manifests.flat(), problems: isEmpty ? [`${paths.join(', ')}: no manifest found`] : problems };
+}
+
+/** Throws with every fault that it finds. */
+export async function readManifests(paths: readonly string[], scope: Scope): Promise<Manifest[]> {
+  const { manifests, problems } = await readWhatCanBe(paths, scope);
   if (problems.length > 0) throw new Failure('badInput', problems);
-  if (paths.length > 0 && manifests.length === 0)
-    throw new Failure('badInput', `${paths.join(', ')}: no manifest found`);
-  return manifests.flat();
+  return manifests;
 }
 
 export const titleOf = ({ kind, object }: Manifest): string =>

@@ -1,5 +1,8 @@
-// The kubeconfig that `regatta up` writes. A command can read it back without loading a YAML or Kubernetes library.
-import { readFileSync, statSync } from 'node:fs';
+// The kubeconfig that `regatta up` writes, and the files that say the same.
+import { readFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { ifMissing } from '../domain/errors.ts';
+import { Failure } from '../terminal/failure.ts';
 
 export interface Access {
   readonly url: string;
@@ -31,18 +34,12 @@ users:
     client-key-data: ${toBase64(key)}
 `;
 
-/** Nothing unless the file is, byte for byte, one that `toKubeconfig` wrote. */
-export function readOwnKubeconfig(file: string): Access | undefined {
-  // A pipe can be read only once, so it is left whole for the library.
-  if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return undefined;
-  const text = readFileSync(file, 'utf8');
-  const field = (name: string) => new RegExp(`^ {4}${name}: (.*)$`, 'm').exec(text)?.[1] ?? '';
-  const pem = (name: string) => Buffer.from(field(`${name}-data`), 'base64').toString();
-  const access = {
-    url: field('server'),
-    ca: pem('certificate-authority'),
-    cert: pem('client-certificate'),
-    key: pem('client-key'),
-  };
-  return /^https:\/\/\S+$/.test(access.url) && toKubeconfig(access) === text ? access : undefined;
+/** Where the API listened last, and the admin's credential. Reading a kubeconfig takes a library that is slow to load. */
+export async function readAdminAccess(dataDir: string): Promise<Access> {
+  const files = ['settings.json', 'tls/ca.crt', 'tls/admin.crt', 'tls/admin.key'];
+  const read = (name: string) => readFile(join(dataDir, name), 'utf8').catch(ifMissing);
+  const [settings, ca, cert, key] = await Promise.all(files.map(read));
+  if (settings && ca && cert && key) return { url: JSON.parse(settings).apiUrl, ca, cert, key };
+  const remedy = 'Start "regatta up", or name an installation with --data-dir, --kubeconfig or --context';
+  throw new Failure('unreachable', `there is no readable kubeconfig in ${resolve(dataDir)}. ${remedy}`);
 }

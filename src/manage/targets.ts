@@ -52,11 +52,19 @@ export function parseTargets(words: readonly string[], selector?: string): Targe
   return targets;
 }
 
-/** Reads `NAME`, `KIND NAME` or `KIND/NAME`, for a command that takes one object of one kind. */
+/** Reads `NAME...`, `KIND NAME...` or `KIND/NAME...`, for a command that takes objects of one kind. */
+export function parseNames(words: readonly string[], kind: Kind, namesake = kind): string[] {
+  const [first = ''] = words;
+  const namesKind = first.includes('/') || (words.length > 1 && KINDS_BY_WORD.has(first.toLowerCase()));
+  return parseTargets(namesKind ? words : [kind.plural, ...words]).map((target) => {
+    if (target.name && [kind, namesake].includes(target.kind)) return target.name;
+    throw new Failure('badInput', `name one ${kind.kind}`);
+  });
+}
+
 export function parseName(words: readonly string[], kind: Kind, namesake = kind): string {
-  const isBare = words.length === 1 && !words[0]?.includes('/');
-  const [target, ...others] = parseTargets(isBare ? [kind.plural, ...words] : words);
-  if (target?.name && [kind, namesake].includes(target.kind) && others.length === 0) return target.name;
+  const [name, ...others] = parseNames(words, kind, namesake);
+  if (name && others.length === 0) return name;
   throw new Failure('badInput', `name one ${kind.kind}`);
 }
 

@@ -1,4 +1,4 @@
-import { hasReason } from '../domain/errors.ts';
+import { hasReason, isNamespaceEnding } from '../domain/errors.ts';
 import { backoffMs } from '../domain/helpers/backoff.ts';
 import type { Cancel, Clock } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
@@ -103,7 +103,7 @@ export class WorkQueue {
     } catch (err) {
       const failures = (this.#failures.get(key) ?? 0) + 1;
       this.#failures.set(key, failures);
-      const lostRace = hasReason(err, 'Conflict', 'NotFound');
+      const lostRace = hasReason(err, 'Conflict', 'NotFound') || isNamespaceEnding(err);
       log[lostRace ? 'debug' : 'warn']({ err, queue: name, key, failures }, 'Reconcile failed; retrying');
       this.addAfter(key, backoffMs(failures, FIRST_RETRY_MS, LONGEST_RETRY_MS));
     }

@@ -49,6 +49,8 @@ export class Stalled extends Error {}
  * wait 90 s and common load balancers 60 s. Node shortens this for a server that announces less.
  */
 const IDLE_MS = 25_000;
+/** The kernel accepts connections for a server that is frozen, and Node's own time-out then takes twice its length. */
+const HANDSHAKE_MS = 10_000;
 /** TCP probes find a peer that has vanished, and keep a quiet watch known to NATs on the way. */
 const PROBE_AFTER_MS = 15_000;
 
@@ -104,7 +106,11 @@ export class Connections {
         // The pool can hand out a connection that the server has already ended.
         if (outgoing.reusedSocket) wasSent = socket.writable;
         else {
+          const giveUp = () => outgoing.destroy(new Stalled(`it did not answer within ${HANDSHAKE_MS / 1000} s`));
+          const deadline = setTimeout(giveUp, HANDSHAKE_MS).unref();
+          socket.once('close', () => clearTimeout(deadline));
           socket.once('secureConnect', () => {
+            clearTimeout(deadline);
             wasSent = true;
             socket.setNoDelay(true).setKeepAlive(true, PROBE_AFTER_MS);
           });

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import type { FieldCause } from '../errors.ts';
 import { duplicate, forbidden, invalid, required, tooLong } from '../objects/causes.ts';
+import { withBlanks } from '../objects/conform.ts';
 import type { StringMap } from '../objects/meta.ts';
 import { int32, stringMap, timestamp } from '../objects/schema.ts';
 
@@ -55,7 +56,7 @@ export const eventFields = {
 export const secretFields = {
   type: text,
   immutable: z.boolean().optional(),
-  data: z.record(z.string(), z.base64()).optional(),
+  data: withBlanks(z.record(z.string(), z.base64())).optional(),
   stringData: stringMap.optional(),
 };
 
@@ -109,7 +110,7 @@ export function* checkSecret(secret: SecretContent, previous: SecretContent | un
 export const configMapFields = {
   immutable: z.boolean().optional(),
   data: stringMap.optional(),
-  binaryData: z.record(z.string(), z.base64()).optional(),
+  binaryData: withBlanks(z.record(z.string(), z.base64())).optional(),
 };
 
 interface ConfigMapContent {

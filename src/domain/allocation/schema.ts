@@ -6,7 +6,7 @@ import { entryOf } from '../helpers/maps.ts';
 import { invalid } from '../objects/causes.ts';
 import { withRule } from '../objects/conform.ts';
 import { checkLabels, checkMarks, checkText, labelValueFault, qualifiedNameFault } from '../objects/names.ts';
-import { int64, listOf, marks, type Priority, priority, scheduling, stringMap, talliesOf } from '../objects/schema.ts';
+import { int64, listOf, marks, type Priority, priority, scheduling, talliesOf } from '../objects/schema.ts';
 import type { LabelRequirement, LabelSelector } from '../objects/selector.ts';
 
 /** Each selector, expression and priority is tried against many servers. */
@@ -21,7 +21,8 @@ const amount = z
   .optional();
 
 const labelSelectorFields = {
-  matchLabels: stringMap.optional(),
+  // A blank here is a variable that was not filled in.
+  matchLabels: z.record(z.string(), z.string()).optional(),
   matchExpressions: listOf(
     z.strictObject({
       key: z.string(),

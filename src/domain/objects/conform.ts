@@ -19,6 +19,14 @@ export function withRule<S extends Schema>(schema: S, rule: Rule<z.output<S>>): 
   return schema;
 }
 
+const mapsWithBlanks = new WeakSet<Schema>();
+
+/** Has `conform` read a null in this map as empty text, as Kubernetes does. */
+export function withBlanks<S extends Schema>(map: S): S {
+  mapsWithBlanks.add(map);
+  return map;
+}
+
 const typeNameOf = (value: unknown): string =>
   value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value;
 
@@ -74,10 +82,10 @@ function scalarReader(schema: Schema): Read {
   };
 }
 
-function mapReader(entrySchema: Schema): Read {
+function mapReader(entrySchema: Schema, takesBlanks: boolean): Read {
   const read = readerOf(entrySchema);
   // In YAML, a key with nothing under it is null.
-  const empty = definitionOf(entrySchema).type === 'object' ? {} : null;
+  const empty = definitionOf(entrySchema).type === 'object' ? {} : takesBlanks ? '' : null;
   return (walk, given, path) => {
     if (!isFields(given)) return refuse(walk, wrongType(path, given, 'object'));
     const map: Fields = {};
@@ -125,7 +133,7 @@ function shapeReader(schema: Schema): Read {
     case 'object':
       return objectReader(definition);
     case 'record':
-      return mapReader(definition.valueType);
+      return mapReader(definition.valueType, mapsWithBlanks.has(schema));
     case 'array': {
       const read = readerOf(definition.element);
       return (walk, items, path) =>

@@ -5,12 +5,13 @@ import type { PodSpec, PodTemplate } from './core.ts';
 import type { Kind } from './kind.ts';
 import type { DraftMeta } from './meta.ts';
 import { parseQuantityNanos } from './quantity.ts';
-import { timestamp } from './schema.ts';
+import { stringMap, timestamp } from './schema.ts';
 
 const NOT_A_QUANTITY = 'must be a quantity, such as 500m or 64Mi';
 
 const schemas = new Map<string, z.ZodType>([
   ['string', z.string()],
+  ['{string}', stringMap],
   ['boolean', z.boolean()],
   ['int32', z.int32()],
   ['int64', z.int()],

@@ -1,7 +1,7 @@
 // Pieces that several resource schemas share.
 import * as z from 'zod';
 import { tooMany } from './causes.ts';
-import { withRule } from './conform.ts';
+import { withBlanks, withRule } from './conform.ts';
 
 export const int32 = z.int32().min(0);
 
@@ -10,7 +10,7 @@ export const int64 = z.int().min(0);
 
 export const intOrPercent = z.union([z.int32(), z.string()], 'must be an integer or a percentage, such as 25%');
 
-export const stringMap = z.record(z.string(), z.string());
+export const stringMap = withBlanks(z.record(z.string(), z.string()));
 
 export const timestamp = z.iso.datetime({
   offset: true,
