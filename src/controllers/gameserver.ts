@@ -10,7 +10,7 @@ import { isWorkloadOf, type Workload } from '../domain/gameserver/workload.ts';
 import { isWorld, restartsOf } from '../domain/gameserver/world.ts';
 import { isSameJson } from '../domain/helpers/equal.ts';
 import type { Node } from '../domain/objects/core.ts';
-import { isDeleting, keyOf, type ObjectRef } from '../domain/objects/meta.ts';
+import { isDeleting, keyOf, type ObjectRef, withMetadata } from '../domain/objects/meta.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import { inBatches, WRITES_AT_ONCE } from '../reconcile/batches.ts';
 import { WorkQueue } from '../reconcile/queue.ts';
@@ -178,7 +178,14 @@ export class GameServerController {
   }
 
   async #write({ server, news }: Write): Promise<undefined> {
-    const written = await this.#context.servers.update(server);
+    const { servers } = this.#context;
+    const stored = servers.get(server.metadata);
+    const written = await servers.update(server).catch((error: unknown) => {
+      // A change of state must land even if the annotation that explains it has no room.
+      const changesState = stored && stored.status.state !== server.status.state;
+      if (!changesState || !hasReason(error, 'Invalid', 'RequestEntityTooLarge')) throw error;
+      return servers.update(withMetadata(server, { annotations: stored.metadata.annotations }));
+    });
     if (news) this.#announce(written, news.message, news.component);
   }
 

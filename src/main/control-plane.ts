@@ -20,6 +20,7 @@ import type { Runtime } from '../ports/runtime.ts';
 import type { Store } from '../ports/store.ts';
 import { Cache } from '../reconcile/cache.ts';
 import { EventRecorder } from '../reconcile/event-recorder.ts';
+import { withRecoveryPause } from '../reconcile/recovery-pause.ts';
 
 export interface ControlPlaneSetup {
   readonly store: Store;
@@ -67,7 +68,8 @@ const trimNode = ({ apiVersion, kind, metadata, spec, status }: Node): Node => (
 
 /** One cache of each kind, shared by allocation and the controllers. Resolves once all are synced. */
 export async function startControlPlane(setup: ControlPlaneSetup): Promise<ControlPlane> {
-  const { store, runtime, clock, log, portRanges, signal, metrics, random = Math.random } = setup;
+  const { runtime, clock, log, portRanges, signal, metrics, random = Math.random } = setup;
+  const store = setup.isStoreRemote ? withRecoveryPause(setup.store, { clock, seesSidecars: false }) : setup.store;
   setMaxListeners(0, signal);
   const source = { store, clock, log, random };
   const caches = {

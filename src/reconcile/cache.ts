@@ -1,5 +1,5 @@
 import { hasReason, ignoringAbsence } from '../domain/errors.ts';
-import { backoffMs } from '../domain/helpers/backoff.ts';
+import { backoffMs, outagePauseMs } from '../domain/helpers/backoff.ts';
 import type { Kind } from '../domain/objects/kind.ts';
 import { type Draft, type KubeObject, keyOf, type ObjectRef, versionOf } from '../domain/objects/meta.ts';
 import { type Clock, sleep } from '../ports/clock.ts';
@@ -20,6 +20,10 @@ export interface CacheSetup<T> {
    * replaced, and the cache is fresh only while it has lately heard from the store.
    */
   readonly distrustsSilence?: boolean;
+  /** Replaces a watch that has been quiet for this long, without doubting the cache meanwhile. */
+  readonly replaceAfterQuietMs?: number;
+  /** For a cache of which there are thousands: in a long outage, the pause between tries grows to this. */
+  readonly longestOutagePauseMs?: number;
   readonly random?: () => number;
 }
 
@@ -48,6 +52,7 @@ export class Cache<T extends KubeObject> {
   #heardAtMs = 0;
   /** Watches in a row that were given up before they opened. */
   #unopened = 0;
+  #hurry = new AbortController();
 
   constructor(kind: Kind<T>, setup: CacheSetup<T>, query: Query = {}) {
     this.#kind = kind;
@@ -94,6 +99,11 @@ export class Cache<T extends KubeObject> {
     return new Promise((onSynced) => void this.#mirror(signal, onSynced).then(onSynced));
   }
 
+  /** Cuts short the pause before the next try to follow the store. */
+  hurry(): void {
+    this.#hurry.abort();
+  }
+
   async create(draft: Draft<T>, options?: WriteOptions): Promise<T> {
     return this.#accept(await this.#setup.store.create(this.#kind, draft, options));
   }
@@ -129,7 +139,9 @@ export class Cache<T extends KubeObject> {
   }
 
   async #mirror(signal: AbortSignal, onSynced: () => void): Promise<void> {
-    const { clock, log, random = Math.random } = this.#setup;
+    const { clock, log, longestOutagePauseMs, random = Math.random } = this.#setup;
+    if (longestOutagePauseMs) signal.addEventListener('abort', () => this.hurry());
+    let wellAtMs = clock.monotonicMs();
     let mustList = true;
     let failures = 0;
     // An API server in trouble accepts a watch and ends it at once, and every sidecar has one.
@@ -142,6 +154,7 @@ export class Cache<T extends KubeObject> {
     while (!signal.aborted) {
       const startedMs = clock.monotonicMs();
       const fromVersion = this.#watchedVersion;
+      this.#hurry = new AbortController();
       try {
         if (mustList) await this.#relist();
         mustList = false;
@@ -158,29 +171,36 @@ export class Cache<T extends KubeObject> {
       const wasBrief = this.#watchedVersion === fromVersion && clock.monotonicMs() - startedMs < BRIEF_MS;
       briefTries = wasBrief ? briefTries + 1 : 0;
       if (briefTries > 1) this.#isFresh = false;
-      const pauseMs = backoffMs(Math.max(failures, briefTries, 1), SHORTEST_WATCH_MS, LONGEST_RETRY_MS);
+      if (failures <= 1 && briefTries <= 1) wellAtMs = clock.monotonicMs();
+      const pauseMs = Math.max(
+        backoffMs(Math.max(failures, briefTries, 1), SHORTEST_WATCH_MS, LONGEST_RETRY_MS),
+        outagePauseMs(clock.monotonicMs() - wellAtMs, longestOutagePauseMs ?? 0),
+      );
       // Every sidecar loses the API server at the same moment, and they must not all return at one.
       const spreadMs = failures + briefTries > 0 ? (pauseMs * random()) / 2 : 0;
       const leftMs = Math.max(0, startedMs + pauseMs - clock.monotonicMs()) + spreadMs;
-      if (leftMs > 0) await sleep(clock, leftMs, signal);
+      const fixedMs = longestOutagePauseMs ? Math.min(leftMs, BRIEF_MS) : leftMs;
+      if (fixedMs > 0) await sleep(clock, fixedMs, signal);
+      if (leftMs > fixedMs && !signal.aborted) await sleep(clock, leftMs - fixedMs, this.#hurry.signal);
     }
     this.#isFresh = false;
   }
 
   async #watch(onEvent: (event: WatchEvent<T>) => void, signal: AbortSignal): Promise<void> {
-    const { store, clock, distrustsSilence } = this.#setup;
+    const { store, clock, distrustsSilence, replaceAfterQuietMs } = this.#setup;
+    const quietMs = distrustsSilence ? REPLACE_AFTER_QUIET_MS : replaceAfterQuietMs;
     const query = { ...this.#query, resourceVersion: `${this.#watchedVersion}` };
-    if (!distrustsSilence || signal.aborted) return store.watch(this.#kind, query, onEvent, signal);
+    if (!quietMs || signal.aborted) return store.watch(this.#kind, query, onEvent, signal);
 
     const ending = new AbortController();
     const end = () => ending.abort();
     const check = () => {
-      const leftMs = this.#heardAtMs + REPLACE_AFTER_QUIET_MS - clock.monotonicMs();
+      const leftMs = this.#heardAtMs + quietMs - clock.monotonicMs();
       if (leftMs > 0) cancel = clock.after(leftMs, check);
       else end();
     };
     // A store that is merely slow gets longer each time.
-    let cancel = clock.after(backoffMs(++this.#unopened, REPLACE_AFTER_QUIET_MS, LONGEST_OPENING_MS), end);
+    let cancel = clock.after(backoffMs(++this.#unopened, quietMs, LONGEST_OPENING_MS), end);
     const hear = (event: WatchEvent<T>) => {
       this.#heardAtMs = clock.monotonicMs();
       if (this.#unopened > 0) {

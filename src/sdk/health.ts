@@ -4,10 +4,12 @@ import type { Cancel, Clock } from '../ports/clock.ts';
 
 export type HealthStart = 'now' | 'afterInitialDelay';
 
+type OnFailure = (why: string, wasPinged: boolean) => void;
+
 /** Counts the periods in a row in which the game sent no ping. Once it has failed, it stays failed. */
 export class HealthCheck {
   readonly #clock: Clock;
-  readonly #onFailure: (why: string) => void;
+  readonly #onFailure: OnFailure;
   readonly #initialDelayMs: number;
   readonly #periodMs: number;
   readonly #threshold: number;
@@ -19,7 +21,7 @@ export class HealthCheck {
   #isStopped = false;
   #cancel: Cancel | undefined;
 
-  constructor(health: GameServerSpec['health'], clock: Clock, onFailure: (why: string) => void) {
+  constructor(health: GameServerSpec['health'], clock: Clock, onFailure: OnFailure) {
     this.#clock = clock;
     this.#onFailure = onFailure;
     const { initialDelaySeconds, periodSeconds, failureThreshold } = healthTimingOf(health);
@@ -69,6 +71,7 @@ export class HealthCheck {
       : `has not called Health() in ${seconds} s`;
     this.#onFailure(
       `Health check failure: the game ${silence}; spec.health asks for a call every ${this.#periodMs / 1000} s`,
+      this.#wasPinged,
     );
   }
 }

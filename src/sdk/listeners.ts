@@ -4,28 +4,36 @@ import type { AddressInfo, Socket } from 'node:net';
 import { codeOf, messageOf, RegattaError } from '../domain/errors.ts';
 import { SDK } from '../gen/proto/sdk/sdk_pb.ts';
 import type { Log } from '../ports/log.ts';
+import { Call } from '../wire/grpc/call.ts';
 import { grpcHandler } from '../wire/grpc/handler.ts';
 import { clientStream, serverStream, unary } from '../wire/grpc/routes.ts';
-import { type Listener, listen, MAX_CONNECTIONS, SOCKET_OPTIONS } from '../wire/listener.ts';
+import { type Listener, listen, MAX_CONNECTIONS, SOCKET_OPTIONS, type StreamHandler } from '../wire/listener.ts';
 import { browserFaultOf } from './browser-guard.ts';
+import type { CallerGuard } from './caller-guard.ts';
 import { pathOf, type RestOptions, restHandler, WATCH_PATH } from './rest.ts';
 import type { SdkService } from './service.ts';
 
 export type Bound = Pick<Listener, 'port' | 'close'>;
 type Bind = (host: string, port: number) => Promise<Bound>;
 
-export function grpcBinder(service: SdkService, log: Log): Bind {
+export function grpcBinder(service: SdkService, log: Log, guard?: CallerGuard): Bind {
   const routes = [
     clientStream(SDK.method.health, () => service.ping(), {}),
     serverStream(SDK.method.watchGameServer, (_request, send) => service.watch(send)),
     ...service.calls.map(({ method, handle }) => unary(method, handle)),
   ];
-  const onStream = grpcHandler(routes, log);
+  const serve = grpcHandler(routes, log);
+  const onStream: StreamHandler = (stream, headers) => {
+    if (!guard) return serve(stream, headers);
+    guard(stream.session?.socket ?? {})
+      .then(() => stream.destroyed || serve(stream, headers))
+      .catch((error) => new Call(stream.resume(), headers, Infinity, log).fail(error));
+  };
   return (host, port) => listen({ host, port, onStream });
 }
 
 export function restBinder(options: RestOptions): Bind {
-  const { service, allowedOrigins, log } = options;
+  const { service, allowedOrigins, guard, log } = options;
   const onRequest = restHandler(options);
 
   // Node hands every request with an Upgrade header to the 'upgrade' listener, and Java's client sends `h2c` with all
@@ -48,8 +56,8 @@ export function restBinder(options: RestOptions): Bind {
     server.on('upgrade', (request, socket, head) => {
       socket.on('error', () => socket.destroy());
       // Few games use it, so the others do not pay for the library.
-      import('./websocket.ts')
-        .then(({ serveWatchSocket }) => serveWatchSocket(service, request, socket, head))
+      Promise.all([import('./websocket.ts'), guard?.(request.socket)])
+        .then(([{ serveWatchSocket }]) => serveWatchSocket(service, request, socket, head))
         .catch((error) => socket.destroy(error));
     });
     await once(server.listen({ host: host || undefined, port }), 'listening');

@@ -119,7 +119,6 @@ describe('bad requests', () => {
     ['a body that is no object', 'POST /reserve', '5', 400, 3, 'JSON object'],
     ['a misspelt field', 'POST /reserve', { second: 5 }, 400, 3, 'did you mean "seconds"'],
     ['a broken escape in the path', 'GET /v1beta1/lists/%zz', undefined, 400, 3, '%zz'],
-    ['a ping with no body', 'POST /health', undefined, 400, 3, '{}'],
     ['an unknown list', 'GET /v1beta1/lists/none', undefined, 500, 2, 'list not found: none'],
     ['a key with a slash', label, { key: 'example.com/map', value: 'a' }, 400, 3, "must not contain '/'"],
     ['a key that is too long once prefixed', annotation, { key: 'k'.repeat(60), value: 'a' }, 400, 3, '59'],
@@ -158,6 +157,12 @@ describe("engines' habits", () => {
     expect((await send(sidecar, route, headers, '{}')).statusCode).toBe(200);
   });
 
+  test.each([undefined, '', 'ok'])('a ping whose body is %j counts', async (body) => {
+    let pings = 0;
+    const { rest } = await startTestSidecar({ onCall: () => pings++ });
+    expect([(await rest('POST /health', body)).status, pings]).toEqual([200, 1]);
+  });
+
   test('each object of an open /health body is a ping', async () => {
     let pings = 0;
     const { sidecar } = await startTestSidecar({ onCall: () => pings++ });
@@ -190,6 +195,21 @@ describe('watching', () => {
     await expect.poll(() => frames.length).toBe(2);
     expect(frames[1].at(-1)).toBe('}');
     expect(JSON.parse(frames[1]).result.object_meta.annotations).toEqual({ 'agones.dev/sdk-big': value });
+  });
+
+  test('over WebSocket uses the first of each repeated header, as Unreal sends them', async () => {
+    const { sidecar } = await startTestSidecar();
+    const headers = {
+      connection: 'Upgrade',
+      upgrade: 'websocket',
+      'sec-websocket-key': ['dGhlIHNhbXBsZSBub25jZQ==', 'made-up'],
+      'sec-websocket-version': ['13', '13'],
+      'sec-websocket-protocol': '',
+    };
+    const sent = request({ host: '127.0.0.1', port: sidecar.httpPort, path: '/watch/gameserver', headers }).end();
+    const [response] = await Promise.race([once(sent, 'upgrade'), once(sent, 'response')]);
+    response.socket.destroy();
+    expect(response.headers['sec-websocket-accept']).toBe('s3pPLMBiTxaQ9kYGzzhZRbK+xOo=');
   });
 
   test('a client that has stopped reading is owed only the newest', () => {

@@ -11,6 +11,7 @@ import { toProtoJson } from '../wire/proto/to-json.ts';
 import { JSON_TYPE, send } from '../wire/reply.ts';
 import { httpStatusOf, toErrorBody } from '../wire/rest/failure.ts';
 import { ALLOWED_ORIGINS_ANNOTATION, browserFaultOf, isOriginAllowed } from './browser-guard.ts';
+import type { CallerGuard } from './caller-guard.ts';
 import { type PathValues, router, toRequest } from './rest-routes.ts';
 import type { SdkService, UnaryCall } from './service.ts';
 
@@ -19,6 +20,7 @@ export const WATCH_PATH = '/watch/gameserver';
 export interface RestOptions {
   readonly service: SdkService;
   readonly allowedOrigins: () => readonly string[];
+  readonly guard?: CallerGuard;
   readonly log: Log;
 }
 
@@ -65,7 +67,7 @@ const serveWatch =
     );
   };
 
-/** The body may stay open for the game's whole life, with an object for each ping. What is in them does not matter. */
+/** The body may stay open for the game's whole life, with an object for each ping. With none, it is one ping. */
 const serveHealth =
   (service: SdkService): Handler =>
   async (request, response) => {
@@ -75,8 +77,8 @@ const serveHealth =
       wasPinged = true;
       service.ping();
     });
-    await new Promise((resolve) => request.once('end', resolve).once('close', resolve));
-    if (!wasPinged) throw new RegattaError('BadRequest', 'a health ping needs a JSON object as its body: {}');
+    if (!request.closed) await new Promise((resolve) => request.once('end', resolve).once('close', resolve));
+    if (!wasPinged) service.ping();
     reply(response, 200, {});
   };
 
@@ -96,9 +98,10 @@ const PREFLIGHT_HEADERS = {
   'access-control-allow-private-network': 'true',
 };
 
-export function restHandler({ service, allowedOrigins, log }: RestOptions): RequestListener {
+export function restHandler({ service, allowedOrigins, guard, log }: RestOptions): RequestListener {
+  const health = serveHealth(service);
   const route = router<Handler>([
-    ['POST /health', serveHealth(service)],
+    ['POST /health', health],
     [`POST ${FLUSH_PATH}`, async (_request, response) => reply(response, 200, await service.flush())],
     [`GET ${WATCH_PATH}`, serveWatch(service)],
     ...service.calls.map((call) => [call.route, serveCall(call)] as const),
@@ -113,6 +116,8 @@ export function restHandler({ service, allowedOrigins, log }: RestOptions): Requ
         if (request.method === 'OPTIONS') return void response.writeHead(204, PREFLIGHT_HEADERS).end();
       }
       const { target, values } = route(request.method ?? '', pathOf(request));
+      // A flush changes nothing that would not happen anyway, and Regatta asks every sidecar for one at once.
+      if (guard && pathOf(request) !== FLUSH_PATH) await guard(request.socket, { isPing: target === health });
       await target(request, response, values);
     } catch (error) {
       const status = toGrpcStatus(error, log);

@@ -49,6 +49,18 @@ export interface ServiceOptions {
 }
 
 export function sdkService({ session, clock, onPing, onCall }: ServiceOptions): SdkService {
+  // A counter or list that refuses a call may have been changed by an allocation whose news has yet to come.
+  async function checked<T>(handle: () => T | Promise<T>): Promise<T> {
+    try {
+      return await handle();
+    } catch (error) {
+      if (!hasReason(error, 'Invalid')) throw error;
+      const known = session.stored;
+      await session.recheck();
+      if (session.stored === known) throw error;
+      return handle();
+    }
+  }
   const call = <I extends DescMessage, O extends DescMessage>(
     method: DescMethodUnary<I, O>,
     route: string,
@@ -57,8 +69,9 @@ export function sdkService({ session, clock, onPing, onCall }: ServiceOptions): 
     method,
     route,
     async handle(request) {
+      session.hurry();
       try {
-        return await handle(request);
+        return await checked(() => handle(request));
       } catch (error) {
         // Agones gives these no code, and games match the whole text: "code = Unknown desc = ...".
         throw hasReason(error, 'Invalid') ? new GrpcError(Code.Unknown, error.message) : error;

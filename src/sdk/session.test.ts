@@ -5,6 +5,8 @@ import { startTestSidecar } from '../../test/support/sidecar.ts';
 import { RegattaError } from '../domain/errors.ts';
 import { withStatus } from '../domain/gameserver/state.ts';
 import { GAME_SERVERS } from '../domain/kinds.ts';
+import { withMarks } from '../domain/objects/meta.ts';
+import { LAST_ALLOCATED_ANNOTATION } from '../domain/objects/well-known.ts';
 
 async function start(status = {}, options = {}) {
   const clock = new FakeClock();
@@ -92,7 +94,7 @@ describe.each([
     expect([await state(), await seats()]).toEqual(['Allocated', 2]);
   });
 
-  test.each(['Scheduled', 'Ready', 'Allocated'])(
+  test.each(['Scheduled', 'Allocated', ...(wanted === 'Reserved' ? ['Ready'] : [])])(
     'made while the watch still shows %s, it is cancelled',
     async (from) => {
       const { rest, link, allocate, state, clock } = await start({ state: from });
@@ -139,6 +141,142 @@ describe.each([
     release();
     await mend();
     expect([await state(), link.patches]).toEqual([wanted, 2]);
+  });
+});
+
+describe('behind a watch that has died without a sign', () => {
+  test('the Ready() that follows a match returns the server', async () => {
+    const { rest, link, allocate, state } = await start({ state: 'Ready' });
+    link.lag();
+    await allocate();
+    await rest('POST /ready');
+    await expect.poll(state, { timeout: 2000 }).toBe('Ready');
+  });
+
+  test('a second Ready() does not end a match that began after it', async () => {
+    const { rest, link, edit, state, clock } = await start({ state: 'Ready' });
+    link.lag();
+    const annotations = { [LAST_ALLOCATED_ANNOTATION]: new Date(clock.nowMs() + 1).toISOString() };
+    await edit((server) => withMarks(withStatus(server, { state: 'Allocated' }), { annotations }));
+    await rest('POST /ready');
+    await clock.advance(60_000);
+    expect(await state()).toBe('Allocated');
+  });
+
+  test('a count that seems to be set already is stored', async () => {
+    const { rest, link, edit, seats, clock } = await start();
+    link.lag();
+    await edit(seated('theirs'));
+    await rest('PATCH /v1beta1/counters/seats', { count: 1 });
+    await clock.advance(1000);
+    expect(await seats()).toBe(1);
+  });
+
+  test('a value that an allocation has added can be removed', async () => {
+    const { rest, link, edit } = await start();
+    link.lag();
+    await edit(seated('theirs'));
+    const answer = await rest('POST /v1beta1/lists/crew:removeValue', { value: 'theirs' });
+    expect(answer).toMatchObject({ status: 200, body: { values: ['a', 'b'] } });
+  });
+
+  test('the game hears of its allocation in about half a minute', async () => {
+    const { link, allocate, sidecar, clock } = await start({ state: 'Ready' });
+    await clock.advance();
+    link.lag();
+    await allocate();
+    await clock.advance();
+    link.held = undefined;
+    await clock.advance(31_000);
+    expect(sidecar.current().status.state).toBe('Allocated');
+  });
+});
+
+describe('a change of state lands', () => {
+  const refuseIf = (link, isRefused, reason) => {
+    link.onPatch = async (write, patch) => {
+      if (isRefused(patch)) throw new RegattaError(reason, 'from the test');
+      return write();
+    };
+  };
+
+  test.each([
+    ['POST /shutdown', 'Shutdown'],
+    ['POST /ready', 'Ready'],
+    ['POST /allocate', 'Allocated'],
+  ])('when there is no room for one more annotation: %s', async (route, wanted) => {
+    const { rest, link, clock, state, events } = await start();
+    refuseIf(link, ({ metadata }) => metadata.annotations, 'Invalid');
+    await rest('PUT /metadata/label', { key: 'map', value: 'reef' });
+    await rest(route);
+    await clock.advance(5000);
+    expect(await state()).toBe(wanted);
+    expect((await events()).map(({ reason }) => reason)).toContain(wanted);
+  });
+
+  test.each(['Forbidden', 'OutcomeUnknown'])('behind a label that always fails as %s', async (reason) => {
+    const { rest, link, clock, state } = await start();
+    refuseIf(link, ({ metadata }) => metadata.labels, reason);
+    await rest('PUT /metadata/label', { key: 'map', value: 'reef' });
+    await rest('POST /shutdown');
+    await clock.advance(10_000);
+    expect(await state()).toBe('Shutdown');
+  });
+
+  test('when another writer always gets in first, if it ends the server', async () => {
+    const { rest, link, clock, state, edit } = await start({ state: 'Allocated' });
+    link.onPatch = (write) => edit((server) => withMarks(server, { labels: { n: `${link.patches}` } })).then(write);
+    await rest('POST /shutdown');
+    await clock.advance(1000);
+    expect(await state()).toBe('Shutdown');
+  });
+});
+
+describe('in a long outage', () => {
+  test('tries become rare, and a call from the game is tried at once', async () => {
+    const { add, fail, link, clock, seats } = await start({ state: 'Allocated' });
+    fail('ServiceUnavailable');
+    await add(1);
+    await clock.advance(300_000);
+    const before = link.patches;
+    await clock.advance(300_000);
+    expect(link.patches - before).toBeLessThanOrEqual(20);
+    link.onPatch = (write) => write();
+    await add(1);
+    await clock.advance(500);
+    expect(await seats()).toBe(3);
+  });
+
+  test('a game that has taken its Ready server is still tried every second', async () => {
+    const { rest, fail, link, clock, state } = await start({ state: 'Ready' });
+    fail('ServiceUnavailable');
+    await rest('POST /allocate');
+    await clock.advance(600_000);
+    link.onPatch = (write) => write();
+    await clock.advance(1000);
+    expect(await state()).toBe('Allocated');
+  });
+
+  test('the watch is rarely tried, until the game makes a call', async () => {
+    const { rest, link, clock } = await start({ state: 'Ready' });
+    link.isWatchRefused = true;
+    await clock.advance(300_000);
+    const before = link.watches;
+    await clock.advance(300_000);
+    expect(link.watches - before).toBeLessThanOrEqual(11);
+    const beforeCall = link.watches;
+    await rest('GET /gameserver');
+    await clock.advance(1000);
+    expect(link.watches).toBeGreaterThan(beforeCall);
+  });
+
+  test('a Warning tells of a game that allocated itself too late', async () => {
+    const { rest, fail, mend, allocate, events } = await start({ state: 'Ready' });
+    fail('ServiceUnavailable');
+    await rest('POST /allocate');
+    await allocate();
+    await mend();
+    expect(await events()).toContainEqual(expect.objectContaining({ type: 'Warning', reason: 'AllocatedTwice' }));
   });
 });
 

@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { hasReason, messageOf, type Reason } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { backoffMs } from '../domain/helpers/backoff.ts';
 import { mergePatchBetween } from '../domain/objects/merge-patch.ts';
 import { withMarks } from '../domain/objects/meta.ts';
 import { applyChanges, type Changes, partsOf } from '../domain/sdk/changes.ts';
@@ -9,6 +8,7 @@ import { checkGrowth } from '../domain/sdk/mark-calls.ts';
 import {
   observe,
   type Pending,
+  type Sent,
   type Unstored,
   unstoredOf,
   viewOf,
@@ -16,23 +16,28 @@ import {
   withChanges,
   withSentReturned,
 } from '../domain/sdk/pending.ts';
-import { reservationEndMsOf, type Setting } from '../domain/sdk/state-request.ts';
-import type { Cancel, Clock } from '../ports/clock.ts';
+import { isFinal, reservationEndMsOf, type Setting } from '../domain/sdk/state-request.ts';
+import { type Cancel, type Clock, sleep } from '../ports/clock.ts';
 import type { Events, Notice } from '../ports/events.ts';
 import type { Log } from '../ports/log.ts';
 import { stateNoticesOf, tallyNoticesOf, warning } from './notices.ts';
+import { Retries } from './retries.ts';
 import type { ServerSource } from './source.ts';
 
 const FLUSH_MS = 2000;
-const FIRST_RETRY_MS = 25;
-const LONGEST_RETRY_MS = 2000;
+/** How long a read of the store counts as showing it as it was at a call. */
+const PROMPT_MS = 2000;
+const RECHECK_GAP_MS = 250;
+/** After this many failures in a row at a store that answers, a state no longer waits for the other changes. */
+const REJECTIONS_BEFORE_STATE_ALONE = 3;
 /** An Event for each change to a busy counter would double the writes that it costs. */
 const TALLY_EVENT_INTERVAL_MS = 60_000;
 
 /** The same write would be refused again. */
 const REFUSALS: Reason[] = ['Invalid', 'BadRequest', 'RequestEntityTooLarge'];
 /** Nothing was written, but a later try may work. */
-const SETBACKS: Reason[] = ['ServiceUnavailable', 'TooManyRequests', 'Unauthorized', 'Forbidden', 'NotFound'];
+const OUTAGES: Reason[] = ['ServiceUnavailable', 'TooManyRequests', 'Unauthorized', 'NotFound'];
+const SETBACKS: Reason[] = [...OUTAGES, 'Forbidden'];
 
 export interface SessionOptions {
   readonly source: ServerSource;
@@ -52,19 +57,25 @@ export class Session {
   readonly #watchers = new Set<(server: GameServer) => void>();
   readonly #flushes = new Set<() => void>();
   readonly #toldAtMs = new Map<string, number>();
+  readonly #retries: Retries;
   #pending: Pending;
   #isWriting = false;
   #isGone = false;
   /** After a refusal, each kind of change is written alone, so that only the one at fault is lost. */
   #partsToSift: (keyof Changes)[] = [];
-  #failures = 0;
-  #retryAtMs = -Infinity;
+  /** The state was refused even alone, so it goes next without its annotations, for which there may be no room. */
+  #isStateBare = false;
+  #rejections = 0;
+  /** The game's last call about its state was Ready(), on a server that seemed to be Ready already. */
+  #readyAgain: { readonly atMs: number; readonly promptUntilMs: number } | undefined;
+  #recheck = { atMs: -Infinity, done: Promise.resolve() };
   #quietUntilMs = -Infinity;
   #cancelTimer: Cancel | undefined;
   #reservation = { endMs: Infinity, dueAtMs: Infinity };
 
   constructor(options: SessionOptions) {
     this.#options = options;
+    this.#retries = new Retries(options.clock, options.log, options.random ?? Math.random);
     this.#pending = { stored: options.source.current, waiting: {} };
     options.source.onChange((server) => this.#observe(server));
     options.signal.addEventListener('abort', () => this.#schedule());
@@ -82,10 +93,38 @@ export class Session {
 
   /** Throws if the server would grow too large. */
   submit(changes: Changes): void {
-    const next = withChanges(this.#pending, changes, this.#options.setting);
+    const { clock, setting, writeIntervalMs } = this.#options;
+    const next = withChanges(this.#pending, changes, setting);
     if (!changes.state && !changes.counters) checkGrowth(this.view, viewOf(next));
+    if (changes.state) {
+      const isAgain = changes.state.to === 'Ready' && this.stored.status.state === 'Ready';
+      const isKnownReady = isAgain && !this.#pending.sent?.changes.state;
+      this.#readyAgain = isKnownReady
+        ? { atMs: clock.nowMs(), promptUntilMs: clock.monotonicMs() + PROMPT_MS }
+        : undefined;
+    }
     this.#pending = next;
+    this.#retries.hurry(changes.state ? 0 : writeIntervalMs);
     this.#schedule();
+  }
+
+  /** The game is waiting for something, so a store that has been away is tried again. */
+  hurry(): void {
+    this.#options.source.hurry?.();
+  }
+
+  /** Reads the store, unless that was done just now. It never rejects, and gives up after a moment. */
+  recheck(): Promise<void> {
+    const { source, clock, log } = this.#options;
+    if (clock.monotonicMs() - this.#recheck.atMs >= RECHECK_GAP_MS) {
+      const ended = new AbortController();
+      source
+        .refresh()
+        .catch((err) => log.debug({ err }, 'Could not read the GameServer'))
+        .finally(() => ended.abort());
+      this.#recheck = { atMs: clock.monotonicMs(), done: sleep(clock, PROMPT_MS / 2, ended.signal) };
+    }
+    return this.#recheck.done;
   }
 
   /** Gives the stored server now, and again after each change. */
@@ -105,21 +144,29 @@ export class Session {
       };
       const cancel = this.#options.clock.after(withinMs, finish);
       this.#flushes.add(finish);
-      this.#retryAtMs = -Infinity;
+      this.#retries.hurry();
+      this.hurry();
       this.#schedule();
     });
   }
 
   #observe(server: GameServer | undefined): void {
     if (server) {
-      const { setting } = this.#options;
+      const { setting, clock } = this.#options;
       const before = this.stored;
-      const { pending, landed, cancelled } = observe(this.#pending, server, setting);
+      // After a slow read, only the wall clocks of two machines could say which came first, and they may disagree.
+      const isPrompt = clock.monotonicMs() <= (this.#readyAgain?.promptUntilMs ?? -Infinity);
+      const readyAgainAtMs = isPrompt ? this.#readyAgain?.atMs : undefined;
+      const { pending, landed, cancelled, isAllocatedTwice } = observe(this.#pending, server, setting, readyAgainAtMs);
       this.#pending = pending;
+      this.#retries.noteNews();
       if (landed) this.#tellOfWrite(landed, before);
       if (cancelled) {
         const why = 'the server was allocated after the game asked for it, or before the game could know';
         this.#tell(warning('StateChangeCancelled', `The change to ${cancelled} was cancelled: ${why}`));
+      }
+      if (isAllocatedTwice) {
+        this.#tell(warning('AllocatedTwice', "A matchmaker took the server before the game's Allocate() was stored"));
       }
       for (const watcher of this.#watchers) watcher(server);
     } else {
@@ -159,7 +206,7 @@ export class Session {
     const hasWork = !isOver && (sent !== undefined || partsOf(waiting).length > 0);
     if (!hasWork) for (const finish of this.#flushes) finish();
     const isUrgent = sent || waiting.state || this.#partsToSift.length > 0 || this.#flushes.size > 0;
-    const writeAtMs = Math.max(this.#retryAtMs, isUrgent ? -Infinity : this.#quietUntilMs);
+    const writeAtMs = Math.max(this.#retries.dueAtMs, isUrgent ? -Infinity : this.#quietUntilMs);
     const writeInMs = hasWork ? writeAtMs - clock.monotonicMs() : Infinity;
     if (writeInMs <= 0) return void this.#write();
     const waitMs = Math.min(writeInMs, reservedForMs > 0 ? reservedForMs : Infinity);
@@ -182,9 +229,7 @@ export class Session {
   async #write(): Promise<void> {
     this.#isWriting = true;
     try {
-      // Any new version settles a write that got no answer, so make one. Sending that write again could store a
-      // state that the game has since taken back.
-      await (this.#pending.sent ? this.#patch(this.stored, randomUUID()) : this.#writeWaiting());
+      await (this.#pending.sent ? this.#settle() : this.#writeWaiting());
     } catch (error) {
       await this.#recover(error);
     }
@@ -192,62 +237,94 @@ export class Session {
     this.#schedule();
   }
 
+  /**
+   * Any new version settles a write that got no answer, so this makes one. Sending that write again could store a state
+   * that the game has since taken back.
+   */
+  async #settle(): Promise<void> {
+    await this.#patch(this.stored, randomUUID()).catch((error) => {
+      if (!hasReason(error, ...REFUSALS)) throw error;
+      // With no room even for an id, that write was refused too, or was a bare state.
+      this.#pending = withSentReturned(this.#pending, this.#options.setting);
+    });
+  }
+
   async #writeWaiting(): Promise<void> {
     const { clock, setting, writeIntervalMs } = this.#options;
     const { stored, waiting } = this.#pending;
-    const part = this.#partsToSift.shift();
+    const isStateHeldUp = this.#rejections >= REJECTIONS_BEFORE_STATE_ALONE;
+    const isStateAlone = waiting.state !== undefined && (this.#isStateBare || isStateHeldUp);
+    const part = isStateAlone ? 'state' : this.#partsToSift.shift();
     const changes: Changes = part ? { [part]: waiting[part] } : waiting;
-    this.#pending = { stored, waiting: part ? { ...waiting, [part]: undefined } : {} };
-    const next = applyChanges(stored, changes, setting);
-    if (!mergePatchBetween(stored, next)) return;
+    const changed = applyChanges(stored, changes, setting);
+    const isBare = isStateAlone && this.#isStateBare;
+    const next = isBare ? { ...changed, metadata: stored.metadata } : changed;
+    if (!mergePatchBetween(stored, next)) return this.#dropIfStored(changes);
 
-    const sent = { id: randomUUID(), changes };
-    this.#pending = { ...this.#pending, sent };
+    const sent = { id: isBare ? undefined : randomUUID(), changes };
+    this.#pending = { stored, sent, waiting: part ? { ...waiting, [part]: undefined } : {} };
     const startedMs = clock.monotonicMs();
+    const endsServer = isFinal(changes.state);
     try {
-      await this.#patch(next, sent.id);
-      this.#failures = 0;
+      // An end is right whatever was written meanwhile, so it need not keep losing to a stream of seats.
+      await this.#patch(next, sent.id, !(endsServer && isStateAlone && isStateHeldUp));
+      this.#retries.noteSuccess();
+      this.#rejections = 0;
+      this.#isStateBare = false;
       if (partsOf(changes).some((kind) => kind !== 'state')) this.#quietUntilMs = startedMs + writeIntervalMs;
     } catch (error) {
+      if (hasReason(error, 'Conflict') ? endsServer : !hasReason(error, ...OUTAGES, ...REFUSALS)) this.#rejections++;
       // After any other failure, the next version says what became of the write.
-      if (this.#pending.sent === sent && hasReason(error, ...REFUSALS, ...SETBACKS)) this.#takeBack(changes, error);
+      if (this.#pending.sent === sent && hasReason(error, ...REFUSALS, ...SETBACKS)) this.#takeBack(sent, error);
       throw error;
     }
   }
 
-  #patch(next: GameServer, id: string): Promise<void> {
-    const stamped = withMarks(next, { annotations: { [WRITE_ID_ANNOTATION]: id } });
-    const patch = mergePatchBetween(this.stored, stamped);
-    const { resourceVersion } = this.stored.metadata;
-    return this.#options.source.patch({ ...patch, metadata: { ...(patch?.metadata as object), resourceVersion } });
+  /** The changes seem to be stored already, but the copy that says so may be stale. */
+  async #dropIfStored(changes: Changes): Promise<void> {
+    const { source, clock, setting, writeIntervalMs } = this.#options;
+    const parts = partsOf(changes);
+    if (parts.length === 0) return;
+    const startedMs = clock.monotonicMs();
+    await source.refresh();
+    this.#retries.noteSuccess();
+    const { stored, waiting } = this.#pending;
+    const isBareDone = this.#isStateBare && applyChanges(stored, changes, setting).status.state === stored.status.state;
+    if (!isBareDone && mergePatchBetween(stored, applyChanges(stored, changes, setting))) return;
+    const dropped = parts.filter((part) => waiting[part] === changes[part]).map((part) => [part, undefined]);
+    this.#pending = { stored, waiting: { ...waiting, ...Object.fromEntries(dropped) } };
+    this.#isStateBare = false;
+    this.#quietUntilMs = startedMs + writeIntervalMs;
   }
 
-  #takeBack(changes: Changes, error: unknown): void {
+  #patch(next: GameServer, id: string | undefined, isGuarded = true): Promise<void> {
+    const stamped = id ? withMarks(next, { annotations: { [WRITE_ID_ANNOTATION]: id } }) : next;
+    const patch = mergePatchBetween(this.stored, stamped);
+    const { resourceVersion, uid } = this.stored.metadata;
+    const guard = isGuarded ? { resourceVersion } : { uid };
+    return this.#options.source.patch({ ...patch, metadata: { ...(patch?.metadata as object), ...guard } });
+  }
+
+  #takeBack({ id, changes }: Sent, error: unknown): void {
     const parts = partsOf(changes);
     const isRefused = hasReason(error, ...REFUSALS);
-    if (isRefused && parts.length === 1) {
+    const isAtFault = isRefused && parts.length === 1;
+    if (isAtFault && changes.state) this.#isStateBare = id !== undefined;
+    if (isAtFault && !(changes.state && this.#isStateBare)) {
       this.#pending = { ...this.#pending, sent: undefined };
       this.#tell(warning('WriteRefused', `The game's change to its ${parts[0]} was refused: ${messageOf(error)}`));
     } else {
-      if (isRefused) this.#partsToSift = parts;
+      if (isRefused && !isAtFault) this.#partsToSift = parts;
       this.#pending = withSentReturned(this.#pending, this.#options.setting);
     }
   }
 
   async #recover(error: unknown): Promise<void> {
-    const { source, clock, log, random = Math.random } = this.#options;
-    const isConflict = hasReason(error, 'Conflict');
-    const failures = ++this.#failures;
-    // An outage is worth a line as it begins, and ever fewer as it goes on.
-    if (!isConflict && Number.isInteger(Math.log2(failures))) {
-      log.warn({ err: error, failures }, 'Could not write to the GameServer; trying again');
-    }
+    const { source, log } = this.#options;
+    if (!hasReason(error, 'Conflict')) this.#readyAgain = undefined;
     if (this.#pending.sent) await source.refresh().catch((err) => log.debug({ err }, 'Could not read the GameServer'));
-    // A conflict means only that someone else wrote first, and a busy server has many.
-    const pauseMs =
-      isConflict && !this.#pending.sent
-        ? Math.min(failures - 1, FIRST_RETRY_MS)
-        : backoffMs(failures, FIRST_RETRY_MS, LONGEST_RETRY_MS);
-    this.#retryAtMs = clock.monotonicMs() + pauseMs * (0.5 + random() / 2);
+    const { state = 'Ready' } = unstoredOf(this.#pending);
+    const isContested = this.stored.status.state === 'Ready' && state !== 'Ready';
+    this.#retries.noteFailure(error, { isSettled: !this.#pending.sent, isContested });
   }
 }

@@ -166,6 +166,20 @@ describe('health', () => {
     expect(sidecar.isHealthy()).toBe(false);
   });
 
+  test('a game with a liveness probe of its own owes pings only from its first', async () => {
+    const clock = new FakeClock();
+    const game = { name: 'game', image: 'game', livenessProbe: { tcpSocket: { port: 7654 } } };
+    const spec = { container: 'game', template: { spec: { containers: [game] } } };
+    const { sidecar, rest } = await startTestSidecar({ clock, server: { spec } });
+    sidecar.startHealthChecks();
+    await rest('POST /ready');
+    await clock.advance(600_000);
+    expect(sidecar.isHealthy()).toBe(true);
+    await rest('POST /health');
+    await clock.advance(60_000);
+    expect(sidecar.isHealthy()).toBe(false);
+  });
+
   test('with health disabled, silence is fine', async () => {
     const { clock, probe } = await start({ disabled: true });
     await probe('/gshealthz');

@@ -6,9 +6,11 @@ import type { Setting } from '../domain/sdk/state-request.ts';
 import { type Clock, sleep } from '../ports/clock.ts';
 import type { Events } from '../ports/events.ts';
 import type { Log } from '../ports/log.ts';
+import type { CheckCaller } from '../ports/sdk-callers.ts';
 import type { Store } from '../ports/store.ts';
 import { EventRecorder } from '../reconcile/event-recorder.ts';
 import { ALLOWED_ORIGINS_ANNOTATION, parseOrigins } from './browser-guard.ts';
+import { callerGuard } from './caller-guard.ts';
 import { HealthCheck, type HealthStart } from './health.ts';
 import { bindAddress, grpcBinder, restBinder } from './listeners.ts';
 import { type ServiceOptions, sdkService } from './service.ts';
@@ -28,6 +30,10 @@ export interface SdkOptions extends Setting, Pick<ServiceOptions, 'onCall'> {
   readonly allowedOrigins?: readonly string[];
   /** The least time between writes, unless the state changes. */
   readonly writeIntervalMs?: number;
+  /** Given where strangers can reach the address. */
+  readonly checkCaller?: CheckCaller;
+  /** What to tell the owner of a game that never calls Health(). */
+  readonly silenceHint?: string;
   readonly clock: Clock;
   readonly log: Log;
   /** Closes the ports, and drops what is not written yet. */
@@ -47,25 +53,28 @@ export interface Sidecar {
 }
 
 export async function serveSdk(source: ServerSource, events: Events, options: SdkOptions): Promise<Sidecar> {
-  const { address, podIps, isLocal, writeIntervalMs = WRITE_INTERVAL_MS, clock, log, signal } = options;
+  const { address, podIps, isLocal, onCall, writeIntervalMs = WRITE_INTERVAL_MS, clock, log, signal } = options;
   const session = new Session({ source, setting: { podIps, isLocal }, writeIntervalMs, events, clock, log, signal });
-  const health = new HealthCheck(source.current.spec.health, clock, (why) =>
-    session.submit({ state: { to: 'Unhealthy', why } }),
-  );
-  // The kubelet never asks for /gshealthz of a game with a probe of its own, so only a call shows that it has begun.
+  const health = new HealthCheck(source.current.spec.health, clock, (why, wasPinged) => {
+    const hint = wasPinged ? undefined : options.silenceHint;
+    session.submit({ state: { to: 'Unhealthy', why: hint ? `${why}. ${hint}` : why } });
+  });
+  // A game with a liveness probe of its own need not ping at all, and is held to it only once it does.
   const hasOwnProbe = !isLocal && gameContainerOf(source.current.spec)?.livenessProbe !== undefined;
-  const onCall: SdkOptions['onCall'] = (...call) => {
+  const onPing = () => {
+    health.ping();
     if (hasOwnProbe) health.start('afterInitialDelay');
-    options.onCall?.(...call);
   };
-  const service = sdkService({ session, clock, onCall, onPing: () => health.ping() });
+  const service = sdkService({ session, clock, onCall, onPing });
   const allowedOrigins = () => [
     ...(options.allowedOrigins ?? []),
     ...parseOrigins(entryOf(session.stored.metadata.annotations, ALLOWED_ORIGINS_ANNOTATION)),
   ];
 
-  const grpc = await bindAddress(grpcBinder(service, log), address, options.grpcPort);
-  const http = await bindAddress(restBinder({ service, allowedOrigins, log }), address, options.httpPort).catch(
+  const guard = options.checkCaller && callerGuard(options.checkCaller, log);
+
+  const grpc = await bindAddress(grpcBinder(service, log, guard), address, options.grpcPort);
+  const http = await bindAddress(restBinder({ service, allowedOrigins, guard, log }), address, options.httpPort).catch(
     async (error) => {
       await grpc.close();
       throw error;
@@ -83,7 +92,9 @@ export async function serveSdk(source: ServerSource, events: Events, options: Sd
     grpcPort: grpc.port,
     httpPort: http.port,
     current: () => session.stored,
-    startHealthChecks: (when) => health.start(when),
+    startHealthChecks: (when) => {
+      if (!hasOwnProbe) health.start(when);
+    },
     isHealthy: () => health.isHealthy,
     flush: async () => void (await session.flush()),
   };

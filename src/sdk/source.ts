@@ -2,6 +2,7 @@ import { RegattaError } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { GAME_SERVERS } from '../domain/kinds.ts';
 import { keyOf, type ObjectRef, versionOf } from '../domain/objects/meta.ts';
+import { LONGEST_OUTAGE_PAUSE_MS, QUIET_WATCH_MS } from '../domain/sdk/timing.ts';
 import type { Query } from '../ports/store.ts';
 import { Cache, type CacheSetup } from '../reconcile/cache.ts';
 
@@ -15,12 +16,16 @@ export interface ServerSource {
   patch(body: object): Promise<void>;
   /** Catches up without waiting for the watch. */
   refresh(): Promise<void>;
+  /** If the store has been away, tries again to follow it. */
+  hurry?(): void;
 }
 
 export const queryFor = ({ namespace, name }: ObjectRef): Query => ({
   namespace,
   fields: [{ field: 'metadata.name', operator: '=', value: name }],
 });
+
+const TIMING = { replaceAfterQuietMs: QUIET_WATCH_MS, longestOutagePauseMs: LONGEST_OUTAGE_PAUSE_MS };
 
 const hasPorts = ({ spec, status }: GameServer) => Boolean(status.ports?.length) || !spec.ports?.length;
 
@@ -31,7 +36,7 @@ export async function openStoredServer(
 ): Promise<ServerSource> {
   const { store, log, signal } = setup;
   const query = queryFor(ref);
-  const cache = new Cache(GAME_SERVERS, setup, query);
+  const cache = new Cache(GAME_SERVERS, { ...setup, ...TIMING }, query);
   const found = new Promise<GameServer>((resolve) => {
     cache.onChange((_before, after) => after && hasPorts(after) && resolve(after));
   });
@@ -62,7 +67,11 @@ export async function openStoredServer(
       return current;
     },
     onChange: (listener) => void listeners.push(listener),
-    patch: async (body) => learn(await store.patch(GAME_SERVERS, ref, { type: 'merge', body })),
+    async patch(body) {
+      learn(await store.patch(GAME_SERVERS, ref, { type: 'merge', body }));
+      cache.hurry();
+    },
+    hurry: () => cache.hurry(),
     refresh: async () => learn((await store.list(GAME_SERVERS, query)).items[0]),
   };
 }

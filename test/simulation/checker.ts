@@ -96,7 +96,9 @@ export class Checker {
       const match = this.#matches.get(uid);
       match.isOver = true;
       const isGivenBack = isFromGame && isIn(after, 'Ready', 'Reserved');
-      if (isGivenBack && match.game?.actor.isAlive && !match.game.released.has(stampOf(before))) {
+      const { game } = match;
+      const wasMeant = game?.released.has(stampOf(before)) || Date.parse(stampOf(before)) < game?.readyAgainAtMs;
+      if (isGivenBack && game?.actor.isAlive && !wasMeant) {
         this.#world.fail(1, `${name} was given back for a match that its game had not heard of`);
       }
     }

@@ -13,6 +13,8 @@ export const stampOf = (server) => server.metadata.annotations?.[LAST_ALLOCATED_
 export class Game {
   /** The allocations that it knew of when it gave its server back, and so meant to end. */
   released = new Set();
+  /** When it last called Ready() on a server that seemed Ready, which gives back any match that began earlier. */
+  readyAgainAtMs = -Infinity;
   /** What it has added to the counter `score`. */
   scored = 0;
   /** It has asked to end, or been told to by someone other than Regatta. */
@@ -37,6 +39,11 @@ export class Game {
     const { log, chance } = this.#world;
     const shared = { clock: this.actor, log, signal: this.actor.signal, random: chance.random };
     const source = await openStoredServer(refTo(this.name), { ...shared, store: this.link });
+    // A game knows its players before its sidecar does, so it may end a match whose list it has yet to read.
+    const { patch } = source;
+    const emptied = { lists: { players: { values: [] } } };
+    source.patch = (body) =>
+      patch(body.status?.state === 'Ready' && this.state === 'Allocated' ? { ...body, status: { ...body.status, ...emptied } } : body);
     const setting = { podIps: ['10.1.0.1'] };
     const events = { record() {} };
     this.session = new Session({ ...shared, source, setting, events, writeIntervalMs: 500 });
@@ -46,6 +53,7 @@ export class Game {
   ready() {
     const { session } = this;
     this.released.add(stampOf(session.stored));
+    if (this.state === 'Ready') this.readyAgainAtMs = this.actor.nowMs();
     for (const player of session.view.status.lists.players.values) {
       session.submit(planValueRemoval(session.view, 'players', player));
     }

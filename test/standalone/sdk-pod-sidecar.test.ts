@@ -9,8 +9,8 @@ import { SERVICE_ACCOUNT_FOLDER } from '../../src/domain/pod/pod.ts';
 import { ROOT } from '../support/regatta.ts';
 import { apiWithServer, portsIn, restClient, scratchFolder, stockSdk } from '../support/sidecar.ts';
 
-async function startPodSidecar(spec = {}, variables = {}) {
-  const { api, token, ...server } = await apiWithServer({ spec });
+async function startPodSidecar(variables) {
+  const { api, token, ...server } = await apiWithServer();
   const folder = scratchFolder();
   writeFileSync(join(folder, 'token'), token);
   writeFileSync(join(folder, 'ca.crt'), api.ca);
@@ -37,10 +37,9 @@ async function startPodSidecar(spec = {}, variables = {}) {
 }
 
 test("it writes Ready with the Pod's IPs, answers probes, and stores what is pending on SIGTERM", async () => {
-  const { child, grpcPort, httpPort, healthPort, state, stored } = await startPodSidecar(
-    {},
-    { POD_IPS: '10.0.0.5,fd00::5' },
-  );
+  const { child, grpcPort, httpPort, healthPort, state, stored } = await startPodSidecar({
+    POD_IPS: '10.0.0.5,fd00::5',
+  });
   await (await stockSdk(grpcPort)).ready();
   await expect.poll(state).toBe('Ready');
   expect((await stored()).status.addresses.map(({ address }) => address)).toEqual(['10.0.0.5', 'fd00::5']);
@@ -52,14 +51,4 @@ test("it writes Ready with the Pod's IPs, answers probes, and stores what is pen
   child.kill('SIGTERM');
   expect(await once(child, 'exit')).toEqual([0, null]);
   expect((await stored()).metadata.labels).toEqual({ 'agones.dev/sdk-round': 'two' });
-});
-
-test('pings are enforced for a game that has its own liveness probe, once it has begun', async () => {
-  const health = { initialDelaySeconds: 1, periodSeconds: 1, failureThreshold: 1 };
-  const game = { name: 'game', image: 'game', livenessProbe: { tcpSocket: { port: 7654 } } };
-  const spec = { health, template: { spec: { containers: [game] } } };
-  const [stillPulling, begun] = [await startPodSidecar(spec), await startPodSidecar(spec)];
-  await restClient(begun.httpPort)('POST /ready');
-  await expect.poll(begun.state).toBe('Unhealthy');
-  expect(await stillPulling.state()).toBe('Scheduled');
 });

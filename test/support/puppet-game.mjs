@@ -8,9 +8,9 @@ import { createServer } from 'node:net';
 
 const [port, ...flags] = process.argv.slice(2);
 
-const sdk = (method, path, body = {}) =>
+const sdk = (method, path, body = {}, sdkPort = process.env.AGONES_SDK_HTTP_PORT) =>
   new Promise((resolve, reject) => {
-    const target = { host: '127.0.0.1', port: process.env.AGONES_SDK_HTTP_PORT, method, path };
+    const target = { host: '127.0.0.1', port: sdkPort, method, path };
     const headers = { 'content-type': 'application/json' };
     request({ ...target, headers }, (reply) => resolve(reply.resume().statusCode))
       .on('error', reject)
@@ -31,6 +31,7 @@ const commands = {
   }),
   label,
   sdk: (path, body) => sdk('POST', path, body),
+  sdkAt: (sdkPort, path) => sdk('POST', path, {}, sdkPort),
   mute: () => clearInterval(pings),
   print: (text) => writeFileSync('/dev/stdout', `${text}\n`),
   spawn: (options) => spawn('/bin/sleep', ['600'], { stdio: 'inherit', ...options }).pid,

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import AgonesSDK from '@google-cloud/agones-sdk';
 import { expect, onTestFinished } from 'vitest';
+import { RegattaError } from '../../src/domain/errors.ts';
 import { withStatus } from '../../src/domain/gameserver/state.ts';
 import { EVENTS, GAME_SERVERS, NAMESPACES } from '../../src/domain/kinds.ts';
 import { withMarks } from '../../src/domain/objects/meta.ts';
@@ -54,6 +55,8 @@ function linkTo(store) {
     /** Takes a function that makes the write, and the patch. */
     onPatch: (write) => write(),
     patches: 0,
+    watches: 0,
+    isWatchRefused: false,
     /** Events that the watch has yet to deliver, while it lags. */
     held: undefined,
     lag() {
@@ -65,13 +68,12 @@ function linkTo(store) {
     },
     store: {
       list: (...args) => store.list(...args),
-      watch: (kind, query, onEvent, signal) =>
-        store.watch(
-          kind,
-          query,
-          (event) => (link.held ? link.held.push(() => onEvent(event)) : onEvent(event)),
-          signal,
-        ),
+      async watch(kind, query, onEvent, signal) {
+        link.watches++;
+        if (link.isWatchRefused) throw new RegattaError('ServiceUnavailable', 'from the test');
+        const deliver = (event) => (link.held ? link.held.push(() => onEvent(event)) : onEvent(event));
+        return store.watch(kind, query, deliver, signal);
+      },
       create: (kind, draft) => (kind === EVENTS ? store.create(kind, draft) : Promise.reject(new Error('forbidden'))),
       patch(kind, ...args) {
         if (kind === EVENTS) return store.patch(kind, ...args);

@@ -9,7 +9,7 @@ import type { Call, KubeClient } from './client.ts';
 import { collectionPath, objectPath } from './paths.ts';
 
 const PAGE_SIZE = 500;
-const WATCH_SECONDS = 300;
+const WATCH_SECONDS = 600;
 
 interface Page<T> {
   readonly items: readonly T[] | null;
@@ -23,9 +23,12 @@ type WatchLine<T> =
 /** The Store on a Kubernetes-style API: a cluster's, or that of `regatta up`. */
 export class KubernetesStore implements Store {
   readonly #client: KubeClient;
+  readonly #watchSeconds: number;
 
-  constructor(client: KubeClient) {
+  /** The server ends each watch cleanly within `watchSeconds`, which keeps the connection for the next. */
+  constructor(client: KubeClient, watchSeconds = WATCH_SECONDS) {
     this.#client = client;
+    this.#watchSeconds = watchSeconds;
   }
 
   async get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T> {
@@ -50,7 +53,7 @@ export class KubernetesStore implements Store {
   ): Promise<void> {
     const { resourceVersion } = query;
     // Spread out, so that sidecars which started together do not reconnect together.
-    const timeoutSeconds = Math.round(WATCH_SECONDS * (1 + Math.random()));
+    const timeoutSeconds = Math.round(this.#watchSeconds * (1 - Math.random() / 4));
     await this.#client.watch(
       {
         path: collectionPath(kind, query.namespace),

@@ -15,6 +15,7 @@ import { withEarlierPorts } from '../gameserver/ports.ts';
 import { gameServerFields } from '../gameserver/schema.ts';
 import { checkGameServer, type SpecRules } from '../gameserver/validation.ts';
 import { checkBuild, withBuildDefaults } from '../gameserver/world-build.ts';
+import { isSameJson } from '../helpers/equal.ts';
 import { isFields } from '../helpers/fields.ts';
 import * as kinds from '../kinds.ts';
 import { policySpec } from '../multicluster/schema.ts';
@@ -139,8 +140,10 @@ export function withDefaults<T extends KubeObject>(
 export function admit<T extends KubeObject>(kind: Kind<T>, input: unknown, options: AdmissionOptions<T>): Draft<T> {
   const object = withDefaults(kind, input, options);
   if (options.subresource) return object;
+  // Annotations that have outgrown their limit must not keep a server from changing its state.
+  const areKept = isSameJson(object.metadata.annotations, options.previous?.metadata.annotations);
   const causes = [
-    ...checkMetadata(kind, object.metadata),
+    ...checkMetadata(kind, areKept ? { ...object.metadata, annotations: undefined } : object.metadata),
     ...(rulesOf(kind).check?.(object, options) ?? []),
     ...checkRegattaAnnotations(kind, object, options.previous),
   ];

@@ -2,16 +2,22 @@
 import type { GameServer } from '../gameserver/schema.ts';
 import { entryOf } from '../helpers/maps.ts';
 import { applyChanges, type Changes, composeChanges, partsOf } from './changes.ts';
-import { isAllocatedSince, isRelease, type Setting, type StateRequest } from './state-request.ts';
+import { isAllocatedSince, isRelease, type Setting, type StateRequest, wasAllocatedBefore } from './state-request.ts';
 
 /** Holds the id of the sidecar's last write, which tells it whether a write that got no answer has landed. */
 export const WRITE_ID_ANNOTATION = 'regatta.dev/sdk-write';
+
+export interface Sent {
+  /** Absent where the server had no room for it. Such a write holds only a state, which is harmless to repeat. */
+  readonly id?: string;
+  readonly changes: Changes;
+}
 
 export interface Pending {
   /** The newest version that is known. */
   readonly stored: GameServer;
   /** A write that is guarded by the version of `stored`: any other version shows that it has landed, or never will. */
-  readonly sent?: { readonly id: string; readonly changes: Changes };
+  readonly sent?: Sent;
   readonly waiting: Changes;
 }
 
@@ -54,17 +60,30 @@ export interface Observation {
   readonly landed?: Changes;
   /** The state that will not be written after all, because the server was allocated since the game asked for it. */
   readonly cancelled?: string;
+  /** The game took its Ready server, but a matchmaker was stored first. */
+  readonly isAllocatedTwice?: boolean;
 }
 
-/** `stored` must be a later version than the one that `before` holds. */
-export function observe(before: Pending, stored: GameServer, setting: Setting): Observation {
-  const hasLanded = before.sent && entryOf(stored.metadata.annotations, WRITE_ID_ANNOTATION) === before.sent.id;
-  const landed = hasLanded ? before.sent.changes : undefined;
-  const { waiting } = hasLanded ? before : withSentReturned(before, setting);
+function hasLanded(before: Pending, stored: GameServer, setting: Setting): boolean {
+  if (!before.sent) return false;
+  if (before.sent.id) return entryOf(stored.metadata.annotations, WRITE_ID_ANNOTATION) === before.sent.id;
+  return stored.status.state === afterSent(before, setting).status.state;
+}
+
+/**
+ * `stored` must be a later version than the one that `before` holds. `readyAgainAtMs` is when the game has just called
+ * Ready() on a server that seemed Ready: it has played a match that the sidecar had not heard of, if one began earlier.
+ */
+export function observe(before: Pending, stored: GameServer, setting: Setting, readyAgainAtMs?: number): Observation {
+  const landed = hasLanded(before, stored, setting) ? before.sent?.changes : undefined;
+  const { waiting } = landed ? before : withSentReturned(before, setting);
   // The game's own Allocate() is no news to it.
-  const known = hasLanded ? afterSent(before, setting) : before.stored;
-  if (isRelease(waiting.state) && isAllocatedSince(known, stored)) {
+  const known = landed ? afterSent(before, setting) : before.stored;
+  const pending = { stored, waiting };
+  if (!isAllocatedSince(known, stored)) return { pending, landed };
+  const endsThatMatch = readyAgainAtMs !== undefined && wasAllocatedBefore(stored, readyAgainAtMs);
+  if (isRelease(waiting.state) && !endsThatMatch) {
     return { pending: { stored, waiting: { ...waiting, state: undefined } }, landed, cancelled: waiting.state?.to };
   }
-  return { pending: { stored, waiting }, landed };
+  return { pending, landed, isAllocatedTwice: waiting.state?.to === 'Allocated' && known.status.state === 'Ready' };
 }

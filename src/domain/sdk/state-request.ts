@@ -48,6 +48,10 @@ export const isAllocatedSince = (before: GameServer, after: GameServer): boolean
   after.status.state === 'Allocated' &&
   (before.status.state !== 'Allocated' || lastAllocatedOf(before) !== lastAllocatedOf(after));
 
+/** An allocation that does not say when it was made counts as an early one. */
+export const wasAllocatedBefore = (server: GameServer, timeMs: number): boolean =>
+  !(Date.parse(lastAllocatedOf(server) ?? '') >= timeMs);
+
 function markReady(server: GameServer, { podIps, isLocal }: Setting): GameServer {
   // The controller turns this into Ready once it has filled in the address.
   if (!server.status.address && !isLocal) return withStatus(server, { state: 'RequestReady' });

@@ -5,6 +5,7 @@ import { inClusterOptions } from '../../adapters/kubernetes/in-cluster.ts';
 import { KubernetesStore } from '../../adapters/kubernetes/store.ts';
 import { createLineLog } from '../../adapters/line-log.ts';
 import { PROBE_PORT } from '../../domain/pod/sidecar.ts';
+import { WATCH_SECONDS } from '../../domain/sdk/timing.ts';
 import { systemClock as clock } from '../../ports/clock.ts';
 import { serveProbes } from '../../sdk/probes.ts';
 import { type Sidecar, startSidecar } from '../../sdk/sidecar.ts';
@@ -29,7 +30,7 @@ async function main(): Promise<void> {
 
   const { signal } = new AbortController();
   const starting = startSidecar({
-    store: new KubernetesStore(new KubeClient(inClusterOptions())),
+    store: new KubernetesStore(new KubeClient(inClusterOptions()), WATCH_SECONDS),
     server: { namespace, name },
     address: 'localhost',
     grpcPort: Number(ports['grpc-port']),

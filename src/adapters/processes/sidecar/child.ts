@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
+import { constants } from 'node:os';
 import { type Program, resolveProgram } from '../../../domain/process/environment.ts';
 import { type Clock, sleep } from '../../../ports/clock.ts';
 import { livingGroupsAmong } from '../leftovers.ts';
@@ -15,6 +16,13 @@ const AT_ONCE_MS = 5000;
 interface Exit {
   readonly code: number | null;
   readonly signal: NodeJS.Signals | null;
+}
+
+function howItStopped({ code, signal }: Exit): string {
+  // A shell, or Java, turns the signal into this code.
+  if (signal === 'SIGTERM' || code === 128 + constants.signals.SIGTERM) return '';
+  if (signal === 'SIGKILL') return ', by force, since it outlasted terminationGracePeriodSeconds';
+  return signal ? `, and then died of ${signal}` : `, and exited with code ${code}`;
 }
 
 /** The game or one of its companions: a process that leads a group of its own, which ends with it. */
@@ -90,6 +98,7 @@ export class Child {
     const { code, signal } = await this.exited;
     if (this.outOfMemory) return { is: 'failed', why: `The game ${this.outOfMemory}` };
     if (code === 0) return { is: 'succeeded' };
+    if (this.#isStopping) return { is: 'failed', why: `The game was stopped${howItStopped({ code, signal })}.` };
     const wasAtOnce = this.#clock.monotonicMs() - this.#startedAtMs < AT_ONCE_MS;
     const wrongTarget = wasAtOnce && (await findWrongTarget(this.#attempt, code));
     if (wrongTarget) return { is: 'refused', why: wrongTarget };

@@ -1,0 +1,22 @@
+import { messageOf, RegattaError } from '../domain/errors.ts';
+import type { Log } from '../ports/log.ts';
+import type { CallerFault, CheckCaller, Connection } from '../ports/sdk-callers.ts';
+
+/** Rejects with `Forbidden` unless the caller is served. */
+export type CallerGuard = (connection: Connection, call?: { readonly isPing: boolean }) => Promise<void>;
+
+/** Asks once for each connection. */
+export function callerGuard(check: CheckCaller, log: Log): CallerGuard {
+  const faults = new WeakMap<Connection, Promise<CallerFault | undefined>>();
+  const unknown = (error: unknown) => ({ isStranger: false, why: `cannot tell who is calling: ${messageOf(error)}` });
+  let refusals = 0;
+
+  return async (connection, call) => {
+    if (!faults.has(connection)) faults.set(connection, check(connection).catch(unknown));
+    const fault = await faults.get(connection);
+    // Some games hang up as soon as they have sent a ping, and refusing those would end their matches.
+    if (!fault || (call?.isPing && !fault.isStranger)) return;
+    if (Number.isInteger(Math.log2(++refusals))) log.warn({ why: fault.why, refusals }, 'Refused a call to the SDK');
+    throw new RegattaError('Forbidden', fault.why);
+  };
+}
