@@ -43,7 +43,11 @@ export class Game {
     const { patch } = source;
     const emptied = { lists: { players: { values: [] } } };
     source.patch = (body) =>
-      patch(body.status?.state === 'Ready' && this.state === 'Allocated' ? { ...body, status: { ...body.status, ...emptied } } : body);
+      patch(
+        body.status?.state === 'Ready' && this.state === 'Allocated'
+          ? { ...body, status: { ...body.status, ...emptied } }
+          : body,
+      );
     const setting = { podIps: ['10.1.0.1'] };
     const events = { record() {} };
     this.session = new Session({ ...shared, source, setting, events, writeIntervalMs: 500 });

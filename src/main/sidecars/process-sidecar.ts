@@ -4,6 +4,7 @@ import { createLineLog } from '../../adapters/line-log.ts';
 import { logFolder } from '../../adapters/processes/folder.ts';
 import { createLogWriter } from '../../adapters/processes/log-segments.ts';
 import { LAUNCH_FD, type Launch } from '../../adapters/processes/record.ts';
+import { callerCheckFor } from '../../adapters/processes/sidecar/callers.ts';
 import { GameRun } from '../../adapters/processes/sidecar/game-run.ts';
 import { closeInherited } from '../../adapters/processes/sidecar/inherited.ts';
 import { openMovingStore } from '../../adapters/processes/sidecar/moving-store.ts';
@@ -11,6 +12,8 @@ import { systemClock as clock } from '../../ports/clock.ts';
 import { startSidecar } from '../../sdk/sidecar.ts';
 
 const OWN_SEGMENT_BYTES = 512 * 1024;
+const SILENCE_HINT =
+  'As a process, its SDK is at AGONES_SDK_HTTP_PORT and AGONES_SDK_GRPC_PORT, not at the ports of spec.sdkServer';
 
 async function readLaunch(pipe: Socket): Promise<Launch> {
   let text = '';
@@ -32,7 +35,18 @@ async function main(): Promise<void> {
   for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => game.stop());
   const store = openMovingStore(dataDir, token);
   const { signal } = new AbortController();
-  const serving = startSidecar({ store, server, address: 'localhost', grpcPort: 0, httpPort: 0, clock, log, signal });
+  const serving = startSidecar({
+    store,
+    server,
+    address: 'localhost',
+    grpcPort: 0,
+    httpPort: 0,
+    checkCaller: callerCheckFor(launch),
+    silenceHint: SILENCE_HINT,
+    clock,
+    log,
+    signal,
+  });
   await game.run(serving, () => pipe.destroy());
   ownLog.write('', () => process.exit(0));
 }

@@ -19,6 +19,7 @@ import { extraChecksOf, warningsOf } from '../../manage/validate.ts';
 import type { Allocator } from '../../ports/allocator.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
+import { withRecoveryPause } from '../../reconcile/recovery-pause.ts';
 import { startControlPlane } from '../control-plane.ts';
 import { metricsPage } from '../operations.ts';
 import { isWildcard, toLocalUrl } from './listening.ts';
@@ -54,7 +55,7 @@ export async function startServices(setup: Setup) {
   const { signal } = running;
   const operations = await startOperations(setup);
   const { metrics, metricsUrl } = operations;
-  const store = withGate(metrics.store(setup.store));
+  const store = withGate(withRecoveryPause(metrics.store(setup.store), { clock, seesSidecars: true }));
   const keyring = await Keyring.open(folder, serverNamesOf(setup), clock);
   const [certFile, keyFile] = [folder.pathOf('tls/server.crt'), folder.pathOf('tls/server.key')];
   const allocatorTls = keyring.guard(
