@@ -3,6 +3,7 @@ import { KEY_LIFETIME_MS, nextReceiptsText, type Receipt, receiptsTextOf } from 
 import type { AllocationOutcome, AllocationRequest } from '../domain/allocation/request.ts';
 import { Overload, RegattaError } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
+import { MAX_UNDER_WAY } from '../domain/overload.ts';
 import type { Caller } from '../ports/allocator.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Events } from '../ports/events.ts';
@@ -29,7 +30,6 @@ export const COMPONENT = 'GameServerAllocation-Allocator';
 const ALLOCATED = { type: 'Normal', component: COMPONENT, reason: 'Allocated', message: 'Allocated' } as const;
 const MAX_LOST_RACES = 20;
 const MAX_WAITS_FOR_WRITES = 3;
-const MAX_UNDER_WAY = 2048;
 
 export function checkPresent(caller: Caller): void {
   if (!caller.hasLeft()) return;

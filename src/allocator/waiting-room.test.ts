@@ -3,7 +3,7 @@ import { aCaller } from '../../test/support/caller.ts';
 import { HARBOR, startPlane } from '../../test/support/plane.ts';
 import { RegattaError } from '../domain/errors.ts';
 import { FLEETS, GAME_SERVERS } from '../domain/kinds.ts';
-import { MAX_WAITERS } from './waiting-room.ts';
+import { MAX_WAITING } from '../domain/overload.ts';
 
 const WAIT = { waitMs: 15_000 };
 
@@ -115,7 +115,7 @@ test('a waiter whose write loses a race keeps its place', async () => {
 
 test('a full queue refuses at once, and has room again when one is served', async () => {
   const { harbor, answers, join, scale } = await anEmptyHarbor();
-  for (let count = 0; count < MAX_WAITERS; count++) {
+  for (let count = 0; count < MAX_WAITING; count++) {
     harbor.ask(WAIT);
     await Promise.resolve();
   }

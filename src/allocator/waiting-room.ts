@@ -1,6 +1,7 @@
 import type { AllocationOutcome, AllocationRequest } from '../domain/allocation/request.ts';
 import { hasReason } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
+import { MAX_WAITING } from '../domain/overload.ts';
 import type { Caller } from '../ports/allocator.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Demand } from '../ports/demand.ts';
@@ -10,7 +11,6 @@ import { lineKeyOf, type Waiter, WaitingLines } from './waiting-lines.ts';
 type Attempt = () => Promise<AllocationOutcome>;
 type Listener = Parameters<Demand['onChange']>[0];
 
-export const MAX_WAITERS = 10_000;
 /** Time for the refusal to reach the caller before its deadline does. */
 export const DEADLINE_MARGIN_MS = 100;
 
@@ -59,8 +59,8 @@ export class WaitingRoom implements Demand {
     if (outcome.is !== 'UnAllocated') return outcome;
     const waitMs = Math.min(request.waitMs ?? 0, caller.remainingMs() - DEADLINE_MARGIN_MS);
     if (waitMs <= 0) return outcome;
-    if (this.#size >= MAX_WAITERS)
-      return { ...outcome, why: `${outcome.why}. ${MAX_WAITERS} requests are waiting already` };
+    if (this.#size >= MAX_WAITING)
+      return { ...outcome, why: `${outcome.why}. ${MAX_WAITING} requests are waiting already` };
     return this.#wait(request, caller, waitMs, attempt);
   }
 

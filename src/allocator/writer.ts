@@ -12,18 +12,18 @@ import type { Candidates } from './candidates.ts';
 /** Runs just before a write, with the stored server that the write is guarded by. If it rejects, nothing is written. */
 export type BeforeWrite = (stored: GameServer) => Promise<void>;
 
-interface Passenger {
+interface Waiter {
   readonly beforeWrite: BeforeWrite | undefined;
   readonly resolve: (hasLanded: boolean) => void;
   readonly reject: (error: unknown) => void;
 }
 
 /** The writes to one server: one under way, and the requests that will share the next. */
-interface Flight {
+interface ServerWrites {
   readonly key: string;
   stored: GameServer;
   pending: GameServer;
-  boarding: Passenger[];
+  nextBatch: Waiter[];
   /** Called when the write under way has ended. */
   watchers: ((hasLanded: boolean) => void)[];
 }
@@ -38,7 +38,7 @@ export class Writer {
   readonly #servers: Cache<GameServer>;
   readonly #candidates: Candidates;
   readonly #clock: Clock;
-  readonly #flights = new Map<string, Flight>();
+  readonly #writes = new Map<string, ServerWrites>();
 
   constructor(servers: Cache<GameServer>, candidates: Candidates, clock: Clock) {
     this.#servers = servers;
@@ -46,7 +46,7 @@ export class Writer {
     this.#clock = clock;
     servers.follow((before, after) => {
       const { metadata } = (after ?? before) as GameServer;
-      if (!this.#flights.has(keyOf(metadata))) candidates.set(metadata, after);
+      if (!this.#writes.has(keyOf(metadata))) candidates.set(metadata, after);
     });
   }
 
@@ -57,20 +57,20 @@ export class Writer {
   write(picked: GameServer, allocated: GameServer, beforeWrite?: BeforeWrite): Promise<boolean> {
     return new Promise((resolve, reject) => {
       const key = keyOf(picked.metadata);
-      const underWay = this.#flights.get(key);
-      const flight = underWay ?? { key, stored: picked, pending: allocated, boarding: [], watchers: [] };
-      flight.pending = allocated;
-      flight.boarding.push({ beforeWrite, resolve, reject });
-      this.#flights.set(key, flight);
+      const underWay = this.#writes.get(key);
+      const writes = underWay ?? { key, stored: picked, pending: allocated, nextBatch: [], watchers: [] };
+      writes.pending = allocated;
+      writes.nextBatch.push({ beforeWrite, resolve, reject });
+      this.#writes.set(key, writes);
       this.#candidates.set(picked.metadata, allocated);
-      // Requests that arrived together are served in one run of microtasks, and can all board.
-      if (!underWay) queueMicrotask(() => void this.#fly(flight));
+      // Requests that arrived together are served in one run of microtasks, and share one write.
+      if (!underWay) queueMicrotask(() => void this.#writeBatches(writes));
     });
   }
 
   /** If writes under way hide a match for this request: resolves when they have ended, with whether all landed. */
   hiding(request: AllocationRequest): Promise<boolean> | undefined {
-    const hiding = [...this.#flights.values()].filter(({ key, stored }) => {
+    const hiding = [...this.#writes.values()].filter(({ key, stored }) => {
       // The game may have changed the server since, which dooms the write.
       const newest = this.#servers.getByKey(key) ?? stored;
       return matchesRequest(stored, request) || (newest !== stored && matchesRequest(newest, request));
@@ -88,32 +88,32 @@ export class Writer {
     });
   }
 
-  async #fly(flight: Flight): Promise<void> {
+  async #writeBatches(writes: ServerWrites): Promise<void> {
     for (;;) {
-      const { key, stored, pending, boarding: aboard } = flight;
-      flight.boarding = [];
+      const { key, stored, pending, nextBatch: batch } = writes;
+      writes.nextBatch = [];
       let written: GameServer | undefined;
       try {
-        if (!aboard.some(({ beforeWrite }) => beforeWrite) || (await prepare(aboard, stored))) {
+        if (!batch.some(({ beforeWrite }) => beforeWrite) || (await prepare(batch, stored))) {
           const { resourceVersion } = stored.metadata;
           const isCurrent = pending.metadata.resourceVersion === resourceVersion;
           written = await this.#store(stored, isCurrent ? pending : withMetadata(pending, { resourceVersion }));
         }
       } catch (error) {
-        for (const { reject } of aboard) reject(error);
+        for (const { reject } of batch) reject(error);
       }
-      const goesOn = written && flight.boarding.length > 0;
-      if (written) flight.stored = written;
+      const goesOn = written && writes.nextBatch.length > 0;
+      if (written) writes.stored = written;
       if (!goesOn) {
-        this.#flights.delete(key);
+        this.#writes.delete(key);
         this.#candidates.set(stored.metadata, this.#servers.getByKey(key));
       }
-      for (const { resolve } of aboard) resolve(written !== undefined);
+      for (const { resolve } of batch) resolve(written !== undefined);
       // What was decided on top of a write that did not land is void.
-      if (!written) for (const { resolve } of flight.boarding) resolve(false);
-      for (const wake of flight.watchers.splice(0)) wake(written !== undefined);
+      if (!written) for (const { resolve } of writes.nextBatch) resolve(false);
+      for (const wake of writes.watchers.splice(0)) wake(written !== undefined);
       if (!goesOn) return;
-      // Leaves a gap for the game's own guarded writes, and lets more requests board.
+      // Leaves a gap for the game's own guarded writes, and lets more requests join the next batch.
       await new Promise<void>((resolve) => this.#clock.soon(resolve));
     }
   }
@@ -147,8 +147,8 @@ export class Writer {
   }
 }
 
-async function prepare(aboard: readonly Passenger[], stored: GameServer): Promise<boolean> {
-  const prepared = aboard.map(({ beforeWrite, reject }) =>
+async function prepare(batch: readonly Waiter[], stored: GameServer): Promise<boolean> {
+  const prepared = batch.map(({ beforeWrite, reject }) =>
     beforeWrite?.(stored).then(
       () => true,
       (error: unknown) => {

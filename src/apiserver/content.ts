@@ -5,8 +5,9 @@ import { EVENTS } from '../domain/kinds.ts';
 import { quoted } from '../domain/objects/causes.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import { applyPatch } from '../domain/objects/patch.ts';
-import { countValues, MAX_VALUES, parseJson, readBody } from '../wire/body.ts';
+import { countValues, MAX_VALUES, parseJson } from '../wire/body.ts';
 import { JSON_TYPE } from '../wire/reply.ts';
+import { bodyOf, readRequestBody } from '../wire/request-body.ts';
 import { MAX_YAML_BYTES, parseYaml } from '../wire/yaml.ts';
 import { fromProtobuf } from './protobuf.ts';
 import type { Call } from './route.ts';
@@ -22,11 +23,14 @@ const limitOf = ({ kind }: Call) => (kind === EVENTS ? MAX_EVENT_BYTES : MAX_BOD
 
 const typeOf = ({ request }: Call) => request.headers['content-type']?.split(';')[0]?.trim().toLowerCase() || JSON_TYPE;
 
+const readBodyOf = ({ request, response }: Call, limitBytes: number) =>
+  readRequestBody(bodyOf(request, response), limitBytes);
+
 /** Gives nothing for an empty body. */
 export async function readContent(call: Call): Promise<unknown> {
   const type = typeOf(call);
   const isYaml = type === 'application/yaml';
-  const body = await readBody(call.request, Math.min(limitOf(call), isYaml ? MAX_YAML_BYTES : Infinity));
+  const body = await readBodyOf(call, Math.min(limitOf(call), isYaml ? MAX_YAML_BYTES : Infinity));
   if (body.length === 0) return undefined;
   if (type === JSON_TYPE) return parseJson(body);
   if (isYaml) return parseYaml(body);
@@ -55,7 +59,7 @@ function patcherOf(call: Call): (object: KubeObject, body: unknown) => unknown {
 export async function readPatch(call: Call): Promise<(object: KubeObject) => unknown> {
   const patcher = patcherOf(call);
   const limitBytes = limitOf(call);
-  const body = parseJson(await readBody(call.request, limitBytes));
+  const body = parseJson(await readBodyOf(call, limitBytes));
   return (object) => {
     const patched = patcher(object, body);
     // Many small patches could otherwise build what no one body may hold.

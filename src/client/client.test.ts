@@ -8,6 +8,7 @@ import { AllocatorClient } from './client.ts';
 const tls = await aCertificate({ name: 'localhost' });
 const KEY = 'regatta.dev/idempotency-key';
 const SERVER = { gameServerName: 'harbor-1', counters: { seats: { count: '1', capacity: '8' } }, lists: {} };
+const NO_EFFECT = { 'regatta-effect': 'none' };
 const REPLIES = {
   server: [200, SERVER],
   nothing: [429, { code: 8, message: 'there is no available GameServer to allocate' }],
@@ -17,6 +18,7 @@ const REPLIES = {
   invalidInAgones: [500, { code: 422, message: 'invalid' }],
   noPolicy: [500, { code: 2, message: 'no policy' }],
   contention: [409, { code: 10, message: 'contention' }],
+  overload: [503, { code: 14, message: 'overload' }, NO_EFFECT],
   unavailable: [503, { code: 14, message: 'the outcome is unknown' }],
 };
 
@@ -33,7 +35,7 @@ async function anAllocator(script, { honoursKeys = true, ...options } = {}) {
     if (step === 'proxy') return void response.writeHead(502).end('<h1>Bad Gateway</h1>');
     const headers = { 'content-type': 'application/json', ...(honoursKeys && { 'regatta-idempotency': 'honoured' }) };
     if (step === 'half') return void response.writeHead(200, headers).write('{"game', () => request.socket.destroy());
-    response.writeHead(REPLIES[step][0], headers).end(JSON.stringify(REPLIES[step][1]));
+    response.writeHead(REPLIES[step][0], { ...headers, ...REPLIES[step][2] }).end(JSON.stringify(REPLIES[step][1]));
   }, tls);
   const proxy = await startProxy(() => Number(new URL(url).port));
   const client = new AllocatorClient({
@@ -82,6 +84,16 @@ test.each([
   const { ask, tries } = await anAllocator([reply, 'server']);
   expect(await ask()).toMatchObject(result);
   expect(tries).toHaveLength(1);
+});
+
+test('overload is waited out, and leaves no doubt', async () => {
+  const { ask } = await anAllocator(['overload', 'overload', 'overload', 'overload', 'invalid']);
+  expect(await ask()).toMatchObject({ reason: 'Rejected', mayHaveAllocated: false });
+});
+
+test('a deadline that ends the retries does not hide their cause', async () => {
+  const { ask, tries } = await anAllocator(['overload', 'silence']);
+  expect((await ask({ timeoutMs: 1500 })).message).toContain(tries.length > 0 ? 'overload' : 'no answer');
 });
 
 test('an allocator that cannot be trusted is sent nothing', async () => {

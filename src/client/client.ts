@@ -3,6 +3,7 @@
 import { randomUUID } from 'node:crypto';
 import { Agent } from 'node:https';
 import { createSecureContext } from 'node:tls';
+import { NO_CLUSTER_SERVED } from '../domain/allocation/explain.ts';
 import { backoffMs } from '../domain/helpers/backoff.ts';
 import { IDEMPOTENCY_KEY_ANNOTATION, PROBE_LABEL, WAIT_ANNOTATION } from '../domain/objects/well-known.ts';
 import { sleep, systemClock } from '../ports/clock.ts';
@@ -56,6 +57,10 @@ const DEFAULT_TRY_TIMEOUT_MS = 10_000;
 const MAX_WAIT_MS = 10 * 60_000;
 /** A key lasts 10 minutes, so a later retry could take a second server. */
 const RETRY_WINDOW_MS = 9 * 60_000;
+/** A retry with less time than this would only run out of it, and leave doubt where there was none. */
+const SHORTEST_RETRY_MS = 250;
+/** The allocator has asked every cluster itself, so only a fault of a moment is worth waiting out. */
+const MAX_TRIES_OF_FAILING_CLUSTERS = 3;
 /** Sooner than load balancers drop an idle connection. */
 const IDLE_MS = 30_000;
 
@@ -111,8 +116,9 @@ export class AllocatorClient {
       });
 
     let isRetrySafe = true;
-    let why = 'no time was left to ask';
-    for (let tries = 1; !signal?.aborted && performance.now() < endMs; tries++) {
+    let why = '';
+    let clusterFailures = 0;
+    for (let tries = 1; !signal?.aborted; tries++) {
       if (!isRetrySafe) {
         // Asks for a server that cannot exist, to learn whether this allocator honours keys.
         const id = randomUUID();
@@ -128,7 +134,10 @@ export class AllocatorClient {
         if (answer.is === 'Allocated') return { is: answer.is, key, server: answer.server, warnings: answer.warnings };
         if (answer.is === 'UnAllocated') return { is: answer.is, key, why: answer.why };
         if (answer.is === 'Rejected') throw fail('Rejected', answer.why);
-        why = answer.why;
+        // Running out of time must not hide why the earlier tries failed.
+        why = why && performance.now() + 1 >= endMs ? `${why}; then ${answer.why}` : answer.why;
+        const isClusterFailure = answer.is === 'NotTaken' && answer.why.startsWith(NO_CLUSTER_SERVED);
+        if (isClusterFailure && ++clusterFailures === MAX_TRIES_OF_FAILING_CLUSTERS) break;
         if (answer.is === 'Unknown') {
           mayHaveAllocated = true;
           isRetrySafe = answer.honoursKeys === true;
@@ -137,7 +146,8 @@ export class AllocatorClient {
       }
       // Spread out, so that a restarted allocator is not met by all its callers at once.
       const pauseMs = backoffMs(tries, 50, 1000) * (0.5 + Math.random() / 2);
-      await sleep(systemClock, Math.min(pauseMs, endMs - performance.now()), signal);
+      if (performance.now() + pauseMs + SHORTEST_RETRY_MS > endMs) break;
+      await sleep(systemClock, pauseMs, signal);
     }
     throw signal?.aborted
       ? fail('Aborted', 'the allocation was aborted')

@@ -5,6 +5,7 @@ import { text } from 'node:stream/consumers';
 import { saysNothingMatches } from '../domain/allocation/explain.ts';
 import { messageOf } from '../domain/errors.ts';
 import { mapValues } from '../domain/helpers/maps.ts';
+import { saysNoEffect } from '../wire/no-effect.ts';
 import { fromWarningHeader } from '../wire/warning.ts';
 import type { AllocatedServer } from './messages.ts';
 
@@ -59,7 +60,7 @@ function toAnswer({ statusCode = 0, headers }: IncomingMessage, content: string)
   }
   const isFinal = body.code === UNPROCESSABLE || (body.code === UNKNOWN && honoursKeys);
   if (isFinal || REJECTING_STATUSES.includes(statusCode)) return { is: 'Rejected', why };
-  if (body.code === ABORTED || statusCode === 429) return { is: 'NotTaken', why };
+  if (body.code === ABORTED || statusCode === 429 || saysNoEffect(headers)) return { is: 'NotTaken', why };
   // A failure without the header may come from a proxy, and says nothing about the allocator behind it.
   return { is: 'Unknown', why, honoursKeys: honoursKeys || undefined };
 }

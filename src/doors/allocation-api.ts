@@ -12,10 +12,11 @@ import type { Allocator } from '../ports/allocator.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { DoorObserver } from '../ports/door-observer.ts';
 import type { Log } from '../ports/log.ts';
-import { parseJson, readBody } from '../wire/body.ts';
+import { parseJson } from '../wire/body.ts';
 import { callerOf } from '../wire/caller.ts';
 import { afterPendingHangUps } from '../wire/hang-ups.ts';
 import { JSON_TYPE, send } from '../wire/reply.ts';
+import { bodyOf, type RequestBody, readRequestBody } from '../wire/request-body.ts';
 import { toWarningHeaders } from '../wire/warning.ts';
 import { MAX_YAML_BYTES, parseYaml } from '../wire/yaml.ts';
 import { sendFailure } from './reply.ts';
@@ -26,10 +27,10 @@ export type AllocationApi = (request: IncomingMessage, response: ServerResponse,
 const YAML_TYPE = 'application/yaml';
 const MAX_JSON_BYTES = 1024 * 1024;
 
-async function readAllocation(request: IncomingMessage): Promise<unknown> {
-  const type = request.headers['content-type']?.split(';')[0]?.trim().toLowerCase() || JSON_TYPE;
-  if (type === JSON_TYPE) return parseJson(await readBody(request, MAX_JSON_BYTES));
-  if (type === YAML_TYPE) return parseYaml(await readBody(request, MAX_YAML_BYTES));
+async function readAllocation(body: RequestBody): Promise<unknown> {
+  const type = body.headers['content-type']?.split(';')[0]?.trim().toLowerCase() || JSON_TYPE;
+  if (type === JSON_TYPE) return parseJson(await readRequestBody(body, MAX_JSON_BYTES));
+  if (type === YAML_TYPE) return parseYaml(await readRequestBody(body, MAX_YAML_BYTES));
   const remedy = `set Content-Type to ${JSON_TYPE} or ${YAML_TYPE}`;
   throw new RegattaError('UnsupportedMediaType', `cannot read a body of type ${quoted(type)}; ${remedy}`);
 }
@@ -75,7 +76,7 @@ export function createAllocationApi({ allocator, observer, clock, log }: Allocat
     try {
       const { dryRun, timeoutMs } = readQuery(request.url);
       const caller = callerOf(response, timeoutMs);
-      const admitted = admitAllocation(await readAllocation(request), namespace);
+      const admitted = admitAllocation(await readAllocation(bodyOf(request, response)), namespace);
       const wanted = withIdempotencyKey(admitted.request, request.headers['idempotency-key']);
       await afterPendingHangUps(request.headers);
       const outcome = await allocator.allocate(dryRun ? { ...wanted, dryRun } : wanted, caller);

@@ -10,8 +10,9 @@ import { CUSTOM_KINDS } from '../domain/kinds.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
-import { MAX_VALUES, parseJson, readBody } from '../wire/body.ts';
+import { MAX_VALUES, parseJson } from '../wire/body.ts';
 import { send } from '../wire/reply.ts';
+import { bodyOf, type RequestBody, readRequestBody } from '../wire/request-body.ts';
 import { toStatus } from '../wire/status.ts';
 import { sendFailure } from './reply.ts';
 
@@ -42,9 +43,9 @@ const admissionReview = z.object({
 
 type Review = z.infer<typeof admissionReview>['request'];
 
-async function readReview(request: IncomingMessage): Promise<Review> {
+async function readReview(request: RequestBody): Promise<Review> {
   // A review holds the object twice, and the API server's own fields.
-  const body = parseJson(await readBody(request, MAX_REVIEW_BYTES), 3 * MAX_VALUES);
+  const body = parseJson(await readRequestBody(request, MAX_REVIEW_BYTES), 3 * MAX_VALUES);
   const { data, error } = admissionReview.safeParse(body);
   if (error) throw new RegattaError('BadRequest', `the body is not an AdmissionReview v1: ${z.prettifyError(error)}`);
   return data.request;
@@ -79,7 +80,7 @@ export const createWebhooks =
       const path = request.url?.split('?')[0];
       if (path !== '/mutate' && path !== '/validate') throw new RegattaError('NotFound', 'no webhook has this path');
       if (request.method !== 'POST') throw new RegattaError('MethodNotAllowed', 'a webhook takes only POST');
-      const review = await readReview(request);
+      const review = await readReview(bodyOf(request, response));
       const verdict = { uid: review.uid, ...judge(review, path === '/mutate', options) };
       send(
         response,

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { KubeClient, type KubeClientOptions } from '../adapters/kubernetes/client.ts';
 import { collectionPath } from '../adapters/kubernetes/paths.ts';
 import type { AllocatedServer } from '../domain/allocation/request.ts';
@@ -42,12 +43,15 @@ export async function sendAllocation(
   const waitMs = parseDurationMs(String(optionOf(allocation, WAIT_ANNOTATION))) ?? 0;
   const client = new KubeClient(endpoint, { stallMs: Math.max(0, waitMs) + ANSWER_MS });
   const warnings: string[] = [];
+  const givenKey = optionOf(allocation, IDEMPOTENCY_KEY_ANNOTATION);
+  const ownKey = givenKey === undefined && !dryRun ? randomUUID() : undefined;
   try {
     const reply = await client.request<AllocationAnswer['reply']>({
       method: 'POST',
       path: collectionPath(ALLOCATIONS, allocation.metadata.namespace),
       query: { dryRun: dryRun ? 'All' : undefined },
       body: allocation,
+      idempotencyKey: ownKey,
       onWarning: (text) => warnings.push(text),
     });
     const { state } = reply.status;
@@ -57,11 +61,9 @@ export async function sendAllocation(
     for (const text of warnings) warn(text);
     return { reply };
   } catch (error) {
-    if (!hasReason(error, 'OutcomeUnknown')) throw error;
-    const remedy = optionOf(allocation, IDEMPOTENCY_KEY_ANNOTATION)
-      ? 'Ask again with the same key to find out'
-      : 'With --key, asking again could not take a second server';
-    throw new Failure('failed', `${error.message}. ${remedy}`);
+    if (dryRun || !hasReason(error, 'OutcomeUnknown')) throw error;
+    const remedy = `To find out, send the same request with "regatta allocate --key ${ownKey}"`;
+    throw new Failure('failed', `${error.message}. ${ownKey ? remedy : 'Ask again with the same key to find out'}`);
   } finally {
     client.close();
   }

@@ -38,7 +38,7 @@ export function observeRemotes(catalog: Catalog, clock: Clock, remotes: Remotes)
     get honoursKeys() {
       return remote.honoursKeys;
     },
-    probe: () => remote.probe(),
+    probe: (withinMs) => remote.probe(withinMs),
     async allocate(request, call) {
       const startMs = clock.monotonicMs();
       const outcome = await remote.allocate(request, call);

@@ -31,7 +31,7 @@ export interface Remote {
   /** Whether its last answer said that a repeated key is safe. Absent until it has answered. */
   readonly honoursKeys: boolean | undefined;
   /** Asks for a server that cannot exist, to learn `isDead` and `honoursKeys`. */
-  probe(): Promise<void>;
+  probe(withinMs: number): Promise<void>;
   allocate(request: AllocationRequest, call: RemoteCall): Promise<RemoteOutcome>;
 }
 

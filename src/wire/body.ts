@@ -6,24 +6,39 @@ export const MAX_NESTING = 100;
 /** Three bytes make a value, and its defaults or its fault then take a hundred times that. A Fleet has about 100. */
 export const MAX_VALUES = 100_000;
 
-/** Past the limit it rejects at once and discards the rest, which leaves the connection able to carry the refusal. */
-export const readBody = (stream: Readable, limitBytes: number): Promise<Buffer> =>
+export const tooLarge = (limitBytes: number): RegattaError =>
+  new RegattaError('RequestEntityTooLarge', `the body is larger than the limit of ${limitBytes} bytes`);
+
+/**
+ * Past the limit, or if `onGrowth` throws, it rejects at once and discards the rest, which leaves the connection able
+ * to carry the refusal.
+ */
+export const readBody = (
+  stream: Readable,
+  limitBytes: number,
+  onGrowth?: (sizeBytes: number) => void,
+): Promise<Buffer> =>
   new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
     let sizeBytes = 0;
     const keep = (chunk: Buffer) => {
-      sizeBytes += chunk.length;
-      if (sizeBytes <= limitBytes) return void chunks.push(chunk);
-      chunks.length = 0;
-      stream.off('data', keep);
-      reject(new RegattaError('RequestEntityTooLarge', `the body is larger than the limit of ${limitBytes} bytes`));
+      try {
+        sizeBytes += chunk.length;
+        if (sizeBytes > limitBytes) throw tooLarge(limitBytes);
+        onGrowth?.(sizeBytes);
+        chunks.push(chunk);
+      } catch (error) {
+        chunks.length = 0;
+        stream.off('data', keep);
+        reject(error);
+      }
     };
     const giveUp = (cause?: unknown) => {
       if (!stream.readableEnded) reject(new RegattaError('Cancelled', 'the body was cut short', { cause }));
     };
     if (stream.destroyed) return giveUp();
     stream.on('data', keep);
-    stream.on('end', () => resolve(Buffer.concat(chunks)));
+    stream.on('end', () => resolve(Buffer.concat(chunks.splice(0))));
     stream.on('error', giveUp);
     stream.on('close', giveUp);
   });

@@ -9,6 +9,7 @@ import {
   type ServerHttp2Stream,
 } from 'node:http2';
 import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
+import { IS_CANCELLATION_LIMIT_FIXED, NO_CANCELLATION_LIMIT, renewBeforeCancellationLimit } from './cancellations.ts';
 import { Connections } from './connections.ts';
 
 export type StreamHandler = (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) => void;
@@ -80,7 +81,9 @@ export async function listen(options: ListenerOptions): Promise<Listener> {
     settings: { maxConcurrentStreams: MAX_STREAMS_PER_CONNECTION },
     // In megabytes. Node's default of 10 refuses streams as soon as a few large replies wait to be read.
     maxSessionMemory: 64,
+    ...NO_CANCELLATION_LIMIT,
   });
+  if (IS_CANCELLATION_LIMIT_FIXED) renewBeforeCancellationLimit(http2);
   http2.on('session', (session) => {
     sessions.add(session.once('close', () => sessions.delete(session)));
   });

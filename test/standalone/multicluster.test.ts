@@ -1,8 +1,11 @@
 // Two real installations, `home` and `away`. Each test has a namespace of its own in both, with a Fleet `harbor`.
 import { execFile } from 'node:child_process';
+import { once } from 'node:events';
+import { createServer } from 'node:net';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
+import { AllocatorClient } from '../../src/client/client.ts';
 import { EVENTS, FLEETS, GAME_SERVERS, NAMESPACES, POLICIES, SECRETS } from '../../src/domain/kinds.ts';
 import { AllocationRequestSchema, AllocationService } from '../../src/gen/proto/allocation/allocation_pb.ts';
 import { Code } from '../../src/wire/grpc/status.ts';
@@ -79,7 +82,7 @@ async function aScene({ atHome = 0, atAway = 0, server = {} } = {}) {
       const { warning } = reply.headers;
       if (reply.status !== 201)
         return {
-          code: { 500: Code.Unknown, 503: Code.Unavailable }[reply.status] ?? Code.InvalidArgument,
+          code: { 500: Code.Unknown, 503: Code.Unavailable, 504: Code.Unknown }[reply.status] ?? Code.InvalidArgument,
           why: message,
         };
       const code = { Allocated: Code.Ok, UnAllocated: Code.ResourceExhausted }[status.state];
@@ -141,16 +144,17 @@ describe.each(['grpc', 'rest', 'api'])('through the %s door', (door) => {
   });
 
   test.each(['accepts connections', 'speaks gRPC'])(
-    'a remote that %s and never answers is passed over, then skipped',
+    'a remote that %s and never answers holds up one request, and is then skipped',
     async (kind) => {
-      const scene = await aScene({ atHome: 2 });
+      const scene = await aScene({ atHome: kind === 'speaks gRPC' ? 1 : 2 });
       const remote = kind === 'speaks gRPC' ? await startMockAllocator(never) : await proxyToAway();
       remote.mode = 'silent';
       await scene.addRemote('silent', remote.endpoint, remote.tls);
       await scene.addPolicy('here');
       const first = await scene[door]({ timeoutMs: 2500 });
-      expect(first).toMatchObject({ code: Code.Ok, source: 'local' });
-      expect(first.warning?.includes('may have allocated') ?? false).toBe(kind === 'speaks gRPC');
+      // Only one that was sent the request can have taken a server.
+      if (kind === 'speaks gRPC') expect([Code.Unknown, Code.DeadlineExceeded]).toContain(first.code);
+      else expect(first).toMatchObject({ code: Code.Ok, source: 'local' });
       expect(await scene[door]()).toMatchObject({ source: 'local', warning: undefined });
       expect(await scene[door]()).toMatchObject({
         code: Code.Unavailable,
@@ -317,6 +321,23 @@ test('a dead endpoint is passed over for the next, and used again once a probe f
   await expect.poll(async () => (await scene.rest(again)).source).toBe(proxy.endpoint);
 });
 
+test('the client is told that a remote which refuses connections took nothing, and soon gives up', async () => {
+  const scene = await aScene();
+  const closed = createServer().listen(0, '127.0.0.1');
+  await once(closed, 'listening');
+  await scene.addRemote('away', `127.0.0.1:${closed.address().port}`);
+  closed.close();
+  const client = new AllocatorClient({ url: home.allocatorUrl, ...home.tls });
+  onTestFinished(() => client.close());
+  await expect(client.allocate({ namespace: scene.namespace, ...MULTI }, { timeoutMs: 600_000 })).rejects.toMatchObject(
+    {
+      reason: 'Unavailable',
+      mayHaveAllocated: false,
+      message: expect.stringContaining('ECONNREFUSED'),
+    },
+  );
+});
+
 test('each fault of a Secret is named, and a rotated one is used with no restart', async () => {
   const scene = await aScene({ atAway: 1 });
   const allocationEndpoints = [awayEndpoint()];
@@ -338,7 +359,7 @@ test('each fault of a Secret is named, and a rotated one is used with no restart
 });
 
 describe('when the answer of a remote is lost', () => {
-  async function loseAnswer(headers) {
+  async function loseAnswer(headers, modeAfter = 'closed') {
     const scene = await aScene({ atHome: 1, atAway: 3 });
     const proxy = await proxyToAway();
     await scene.addRemote('away', proxy.endpoint);
@@ -347,14 +368,37 @@ describe('when the answer of a remote is lost', () => {
     proxy.mode = 'mute';
     const asking = scene.rest({ headers });
     await expect.poll(() => scene.taken(away)).toHaveLength(2);
-    proxy.mode = 'closed';
+    proxy.mode = modeAfter;
     proxy.cut();
     return { scene, proxy, answer: await asking, lost: (await scene.taken(away)).find((name) => name !== earlier) };
   }
 
-  test('a request with no key fails over, and the possible leak is reported', async () => {
+  test('a request with no key asks again, and gets the server that it took', async () => {
+    const { scene, answer, lost } = await loseAnswer({}, 'open');
+    expect(answer).toMatchObject({ gameServerName: lost, warning: undefined });
+    expect([await scene.taken(home), (await scene.taken(away)).length]).toEqual([[], 2]);
+  });
+
+  test('`regatta allocate` names the key that it sent, which finds the server', async () => {
+    const scene = await aScene({ atAway: 3 });
+    const proxy = await proxyToAway();
+    await scene.addRemote('away', proxy.endpoint);
+    await scene.rest();
+    proxy.mode = 'mute';
+    const args = ['allocate', 'harbor', '-n', scene.namespace, '--multi-cluster'];
+    const asking = home.run(args);
+    await expect.poll(() => scene.taken(away)).toHaveLength(2);
+    proxy.mode = 'open';
+    proxy.cut();
+    const [, key] = /--key ([\w-]+)/.exec((await asking).stderr);
+    expect((await home.run([...args, '--key', key])).code).toBe(0);
+    expect(await scene.taken(away)).toHaveLength(2);
+  });
+
+  test('a request with no key that cannot ask again is UNKNOWN, takes no other server, and is reported', async () => {
     const { scene, answer } = await loseAnswer({});
-    expect(answer).toMatchObject({ source: 'local', warning: expect.stringContaining('may have allocated') });
+    expect(answer).toMatchObject({ code: Code.Unknown, why: expect.stringContaining('may have allocated') });
+    expect(await scene.taken(home)).toEqual([]);
     await expect
       .poll(async () => (await home.store.list(EVENTS, { namespace: scene.namespace })).items)
       .toContainEqual(expect.objectContaining({ type: 'Warning', reason: 'PossibleLeak' }));
@@ -418,8 +462,8 @@ describe('a remote that does not honour keys', () => {
     const mock = await startMockAllocator(() => Promise.reject({ code: Code.DeadlineExceeded }));
     await scene.addRemote('late', mock.endpoint, mock.tls);
     await scene.addPolicy('here');
-    expect([(await scene.rest()).source, (await scene.rest()).source, mock.calls.length]).toEqual([
-      'local',
+    expect([(await scene.rest()).code, (await scene.rest()).source, mock.calls.length]).toEqual([
+      Code.Unknown,
       'local',
       1,
     ]);

@@ -6,7 +6,7 @@ import { request as secureRequest } from 'node:https';
 import { json } from 'node:stream/consumers';
 
 const PATH = '/gameserverallocation';
-const toText = (body) => (typeof body === 'string' ? body : JSON.stringify(body));
+const toText = (body) => (typeof body === 'string' || Buffer.isBuffer(body) ? body : JSON.stringify(body));
 const trusting = (tls) => tls && { ca: tls.ca, cert: tls.cert, key: tls.key, servername: 'localhost' };
 
 /** Clear text without `tls`. */

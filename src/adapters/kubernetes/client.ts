@@ -26,6 +26,7 @@ export interface Call {
   readonly body?: unknown;
   readonly contentType?: string;
   readonly accept?: string;
+  readonly idempotencyKey?: string;
   /** Where it waits its turn. With none, it goes at once. */
   readonly lane?: Lane;
   readonly signal?: AbortSignal;
@@ -152,8 +153,9 @@ export class KubeClient {
     }
   }
 
-  #headersOf({ accept, contentType }: Call, body: string | undefined): OutgoingHttpHeaders {
+  #headersOf({ accept, contentType, idempotencyKey }: Call, body: string | undefined): OutgoingHttpHeaders {
     const headers: OutgoingHttpHeaders = { accept: accept ?? 'application/json', 'user-agent': `regatta/${VERSION}` };
+    if (idempotencyKey) headers['idempotency-key'] = idempotencyKey;
     if (this.#token) headers.authorization = `Bearer ${this.#token()}`;
     if (body !== undefined) {
       headers['content-type'] = contentType ?? 'application/json';

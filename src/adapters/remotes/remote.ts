@@ -11,6 +11,7 @@ import type { Log } from '../../ports/log.ts';
 import type { Remote, RemoteAddress, RemoteCall, RemoteOutcome } from '../../ports/remotes.ts';
 import { type CallResult, callUnary, openSession } from '../../wire/grpc/client.ts';
 import { Code } from '../../wire/grpc/status.ts';
+import { saysNoEffect } from '../../wire/no-effect.ts';
 import { fromProtoBinary } from '../../wire/proto/from-binary.ts';
 import { toProtoBinary } from '../../wire/proto/to-binary.ts';
 import { fromWarningHeader } from '../../wire/warning.ts';
@@ -44,16 +45,16 @@ export class GrpcRemote implements Remote {
     this.#log = log;
   }
 
-  async probe(): Promise<void> {
-    await this.askForNothing('default');
+  async probe(withinMs = PROBE_TIMEOUT_MS): Promise<void> {
+    await this.askForNothing('default', Math.min(withinMs, PROBE_TIMEOUT_MS));
   }
 
   /** Asks for a server that cannot exist. A sound remote answers `UnAllocated`. */
-  askForNothing(namespace: string): Promise<RemoteOutcome> {
+  askForNothing(namespace: string, timeoutMs = PROBE_TIMEOUT_MS): Promise<RemoteOutcome> {
     const id = randomUUID();
     const selectors = [{ gameServerState: 'Ready', matchLabels: { [PROBE_LABEL]: id } }] as const;
     const request = { namespace, scheduling: 'Packed', selectors, idempotencyKey: id } as const;
-    return this.allocate(request, { timeoutMs: PROBE_TIMEOUT_MS, signal: new AbortController().signal });
+    return this.allocate(request, { timeoutMs, signal: new AbortController().signal });
   }
 
   async allocate(request: AllocationRequest, call: RemoteCall): Promise<RemoteOutcome> {
@@ -88,7 +89,7 @@ export class GrpcRemote implements Remote {
     const isRefusal = code === Code.ResourceExhausted || saysNothingMatches(message);
     if (!isRefusal && DOUBTFUL.includes(code)) {
       if (code === Code.Unavailable) this.#markDead(why);
-      return { is: 'Unknown', why: `it answered with gRPC code ${code}: ${why}` };
+      return { is: saysNoEffect(headers) ? 'Failed' : 'Unknown', why: `it answered with gRPC code ${code}: ${why}` };
     }
     if (this.isDead) this.#log.info({ endpoint: this.#address.endpoint }, 'A remote allocator answers again');
     this.isDead = false;

@@ -1,9 +1,10 @@
 // One request's try at one remote cluster.
 import type { AllocationRequest } from '../../domain/allocation/request.ts';
 import type { Caller } from '../../ports/allocator.ts';
-import type { Clock } from '../../ports/clock.ts';
+import { type Clock, sleep } from '../../ports/clock.ts';
 import type { Remote, RemoteOutcome } from '../../ports/remotes.ts';
 import type { Claim } from '../keys/claim.ts';
+import { DEADLINE_MARGIN_MS } from '../waiting-room.ts';
 
 /** Each is counted beyond the request's wait. */
 export interface RemoteTimeouts {
@@ -24,27 +25,27 @@ export interface Forwarding {
   readonly budgetMs: number;
   readonly timeouts: Partial<RemoteTimeouts> | undefined;
   readonly clock: Clock;
-  /** Told of each try that may have taken a server, but was followed by another. */
-  readonly onDoubt: (why: string) => void;
 }
 
 const CALL_TIMEOUT_MS = 10_000;
 const CLUSTER_TIMEOUT_MS = 30_000;
 /** How long a try may be on its way. Once it has arrived, the remote makes a repeat wait for it. */
 const IN_DOUBT_MS = 10_000;
+/** A request without a key cannot be repeated by its caller, so its lost answer is asked for after these pauses. */
+const PAUSES_BEFORE_ASKING_AGAIN_MS = [0, 250, 750];
 
 const livingFirst = (endpoints: readonly Remote[]): readonly Remote[] =>
   endpoints.some(({ isDead }) => !isDead) ? endpoints.filter(({ isDead }) => !isDead) : endpoints;
 
-/** Tries the endpoints in order until one answers. A keyed request goes no further after an unknown outcome. */
+/** Tries the endpoints in order until one answers. None follows an unknown outcome. */
 async function tryEndpoints(forwarding: Forwarding, isRepeat: boolean): Promise<RemoteOutcome> {
-  const { request, caller, claim, clock, onDoubt } = forwarding;
+  const { request, caller, clock } = forwarding;
   const { callMs = CALL_TIMEOUT_MS, clusterMs = CLUSTER_TIMEOUT_MS } = forwarding.timeouts ?? {};
   const waitMs = request.waitMs ?? 0;
   const endMs = clock.monotonicMs() + Math.min(forwarding.budgetMs, clusterMs + waitMs);
   const failures: string[] = [];
   for (const remote of livingFirst(forwarding.endpoints)) {
-    if (isRepeat && remote.honoursKeys === undefined) await remote.probe();
+    if (isRepeat && remote.honoursKeys === undefined) await remote.probe(endMs - clock.monotonicMs());
     if (isRepeat && !remote.honoursKeys) {
       failures.push(
         remote.isDead ? 'it does not answer' : 'it does not honour keys, so asking again could take a second server',
@@ -54,8 +55,7 @@ async function tryEndpoints(forwarding: Forwarding, isRepeat: boolean): Promise<
     const timeoutMs = Math.min(callMs + waitMs, endMs - clock.monotonicMs());
     if (timeoutMs <= 0 || caller.hasLeft()) break;
     const outcome = await call(forwarding, remote, timeoutMs);
-    if (outcome.is === 'Unknown' && !claim) onDoubt(outcome.why);
-    else if (outcome.is !== 'Failed') return outcome;
+    if (outcome.is !== 'Failed') return outcome;
     failures.push(outcome.why);
   }
   return { is: 'Failed', why: failures.join(', then ') || 'no time was left to call it' };
@@ -76,8 +76,25 @@ async function call(forwarding: Forwarding, remote: Remote, timeoutMs: number): 
   return outcome;
 }
 
+/** The try carried a key of ours, so a remote that honours keys gives the server that it took, if any. */
+async function recoverAnswer(forwarding: Forwarding, lost: RemoteOutcome, endMs: number): Promise<RemoteOutcome> {
+  const { endpoints, caller, clock } = forwarding;
+  const request = { ...forwarding.request, waitMs: undefined };
+  for (const pauseMs of PAUSES_BEFORE_ASKING_AGAIN_MS) {
+    const budgetMs = Math.min(endMs - clock.monotonicMs(), caller.remainingMs() - DEADLINE_MARGIN_MS) - pauseMs;
+    if (budgetMs <= 0 || caller.hasLeft() || endpoints.every(({ honoursKeys }) => honoursKeys === false)) break;
+    await sleep(clock, pauseMs, caller.signal);
+    const outcome = await tryEndpoints({ ...forwarding, request, budgetMs }, true);
+    if (outcome.is === 'Allocated' || outcome.is === 'UnAllocated') return outcome;
+  }
+  return lost;
+}
+
 export async function forward(forwarding: Forwarding): Promise<RemoteOutcome> {
+  const { request, timeouts, clock } = forwarding;
+  const endMs = clock.monotonicMs() + (timeouts?.clusterMs ?? CLUSTER_TIMEOUT_MS) + (request.waitMs ?? 0);
   const outcome = await tryEndpoints(forwarding, false);
+  if (outcome.is === 'Unknown' && !forwarding.claim) return recoverAnswer(forwarding, outcome, endMs);
   if (outcome.is === 'UnAllocated' || outcome.is === 'Failed') forwarding.claim?.markSpent();
   return outcome;
 }

@@ -5,10 +5,10 @@ import { testLog } from '../../../test/support/log.ts';
 import { startPlane } from '../../../test/support/plane.ts';
 import { aClientSecret, aPolicy } from '../../../test/support/policies.ts';
 import { CLAIMS, GAME_SERVERS, POLICIES, SECRETS } from '../../domain/kinds.ts';
+import { MAX_WAITING } from '../../domain/overload.ts';
 import { sleep } from '../../ports/clock.ts';
 import { Cache } from '../../reconcile/cache.ts';
 import { startAllocation } from '../start.ts';
-import { MAX_WAITERS } from '../waiting-room.ts';
 
 const KEY = { idempotencyKey: 'match-1' };
 const EMPTY = { is: 'UnAllocated', why: 'empty' };
@@ -59,9 +59,9 @@ async function aWorld(remoteTimeouts = undefined) {
 test('after a lost answer a key stays with its cluster, until that has no server and the try cannot arrive', async () => {
   const { near, far, ask, settled } = await aWorld();
   near.answer = LOST;
-  expect(await settled(ask(KEY))).toBe('ServiceUnavailable');
+  expect(await settled(ask(KEY))).toBe('OutcomeUnknown');
   near.answer = EMPTY;
-  for (let second = 1; second < 10; second++) expect(await settled(ask(KEY))).toBe('ServiceUnavailable');
+  for (let second = 1; second < 10; second++) expect(await settled(ask(KEY))).toBe('OutcomeUnknown');
   expect(far.calls).toEqual([]);
   expect(await settled(ask(KEY))).toBe('far');
   expect(new Set(near.calls.map(({ idempotencyKey }) => idempotencyKey)).size).toBe(1);
@@ -73,7 +73,7 @@ test('a repeat whose answer is lost is in doubt just as the first try was', asyn
   await settled(ask(KEY), 60_000);
   await settled(ask(KEY));
   near.answer = EMPTY;
-  expect(await settled(ask(KEY))).toBe('ServiceUnavailable');
+  expect(await settled(ask(KEY))).toBe('OutcomeUnknown');
 });
 
 test('a key whose cluster stays dead is let go after 10 minutes', async () => {
@@ -81,8 +81,8 @@ test('a key whose cluster stays dead is let go after 10 minutes', async () => {
   near.answer = LOST;
   await settled(ask(KEY));
   Object.assign(near, { isDead: true, allocate: async () => ({ is: 'Failed', why: 'cannot connect' }) });
-  expect(await settled(ask(KEY), 590_000)).toBe('ServiceUnavailable');
-  expect(await settled(ask(KEY), 20_000)).toBe('ServiceUnavailable');
+  expect(await settled(ask(KEY), 590_000)).toBe('OutcomeUnknown');
+  expect(await settled(ask(KEY), 20_000)).toBe('OutcomeUnknown');
   expect(await settled(ask(KEY))).toBe('far');
 });
 
@@ -130,7 +130,7 @@ test("a wait ends in time for the last refusals to cross the world before the ca
 test('when too many wait across clusters, the next is answered at once', async () => {
   const { far, ask, settled } = await aWorld();
   far.answer = EMPTY;
-  for (let count = 0; count < MAX_WAITERS; count++) ask({ waitMs: 15_000 });
+  for (let count = 0; count < MAX_WAITING; count++) ask({ waitMs: 15_000 });
   expect(await settled(ask({ waitMs: 15_000 }), 0)).toBe('UnAllocated');
 });
 

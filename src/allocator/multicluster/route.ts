@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { NOTHING_MATCHES } from '../../domain/allocation/explain.ts';
+import { NO_CLUSTER_SERVED, NOTHING_MATCHES } from '../../domain/allocation/explain.ts';
 import type { AllocationOutcome, AllocationRequest } from '../../domain/allocation/request.ts';
 import { hasReason, RegattaError } from '../../domain/errors.ts';
 import {
@@ -10,6 +10,7 @@ import {
   orderClusters,
 } from '../../domain/multicluster/order.ts';
 import type { AllocationPolicy } from '../../domain/multicluster/schema.ts';
+import { MAX_WAITING } from '../../domain/overload.ts';
 import type { Caller } from '../../ports/allocator.ts';
 import { type Clock, sleep } from '../../ports/clock.ts';
 import type { Events } from '../../ports/events.ts';
@@ -18,7 +19,7 @@ import type { Remote, RemoteOutcome } from '../../ports/remotes.ts';
 import type { Claim } from '../keys/claim.ts';
 import type { Serve } from '../keys/keyed.ts';
 import { COMPONENT, checkPresent } from '../local.ts';
-import { DEADLINE_MARGIN_MS, MAX_WAITERS } from '../waiting-room.ts';
+import { DEADLINE_MARGIN_MS } from '../waiting-room.ts';
 import type { Directory } from './directory.ts';
 import { type Forwarding, forward, forwardAgain, type RemoteTimeouts } from './forward.ts';
 
@@ -49,7 +50,6 @@ export class Route {
   readonly #claim: Claim | undefined;
   /** Never the caller's own key: a cluster may be its own remote, where that key is taken by this very request. */
   readonly #forwardedKey: string;
-  readonly #warnings = new Set<string>();
 
   constructor(setup: RouterSetup, request: AllocationRequest, caller: Caller, claim: Claim | undefined) {
     this.#setup = setup;
@@ -74,7 +74,7 @@ export class Route {
       );
     }
 
-    if (waitMs === 0 || waiting.size >= MAX_WAITERS) return this.#goRound(clusters, 0);
+    if (waitMs === 0 || waiting.size >= MAX_WAITING) return this.#goRound(clusters, 0);
     const remainingMs = this.#caller.remainingMs();
     waiting.add(this);
     return this.#goRound(clusters, Math.min(waitMs, Math.max(remainingMs - LAST_ROUND_MS, remainingMs / 2))).finally(
@@ -93,7 +93,7 @@ export class Route {
         clusters,
         clusters.length === 1 ? leftMs : Math.min(leftMs, round && ROUND_MS),
       );
-      if (result.is === 'Allocated') return { ...result, warnings: [...this.#warnings, ...result.warnings] };
+      if (result.is === 'Allocated') return result;
       if (clock.monotonicMs() >= endMs || this.#request.dryRun) return this.#giveUp(result);
       // A remote that cannot wait answers at once.
       if (round > 0) await sleep(clock, Math.min(startMs + ROUND_MS, endMs) - clock.monotonicMs(), this.#caller.signal);
@@ -140,7 +140,7 @@ export class Route {
         outcome = await forward(this.#forwarding(policy, reach, ownWaitMs, budgetMs));
       }
       if (outcome.is === 'Allocated') return outcome;
-      if (outcome.is === 'Unknown') throw inDoubt(describePolicy(policy), outcome.why);
+      if (outcome.is === 'Unknown') throw this.#unknownOutcome(policy, outcome.why);
       ends.add(outcome.is);
       reasons.push(`${describePolicy(policy)}: ${outcome.why}`);
     }
@@ -175,24 +175,24 @@ export class Route {
       budgetMs: budgetMs - Math.min(DEADLINE_MARGIN_MS, budgetMs / 10),
       timeouts: this.#setup.remoteTimeouts,
       clock: this.#setup.clock,
-      onDoubt: (why) => this.#reportLeak(policy, why),
     };
   }
 
-  #reportLeak(policy: AllocationPolicy, why: string): void {
+  /** The request goes to no other cluster, which could give its match a second server. */
+  #unknownOutcome(policy: AllocationPolicy, why: string): RegattaError {
+    if (this.#claim) return inDoubt(describePolicy(policy), why);
     const message = `${describePolicy(policy)} may have allocated a server that no caller was given`;
-    this.#warnings.add(`${message}: ${why}`);
     this.#setup.events.record(policy, { type: 'Warning', component: COMPONENT, reason: 'PossibleLeak', message });
     this.#setup.log.warn(
       { policy: policy.metadata.name, key: this.#forwardedKey, why },
       'A remote server may have leaked',
     );
+    return new RegattaError('OutcomeUnknown', `${message} (${why}); an idempotency key would make a retry safe`);
   }
 
   #giveUp({ is, why }: Result & { why: string }): AllocationOutcome {
-    const reasons = [why, ...this.#warnings].join('. ');
-    if (is === 'UnAllocated') return { is, why: `${NOTHING_MATCHES} in any cluster. ${reasons}` };
-    throw new RegattaError(is === 'Misconfigured' ? is : 'ServiceUnavailable', `no cluster gave a server. ${reasons}`);
+    if (is === 'UnAllocated') return { is, why: `${NOTHING_MATCHES} in any cluster. ${why}` };
+    throw new RegattaError(is === 'Misconfigured' ? is : 'ServiceUnavailable', `${NO_CLUSTER_SERVED}. ${why}`);
   }
 }
 
@@ -203,6 +203,6 @@ const toResult = ({ reason, message }: RegattaError): Result => ({
 
 const inDoubt = (where: string, why: string): RegattaError =>
   new RegattaError(
-    'ServiceUnavailable',
+    'OutcomeUnknown',
     `${where} may have allocated a server for this key (${why}); try again with the same key`,
   );

@@ -58,6 +58,9 @@ export const NOTHING_MATCHES = 'there is no available GameServer to allocate';
 /** An allocator can be set to report this with any code. The words are the same, in Agones too. */
 export const saysNothingMatches = (message: string): boolean => message.startsWith(NOTHING_MATCHES);
 
+/** Begins the answer when some cluster could not be asked, and the others had no server. */
+export const NO_CLUSTER_SERVED = 'no cluster gave a server';
+
 export const saysNoServers = (message: string): boolean => message.endsWith(NO_SERVERS);
 
 /** Kept short, since it travels in a header. */

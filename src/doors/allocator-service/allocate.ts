@@ -1,13 +1,14 @@
 // One allocation, whichever protocol brought it.
 import type { IncomingHttpHeaders } from 'node:http';
 import type { AllocationOutcome } from '../../domain/allocation/request.ts';
+import { hasReason } from '../../domain/errors.ts';
 import type { AllocationRequest } from '../../gen/proto/allocation/allocation_pb.ts';
 import type { Allocator, Caller } from '../../ports/allocator.ts';
 import type { Clock } from '../../ports/clock.ts';
 import { Code, GrpcError } from '../../wire/grpc/status.ts';
 import { afterPendingHangUps } from '../../wire/hang-ups.ts';
 import { toWarningHeaders } from '../../wire/warning.ts';
-import { Intake } from './intake.ts';
+import { ConcurrencyLimit } from './concurrency-limit.ts';
 import { fromRequestMessage, type Response, toResponseMessage } from './messages.ts';
 
 export interface Exchange {
@@ -45,7 +46,7 @@ export const UNALLOCATED_CODES: Readonly<Record<number, Code>> = {
 const HONOURS_KEYS = ['regatta-idempotency', 'honoured'] as const;
 
 export function allocateWith(allocator: Allocator, unallocatedCode: Code, clock: Clock): Allocate {
-  const intake = new Intake(clock);
+  const limit = new ConcurrencyLimit(clock);
 
   function toResponse(outcome: AllocationOutcome, warning: string | undefined, exchange: Exchange): Response {
     if (outcome.is === 'Contention') throw new GrpcError(Code.Aborted, outcome.why);
@@ -56,30 +57,35 @@ export function allocateWith(allocator: Allocator, unallocatedCode: Code, clock:
   }
 
   return async (decode, exchange) => {
-    const place = intake.enter();
-    if (place) {
+    const queued = limit.enter();
+    if (queued) {
       // It may be refused before its key is read, and must not then take us for one who honours none.
       exchange.setHeader(...HONOURS_KEYS);
-      await place;
+      await queued;
     }
     const enteredMs = clock.monotonicMs();
-    let hasPlace = true;
+    let isCounted = true;
+    let isKeyed = false;
     let outcome: AllocationOutcome | undefined;
     try {
       const { message, warning } = decode();
       const request = fromRequestMessage(message, exchange.headers['idempotency-key']);
-      if (request.idempotencyKey) exchange.setHeader(...HONOURS_KEYS);
+      isKeyed = request.idempotencyKey !== undefined;
+      if (isKeyed) exchange.setHeader(...HONOURS_KEYS);
 
       await afterPendingHangUps(exchange.headers);
       // To wait for a server, or for another cluster, is no sign of overload. Both have limits of their own.
       if (request.waitMs || request.policySelector) {
-        hasPlace = false;
-        intake.leave();
+        isCounted = false;
+        limit.leave();
       }
       outcome = await allocator.allocate(request, exchange.caller);
       return toResponse(outcome, warning, exchange);
+    } catch (error) {
+      // The key makes it safe to ask again.
+      throw isKeyed && hasReason(error, 'OutcomeUnknown') ? new GrpcError(Code.Unavailable, error.message) : error;
     } finally {
-      if (hasPlace) intake.leave(outcome?.is === 'Allocated' ? enteredMs : undefined);
+      if (isCounted) limit.leave(outcome?.is === 'Allocated' ? enteredMs : undefined);
     }
   };
 }

@@ -1,5 +1,4 @@
-import type { IncomingHttpHeaders, OutgoingHttpHeaders, RequestListener } from 'node:http';
-import type { Readable } from 'node:stream';
+import type { OutgoingHttpHeaders, RequestListener } from 'node:http';
 import { hasReason, RegattaError } from '../../domain/errors.ts';
 import { isFields } from '../../domain/helpers/fields.ts';
 import { quoted } from '../../domain/objects/causes.ts';
@@ -11,23 +10,23 @@ import {
 import type { Caller } from '../../ports/allocator.ts';
 import type { DoorObserver } from '../../ports/door-observer.ts';
 import type { Log } from '../../ports/log.ts';
-import { parseJson, readBody } from '../../wire/body.ts';
+import { parseJson } from '../../wire/body.ts';
 import { callerOf } from '../../wire/caller.ts';
 import { MAX_REQUEST_BYTES, toTimeoutMs } from '../../wire/grpc/handler.ts';
-import { Code, GrpcError, toGrpcStatus } from '../../wire/grpc/status.ts';
+import { Code, GrpcError, hadNoEffect, toGrpcStatus } from '../../wire/grpc/status.ts';
 import type { StreamHandler } from '../../wire/listener.ts';
+import { NO_EFFECT_HEADER } from '../../wire/no-effect.ts';
 import { fieldNamed, fromProtoJson } from '../../wire/proto/from-json.ts';
 import { toProtoJson } from '../../wire/proto/to-json.ts';
+import { BodyShare, bodyOf, type RequestBody, readRequestBody } from '../../wire/request-body.ts';
 import { httpStatusOf, toErrorBody } from '../../wire/rest/failure.ts';
 import type { Allocate } from './allocate.ts';
 
 const PATH = '/gameserverallocation';
 
-interface Request {
+interface Request extends RequestBody {
   readonly method: string | undefined;
   readonly url: string | undefined;
-  readonly headers: IncomingHttpHeaders;
-  readonly body: Readable;
   callerWithin(timeoutMs: number): Caller;
 }
 
@@ -61,7 +60,7 @@ async function serve(request: Request, replyHeaders: OutgoingHttpHeaders, alloca
   if (Number.isNaN(timeoutMs)) throw new RegattaError('BadRequest', 'Grpc-Timeout must be like 5S or 500m');
   const caller = request.callerWithin(timeoutMs);
 
-  const body = await readBody(request.body, MAX_REQUEST_BYTES);
+  const body = await readRequestBody(request, MAX_REQUEST_BYTES);
   // The body of a request that was cancelled may look empty, and an empty request takes any server.
   if (caller.hasLeft()) throw new RegattaError('Timeout', 'the deadline passed');
   const decode = () => ({
@@ -84,7 +83,8 @@ export function restHandlers(
     try {
       reply(200, headers, JSON.stringify(await serve(request, headers, allocate)));
     } catch (error) {
-      request.body.resume();
+      request.stream.resume();
+      if (hadNoEffect(error)) Object.assign(headers, NO_EFFECT_HEADER);
       observer?.onFailure(error);
       const status = toGrpcStatus(error, log);
       const httpStatus = hasReason(error, 'RequestEntityTooLarge') ? 413 : httpStatusOf(status.code);
@@ -95,7 +95,8 @@ export function restHandlers(
   return {
     onStream(stream, headers) {
       const callerWithin = (timeoutMs: number) => callerOf(stream, timeoutMs);
-      const request = { method: headers[':method'], url: headers[':path'], headers, body: stream, callerWithin };
+      const share = new BodyShare(stream);
+      const request = { method: headers[':method'], url: headers[':path'], headers, stream, share, callerWithin };
       void answer(request, (status, replyHeaders, body) => {
         if (stream.closed || stream.destroyed) return;
         replyHeaders[':status'] = status;
@@ -106,7 +107,7 @@ export function restHandlers(
     },
     onRequest(body, response) {
       const callerWithin = (timeoutMs: number) => callerOf(response, timeoutMs);
-      const request = { method: body.method, url: body.url, headers: body.headers, body, callerWithin };
+      const request = { method: body.method, url: body.url, callerWithin, ...bodyOf(body, response) };
       void answer(request, (status, replyHeaders, text) => {
         replyHeaders['content-length'] = Buffer.byteLength(text);
         response.writeHead(status, replyHeaders).end(text);

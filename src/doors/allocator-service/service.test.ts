@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { Agent } from 'node:http';
+import { gzipSync } from 'node:zlib';
 import { create, toBinary } from '@bufbuild/protobuf';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { connectHttp2, postHttp1, postHttp2, postOn } from '../../../test/support/allocator-client.ts';
@@ -11,7 +12,6 @@ import { Health, HealthCheckResponse_ServingStatus as Serving } from '../../gen/
 import { MAX_REQUEST_BYTES } from '../../wire/grpc/handler.ts';
 import { Code } from '../../wire/grpc/status.ts';
 import { fromProtoJson } from '../../wire/proto/from-json.ts';
-import { MAX_HELD_BYTES } from './large-requests.ts';
 import { startAllocatorService } from './service.ts';
 
 const server = {
@@ -200,11 +200,21 @@ describe.each([
     });
   });
 
+  const gzipped = { headers: { 'content-encoding': 'gzip' } };
+  test('takes a gzipped request', async () => {
+    const { service, requests } = await start();
+    expect((await post(service.port, undefined, gzipSync('{"namespace": "eu"}'), gzipped)).status).toBe(200);
+    expect(requests).toMatchObject([{ namespace: 'eu' }]);
+  });
+
   const wrapped = (selector) => ({ gameServerSelectors: [selector] });
   test.each([
     { rule: 'malformed JSON', body: '{', status: 400, code: 3 },
     { rule: 'a body that is no object', body: 'null', status: 400, code: 3 },
     { rule: 'a body over the limit', body: ' '.repeat(MAX_REQUEST_BYTES + 1), status: 413, code: 3 },
+    { rule: 'one that unzips to more', body: gzipSync(' '.repeat(2 ** 21)), options: gzipped, status: 413, code: 3 },
+    { rule: 'a body that is not the gzip it says', options: gzipped, status: 400, code: 3 },
+    { rule: 'another encoding', options: { headers: { 'content-encoding': 'br' } }, status: 400, code: 3 },
     { rule: 'an unknown key in labelSelector', body: wrapped({ labelSelector: { labels: {} } }), status: 400, code: 3 },
     { rule: 'a labelSelector in text', body: wrapped({ labelSelector: 'a=b' }), status: 400, code: 3 },
     {
@@ -246,35 +256,29 @@ test('a request that is cancelled before its body comes is not taken for an empt
   expect(requests.map(({ namespace }) => namespace)).toEqual(['before', 'after']);
 });
 
-test('large requests that pile up are refused until they leave, while small ones are served', async () => {
-  const { service, grpc } = await start();
-  const session = connectHttp2(service.port, undefined);
-  onTestFinished(() => session.destroy());
-  const large = Buffer.alloc(MAX_REQUEST_BYTES, ' ').fill('{}', 0, 2);
-  const unfinished = [];
-  while (unfinished.length < MAX_HELD_BYTES / MAX_REQUEST_BYTES + 1) {
-    const stream = session.request({ ':method': 'POST', ':path': '/gameserverallocation' }).on('error', () => {});
-    await new Promise((resolve) => stream.write(large, resolve));
-    unfinished.push(stream);
-  }
-  await expect(postOn(session, String(large))).rejects.toThrow('REFUSED_STREAM');
-  expect((await grpc({})).code).toBe(Code.Ok);
-
-  for (const stream of unfinished) stream.destroy();
-  expect((await postOn(session, String(large))).status).toBe(200);
-});
-
 const throwing = (reason) => () => Promise.reject(new RegattaError(reason, unallocated.why));
 test.each([
   { rule: 'nothing matches', answer: () => unallocated, code: Code.ResourceExhausted, status: 429 },
   { rule: 'nothing matches, set to 404', answer: () => unallocated, set: 404, code: Code.NotFound, status: 404 },
   { rule: 'contention', answer: () => ({ ...unallocated, is: 'Contention' }), code: Code.Aborted, status: 409 },
   { rule: 'overload', answer: throwing('TooManyRequests'), code: Code.Unavailable, status: 503 },
+  { rule: 'an unknown outcome', answer: throwing('OutcomeUnknown'), code: Code.Unknown, status: 500 },
   { rule: 'a deadline', answer: throwing('Timeout'), code: Code.DeadlineExceeded, status: 504 },
 ])('$rule is $status, with the reason', async ({ answer, set, code, status }) => {
   const { grpc, rest } = await start(answer, { unallocatedStatusCode: set });
   expect(await grpc({})).toMatchObject({ code, details: unallocated.why });
   expect(await rest({})).toMatchObject({ status, body: { code, message: unallocated.why } });
+});
+
+test.each([
+  { reason: 'OutcomeUnknown', effect: undefined },
+  { reason: 'ServiceUnavailable', effect: 'none' },
+])('with a key, $reason is safe to retry, and its effect is $effect', async ({ reason, effect }) => {
+  const { grpc, rest } = await start(throwing(reason));
+  const headers = { 'idempotency-key': 'match-1' };
+  const [byGrpc, byRest] = [await grpc({}, { headers }), await rest({}, { headers })];
+  expect([byGrpc.code, byGrpc.headers['regatta-effect']?.[0]]).toEqual([Code.Unavailable, effect]);
+  expect([byRest.status, byRest.headers['regatta-effect']]).toEqual([503, effect]);
 });
 
 test('with unallocatedStatusCode 200, nothing matching is an empty answer and a warning', async () => {

@@ -13,7 +13,6 @@ import { listen, type StreamHandler } from '../../wire/listener.ts';
 import { acceptTls, type TlsSource } from '../../wire/tls.ts';
 import { allocateWith, UNALLOCATED_CODES } from './allocate.ts';
 import { allocateRoute } from './grpc.ts';
-import { withLargeRequestsLimited } from './large-requests.ts';
 import { observed } from './observed.ts';
 import { restHandlers } from './rest.ts';
 import { withStalledStreamsLimited } from './stalled-streams.ts';
@@ -64,7 +63,7 @@ export async function startAllocatorService(options: AllocatorServiceOptions): P
     host,
     port,
     acceptor: tls && acceptTls(tls, log),
-    onStream: withStalledStreamsLimited(withLargeRequestsLimited({ grpc, rest: rest.onStream, both }[only ?? 'both'])),
+    onStream: withStalledStreamsLimited({ grpc, rest: rest.onStream, both }[only ?? 'both']),
     onRequest: only === 'grpc' ? undefined : rest.onRequest,
   });
   return {

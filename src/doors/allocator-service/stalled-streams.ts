@@ -1,7 +1,7 @@
 import { constants, type ServerHttp2Stream } from 'node:http2';
+import { MAX_STALLED } from '../../domain/overload.ts';
 import type { StreamHandler } from '../../wire/listener.ts';
 
-export const MAX_STALLED = 4096;
 const SWEEP_MS = 1000;
 
 /** Its request has not all come, or its refusal has not all been taken. To cut a success would lose its server. */

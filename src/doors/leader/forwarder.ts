@@ -1,6 +1,7 @@
 import type { Duplex } from 'node:stream';
 import type { AllocationOutcome, AllocationRequest } from '../../domain/allocation/request.ts';
 import { codeOf, hasReason, RegattaError } from '../../domain/errors.ts';
+import { MAX_WAITING } from '../../domain/overload.ts';
 import type { Allocator, Caller } from '../../ports/allocator.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
@@ -10,7 +11,6 @@ import { Link, toLeavingError } from './link.ts';
 const REDIAL_MS = 250;
 /** Outlasts the lease of a leader that died. */
 const PATIENCE_MS = 20_000;
-const MAX_HELD = 10_000;
 
 interface Options {
   readonly dial: (address: string) => Duplex;
@@ -91,7 +91,7 @@ export class Forwarder implements Allocator {
     const absence = isForLeader ? 'no controller leads' : 'no controller answers';
     const unavailable = () => new RegattaError('ServiceUnavailable', `${absence}; nothing was allocated, so try again`);
     if (caller.hasLeft()) throw toLeavingError(caller);
-    if (this.#held.size >= MAX_HELD) throw unavailable();
+    if (this.#held.size >= MAX_WAITING) throw unavailable();
     return new Promise((resolve, reject) => {
       const end = (result: Link | RegattaError) => {
         cancelTimer();

@@ -2,8 +2,9 @@ import type { IncomingHttpHeaders, OutgoingHttpHeaders, ServerHttp2Stream } from
 import type { Caller } from '../../ports/allocator.ts';
 import type { Log } from '../../ports/log.ts';
 import { callerOf } from '../caller.ts';
+import { NO_EFFECT_HEADER } from '../no-effect.ts';
 import { frame } from './framing.ts';
-import { Code, type Status, toGrpcStatus } from './status.ts';
+import { Code, hadNoEffect, type Status, toGrpcStatus } from './status.ts';
 
 const RESPONSE_HEADERS = { ':status': 200, 'content-type': 'application/grpc' };
 // Node copies these and sets `endStream`, which is slow if the copy lacks it.
@@ -94,7 +95,7 @@ export class Call {
     const status = toGrpcStatus(error, this.#log);
     if (this.isOver) return;
     this.failure = error;
-    this.#trailers = toTrailers(status);
+    this.#trailers = { ...toTrailers(status), ...(hadNoEffect(error) && NO_EFFECT_HEADER) };
     // A failure in the first headers is what lets a client's retry policy send the call again.
     if (this.#stream.headersSent) this.#stream.end();
     else this.#stream.respond({ ...this.#responseHeaders, ...this.#trailers }, { endStream: true });

@@ -1,6 +1,7 @@
 // On a gRPC stream, each message follows a flag that says whether it is compressed, and its length.
 import { gunzipSync } from 'node:zlib';
 import { messageOf } from '../../domain/errors.ts';
+import type { BodyShare } from '../request-body.ts';
 import { Code, GrpcError } from './status.ts';
 
 const PREFIX_BYTES = 5;
@@ -17,11 +18,13 @@ export function frame(message: Uint8Array): Buffer {
 export class FrameReader {
   readonly #limitBytes: number;
   readonly #isGzip: boolean;
+  readonly #share: BodyShare | undefined;
   // The start of a message that is not whole yet. Copied, since even a tiny chunk pins the whole read that it came in.
   #held: Buffer | undefined;
   #heldBytes = 0;
 
-  constructor(limitBytes: number, isGzip: boolean) {
+  constructor(limitBytes: number, isGzip: boolean, share?: BodyShare) {
+    this.#share = share;
     this.#limitBytes = limitBytes;
     this.#isGzip = isGzip;
   }
@@ -40,7 +43,9 @@ export class FrameReader {
       const end = at + PREFIX_BYTES + length;
       if (end > bytes.length) break;
       const message = bytes.subarray(at + PREFIX_BYTES, end);
-      onMessage(bytes[at] === 0 ? message : this.#inflate(bytes[at], message));
+      const plain = bytes[at] === 0 ? message : this.#inflate(bytes[at], message);
+      this.#share?.growTo(plain.length);
+      onMessage(plain);
       at = end;
     }
     if (at === 0 && this.#held) return;
@@ -52,6 +57,7 @@ export class FrameReader {
   /** Returns all that is now held. Room doubles, so a message that comes a byte at a time costs no more. */
   #hold(chunk: Buffer): Buffer {
     const total = this.#heldBytes + chunk.length;
+    this.#share?.growTo(total);
     if (!this.#held || total > this.#held.length) {
       const larger = Buffer.allocUnsafe(Math.max(total, this.#heldBytes * 2));
       this.#held?.copy(larger, 0, 0, this.#heldBytes);

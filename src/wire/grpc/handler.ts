@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders, ServerHttp2Stream } from 'node:http2';
 import type { Log } from '../../ports/log.ts';
 import type { StreamHandler } from '../listener.ts';
+import { BodyShare } from '../request-body.ts';
 import { Call } from './call.ts';
 import { FrameReader } from './framing.ts';
 import type { Route } from './routes.ts';
@@ -23,16 +24,21 @@ export const isGrpc = ({ 'content-type': type }: IncomingHttpHeaders): boolean =
 
 const deadlineExceeded = () => new GrpcError(Code.DeadlineExceeded, 'the deadline passed');
 
-function receive(stream: ServerHttp2Stream, call: Call, route: Route, frames: FrameReader): void {
+function receive(stream: ServerHttp2Stream, call: Call, route: Route, isGzip: boolean): void {
+  // A stream of messages holds only one at a time.
+  const share = route.method.methodKind === 'unary' ? new BodyShare(stream) : undefined;
+  const frames = new FrameReader(MAX_REQUEST_BYTES, isGzip, share);
   const { onMessage, onEnd } = route.open(call);
-  stream.on('data', (chunk: Buffer) => {
+  const onData = (chunk: Buffer) => {
     try {
       if (!call.isOver) frames.read(chunk, onMessage);
     } catch (error) {
+      // Lets go of what has come, though the client may keep the stream open.
+      stream.off('data', onData).off('end', onRequestEnd);
       call.fail(error);
     }
-  });
-  stream.on('end', () => {
+  };
+  const onRequestEnd = () => {
     // Node ends a stream that was cancelled, too.
     if (call.isOver) return;
     try {
@@ -42,7 +48,8 @@ function receive(stream: ServerHttp2Stream, call: Call, route: Route, frames: Fr
     } catch (error) {
       call.fail(error);
     }
-  });
+  };
+  stream.on('data', onData).on('end', onRequestEnd);
 }
 
 /** Serves these methods on the HTTP/2 streams that it is given. */
@@ -75,6 +82,6 @@ export function grpcHandler(routes: readonly Route[], log: Log): StreamHandler {
       if (signal.aborted) call.fail(deadlineExceeded());
       else signal.addEventListener('abort', () => call.fail(deadlineExceeded()));
     }
-    receive(stream, call, route, new FrameReader(MAX_REQUEST_BYTES, encoding === 'gzip'));
+    receive(stream, call, route, encoding === 'gzip');
   };
 }

@@ -56,10 +56,15 @@ const CODE_OF_REASON = {
   // As Agones answers.
   Misconfigured: Code.Unknown,
   ServiceUnavailable: Code.Unavailable,
-  OutcomeUnknown: Code.Unavailable,
+  // Meshes and clients send a call again by themselves after UNAVAILABLE.
+  OutcomeUnknown: Code.Unknown,
   Timeout: Code.DeadlineExceeded,
   Cancelled: Code.Cancelled,
 } satisfies Record<Reason, Code>;
+
+/** Whether the call failed for a passing cause before anything was done. */
+export const hadNoEffect = (error: unknown): boolean =>
+  error instanceof RegattaError && CODE_OF_REASON[error.reason] === Code.Unavailable;
 
 /** An error of any other type is a bug. Its text goes to the log, not to the caller. */
 export function toGrpcStatus(error: unknown, log: Pick<Log, 'error'>): Status {

@@ -1,18 +1,25 @@
 import { expect, test } from 'vitest';
 import { FakeClock } from '../../../test/support/clock.ts';
 import { Overload } from '../../domain/errors.ts';
-import { FEWEST_PLACES, Intake, MAX_IN_LINE, MOST_PLACES, PERIOD_MS, REFUSALS_PER_TURN } from './intake.ts';
+import { MAX_UNDER_WAY } from '../../domain/overload.ts';
+import {
+  ConcurrencyLimit,
+  LOWEST_LIMIT,
+  MAX_QUEUED,
+  REFUSALS_PER_TURN,
+  TARGET_LATENCY_MS,
+} from './concurrency-limit.ts';
 
 const TICK_MS = 50;
 
-/** An intake before a store that serves so many a second, in order. */
+/** A limit before a store that serves so many a second, in order. */
 function aDoor(perSecond) {
   const clock = new FakeClock();
-  const intake = new Intake(clock);
+  const limit = new ConcurrencyLimit(clock);
   const queue = [];
   const enter = async (seen) => {
     try {
-      await intake.enter();
+      await limit.enter();
       queue.push(clock.monotonicMs());
     } catch {
       seen.refused++;
@@ -26,7 +33,7 @@ function aDoor(perSecond) {
       for (let left = (arriving * TICK_MS) / 1000; left > 0; left--) enter(seen);
       await clock.advance(TICK_MS);
       for (const enteredMs of queue.splice(0, (perSecond * TICK_MS) / 1000)) {
-        intake.leave(enteredMs);
+        limit.leave(enteredMs);
         seen.served++;
         seen.longestMs = Math.max(seen.longestMs, clock.monotonicMs() - enteredMs);
       }
@@ -40,42 +47,42 @@ test('at ten times the rate of the store, that rate holds, the excess is refused
   expect((await run({ seconds: 5, arriving: 6000 })).served).toBe(3000);
   const { served, refused, longestMs } = await run({ seconds: 2, arriving: 6000 });
   expect([served, refused]).toEqual([1200, 10_800]);
-  expect(longestMs).toBeLessThanOrEqual(PERIOD_MS + TICK_MS);
+  expect(longestMs).toBeLessThanOrEqual(TARGET_LATENCY_MS + TICK_MS);
 });
 
 test('a burst is served whole, also after an overload has passed', async () => {
   const run = aDoor(600);
-  const whole = { refused: 0, served: MOST_PLACES };
-  expect(await run({ seconds: 4, burst: MOST_PLACES })).toMatchObject(whole);
+  const whole = { refused: 0, served: MAX_UNDER_WAY };
+  expect(await run({ seconds: 4, burst: MAX_UNDER_WAY })).toMatchObject(whole);
   await run({ seconds: 3, arriving: 6000 });
   await run({ seconds: 6 });
-  expect(await run({ seconds: 4, burst: MOST_PLACES })).toMatchObject(whole);
+  expect(await run({ seconds: 4, burst: MAX_UNDER_WAY })).toMatchObject(whole);
 });
 
 test('a steady load that the store keeps up with is never refused, however slow the store', async () => {
   const run = aDoor(20);
-  expect(await run({ seconds: 20, arriving: 20, burst: FEWEST_PLACES - 1 })).toMatchObject({ refused: 0, served: 400 });
+  expect(await run({ seconds: 20, arriving: 20, burst: LOWEST_LIMIT - 1 })).toMatchObject({ refused: 0, served: 400 });
 });
 
 /** Every place is taken, and the event loop turns only when told to. */
 function aFullDoor(inLine) {
   const turns = [];
-  const intake = new Intake({ monotonicMs: () => 0, soon: (action) => turns.push(action) });
-  for (let taken = 0; taken < MOST_PLACES; taken++) intake.enter();
+  const limit = new ConcurrencyLimit({ monotonicMs: () => 0, soon: (action) => turns.push(action) });
+  for (let taken = 0; taken < MAX_UNDER_WAY; taken++) limit.enter();
   const fates = [];
   for (let index = 0; index < inLine; index++) {
-    intake.enter().then(
+    limit.enter().then(
       () => fates.push(`${index} entered`),
       (error) => fates.push(error instanceof Overload && `${index} refused`),
     );
   }
-  return { intake, fates, turn: () => turns.shift()() };
+  return { limit, fates, turn: () => turns.shift()() };
 }
 
 test('refusals go a few in each turn, and a place that frees goes to the first who is still in line', async () => {
-  const { intake, fates, turn } = aFullDoor(3 * REFUSALS_PER_TURN);
+  const { limit, fates, turn } = aFullDoor(3 * REFUSALS_PER_TURN);
   turn();
-  intake.leave();
+  limit.leave();
   await Promise.resolve();
   expect(fates.slice(REFUSALS_PER_TURN - 1)).toEqual([
     `${REFUSALS_PER_TURN - 1} refused`,
@@ -84,7 +91,7 @@ test('refusals go a few in each turn, and a place that frees goes to the first w
 });
 
 test('a line that is full loses its oldest at once', async () => {
-  const { fates } = aFullDoor(MAX_IN_LINE + 2);
+  const { fates } = aFullDoor(MAX_QUEUED + 2);
   await Promise.resolve();
   expect(fates).toEqual(['0 refused', '1 refused']);
 });

@@ -1,0 +1,84 @@
+import { Overload } from '../../domain/errors.ts';
+import { MAX_UNDER_WAY } from '../../domain/overload.ts';
+import type { Clock } from '../../ports/clock.ts';
+import { Fifo } from '../../reconcile/fifo.ts';
+
+/** Enough to keep any store busy. */
+export const LOWEST_LIMIT = 256;
+/** An allocation that takes longer is late. The limit is set anew this often. */
+export const TARGET_LATENCY_MS = 500;
+export const REFUSALS_PER_TURN = 64;
+export const MAX_QUEUED = 16_384;
+
+// Made once: a stack trace would cost more than the rest of a refusal.
+const OVERLOAD = new Overload('more allocations are under way than can be served in time; try again');
+
+interface Queued {
+  resolve(): void;
+  reject(refusal: Overload): void;
+}
+
+/**
+ * Bounds the allocations that a door has under way. A burst may reach `MAX_UNDER_WAY`. But once most are served late,
+ * the limit is as many as are served in `TARGET_LATENCY_MS`, until nobody is turned away any more.
+ *
+ * A refusal costs a third as much CPU as an allocation, so a flood of them would crowd out the work. They go a few in
+ * each turn of the event loop, which delays them only if it is busy. One that is still queued enters if room frees.
+ */
+export class ConcurrencyLimit {
+  readonly #clock: Clock;
+  readonly #queue = new Fifo<Queued>();
+  #isRefusing = false;
+  #underWay = 0;
+  #limit = MAX_UNDER_WAY;
+  #period = { endMs: 0, served: 0, late: 0, hasRefused: false };
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  /** Counts a request until `leave`. Returns nothing if there is room; else a promise, which may reject with `Overload`. */
+  enter(): Promise<void> | undefined {
+    if (this.#underWay >= LOWEST_LIMIT) this.#periodAt(this.#clock.monotonicMs());
+    if (this.#underWay < this.#limit && this.#queue.size === 0) return void this.#underWay++;
+    if (this.#queue.size >= MAX_QUEUED) this.#refuseFirst();
+    if (!this.#isRefusing) this.#refuseSoon();
+    return new Promise((resolve, reject) => this.#queue.push({ resolve, reject }));
+  }
+
+  /** Only those that got a server are timed: the others need no write, so they are quick however long the queue is. */
+  leave(servedSinceMs?: number): void {
+    if (servedSinceMs !== undefined) {
+      const nowMs = this.#clock.monotonicMs();
+      const period = this.#periodAt(nowMs);
+      period.served++;
+      if (nowMs - servedSinceMs > TARGET_LATENCY_MS) period.late++;
+    }
+    for (this.#underWay--; this.#underWay < this.#limit && this.#queue.size > 0; this.#underWay++)
+      this.#queue.shift()?.resolve();
+  }
+
+  #refuseSoon(): void {
+    this.#isRefusing = true;
+    this.#clock.soon(() => {
+      for (let left = Math.min(this.#queue.size, REFUSALS_PER_TURN); left > 0; left--) this.#refuseFirst();
+      if (this.#queue.size > 0) this.#refuseSoon();
+      else this.#isRefusing = false;
+    });
+  }
+
+  #refuseFirst(): void {
+    this.#period.hasRefused = true;
+    this.#queue.shift()?.reject(OVERLOAD);
+  }
+
+  #periodAt(nowMs: number) {
+    const { endMs, served, late, hasRefused } = this.#period;
+    if (nowMs < endMs) return this.#period;
+    const wasBehind = 2 * late > served || (hasRefused && this.#limit < MAX_UNDER_WAY);
+    const isBehind = wasBehind && nowMs < endMs + TARGET_LATENCY_MS;
+    this.#limit = isBehind ? Math.min(Math.max(served, LOWEST_LIMIT), MAX_UNDER_WAY) : MAX_UNDER_WAY;
+    this.#period = { endMs: nowMs + TARGET_LATENCY_MS, served: 0, late: 0, hasRefused: false };
+    return this.#period;
+  }
+}

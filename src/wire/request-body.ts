@@ -1,0 +1,90 @@
+// The bodies of requests to our servers, which share one budget of memory.
+import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
+import type { Readable } from 'node:stream';
+import { gunzipSync } from 'node:zlib';
+import { messageOf, Overload, RegattaError } from '../domain/errors.ts';
+import { quoted } from '../domain/objects/causes.ts';
+import { BODY_BUDGET_BYTES, FREE_BODY_BYTES } from '../domain/overload.ts';
+import { readBody, tooLarge } from './body.ts';
+import { REQUEST_TIMEOUT_MS } from './listener.ts';
+
+type Closable = Pick<Readable, 'destroyed'> & NodeJS.EventEmitter;
+
+let heldBytes = 0;
+
+/** One request's share of the budget. It is given back when the first of `ends` closes. */
+export class BodyShare {
+  readonly #body: Readable;
+  readonly #ends: readonly Closable[];
+  #bytes = 0;
+  #release: (() => void) | undefined;
+
+  constructor(body: Readable, ends: readonly Closable[] = [body]) {
+    this.#body = body;
+    this.#ends = ends;
+  }
+
+  /** Throws `Overload`, and gives up the share, if the budget has no room for a body of this size. */
+  growTo(sizeBytes: number): void {
+    const bytes = sizeBytes - FREE_BODY_BYTES;
+    if (bytes <= this.#bytes || this.#ends.some(({ destroyed }) => destroyed)) return;
+    this.#release ??= this.#open();
+    heldBytes += bytes - this.#bytes;
+    this.#bytes = bytes;
+    if (heldBytes <= BODY_BUDGET_BYTES) return;
+    this.#release();
+    throw new Overload('too many large requests are under way; nothing was done, so try again');
+  }
+
+  #open(): () => void {
+    const cutIfStalled = () => this.#body.readableEnded || this.#body.destroy(new Error('the client has stalled'));
+    const timer = setTimeout(cutIfStalled, REQUEST_TIMEOUT_MS).unref();
+    const release = () => {
+      clearTimeout(timer);
+      for (const end of this.#ends) end.off('close', release);
+      heldBytes -= this.#bytes;
+      this.#bytes = 0;
+      this.#release = undefined;
+    };
+    for (const end of this.#ends) end.on('close', release);
+    return release;
+  }
+}
+
+export interface RequestBody {
+  readonly stream: Readable;
+  readonly headers: IncomingHttpHeaders;
+  readonly share: BodyShare;
+}
+
+/** The socket is an end too, since a pipelined response is never told that its connection closed. */
+export const bodyOf = (request: IncomingMessage, response: ServerResponse): RequestBody => ({
+  stream: request,
+  headers: request.headers,
+  share: new BodyShare(request, [response, request.socket]),
+});
+
+function gunzip(body: Buffer, limitBytes: number): Buffer {
+  try {
+    return gunzipSync(body, { maxOutputLength: limitBytes });
+  } catch (error) {
+    if (error instanceof RangeError) throw tooLarge(limitBytes);
+    throw new RegattaError('BadRequest', `the body is not valid gzip: ${messageOf(error)}`);
+  }
+}
+
+/** The limit holds before and after decompression. */
+export async function readRequestBody({ stream, headers, share }: RequestBody, limitBytes: number): Promise<Buffer> {
+  const sent = await readBody(stream, limitBytes, (sizeBytes) => share.growTo(sizeBytes));
+  const encoding = headers['content-encoding']?.toLowerCase() || 'identity';
+  if (encoding === 'identity') return sent;
+  if (encoding !== 'gzip' && encoding !== 'x-gzip') {
+    throw new RegattaError(
+      'UnsupportedMediaType',
+      `cannot read Content-Encoding ${quoted(encoding)}; use gzip or none`,
+    );
+  }
+  const body = gunzip(sent, limitBytes);
+  share.growTo(body.length);
+  return body;
+}
