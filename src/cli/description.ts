@@ -5,6 +5,7 @@ import { FAILURES, GAME_SERVERS } from '../domain/kinds.ts';
 import type { Event } from '../domain/objects/core.ts';
 import { controllerOf, type KubeObject, type StringMap, toTimestamp } from '../domain/objects/meta.ts';
 import { FAILURE_ANNOTATION, FLEET_LABEL } from '../domain/objects/well-known.ts';
+import { isEndByLimit } from '../domain/records/evidence.ts';
 import type { GameServerFailure } from '../domain/records/schema.ts';
 import { lastSeen, textOf } from '../manage/events.ts';
 import { aligner, plain, toData } from '../terminal/output.ts';
@@ -29,11 +30,12 @@ export interface Described extends KubeObject {
 const section = (title: string, text: string) =>
   [`${title}:`, ...text.split('\n').map((line) => `  ${plain(line)}`)].join('\n');
 
+const pairs = (title: string, map: StringMap = {}) =>
+  Object.entries(map).map(([key, value], index) => [index === 0 ? title : '', `${key}=${value}`]);
+
 function toSummary({ kind, metadata }: KubeObject): string {
   const { [FAILURE_ANNOTATION]: failure, ...annotations } = metadata.annotations ?? {};
   const owner = controllerOf(metadata);
-  const pairs = (title: string, map: StringMap = {}) =>
-    Object.entries(map).map(([key, value], index) => [index === 0 ? title : '', `${key}=${value}`]);
   const rows = [
     [`${kind}:`, metadata.name],
     ['Namespace:', metadata.namespace],
@@ -52,23 +54,32 @@ export function toEventTable(events: readonly Event[]): string {
   return section('Events', rows.length ? aligner()([['TIME', 'TYPE', 'REASON', 'COUNT', 'MESSAGE'], ...rows]) : 'none');
 }
 
-function toGoneSummary({ metadata: { name, namespace, labels }, spec }: GameServerFailure): string {
+function toGoneSummary(record: GameServerFailure): string {
+  const {
+    metadata: { name, namespace, labels },
+    spec,
+  } = record;
+  const [when, why] = isEndByLimit(record) ? ['Ended:', 'Reason:'] : ['Failed:', 'Failure:'];
   const rows = [
     [`${GAME_SERVERS.kind}:`, `${name} (gone)`],
     ['Namespace:', namespace],
     ['Fleet:', entryOf(labels, FLEET_LABEL)],
     ['Node:', spec.nodeName],
-    ['Failed:', toTimestamp(spec.failedAtMs)],
+    ['Address:', spec.address],
+    ['Ports:', spec.ports?.map(({ name, port }) => (name ? `${name}=${port}` : port)).join(', ')],
+    [when, toTimestamp(spec.failedAtMs)],
     ['State:', spec.state],
-    ['Failure:', spec.reason],
+    [why, spec.reason],
     ['Output:', `regatta logs ${name} -n ${namespace}`],
+    ...pairs('Labels:', labels),
   ];
   return aligner()(rows.filter(([, value]) => value));
 }
 
-function toFailureTable(failures: readonly GameServerFailure[]): string {
+function toFailureTable(title: string, failures: readonly GameServerFailure[]): string {
+  if (failures.length === 0) return '';
   const rows = failures.map(({ metadata, spec }) => [toTimestamp(spec.failedAtMs), metadata.name, spec.reason]);
-  return section('Recent failures', aligner()([['TIME', 'SERVER', 'REASON'], ...rows]));
+  return section(title, aligner()([['TIME', 'SERVER', 'REASON'], ...rows]));
 }
 
 export async function toText({ object, events, failures = [] }: Description): Promise<string> {
@@ -80,7 +91,11 @@ export async function toText({ object, events, failures = [] }: Description): Pr
     spec && section('Spec', await toData(spec, 'yaml')),
     status && section('Status', await toData(status, 'yaml')),
     Object.keys(values).length > 0 && section('Data', await toData(values, 'yaml')),
-    failures.length > 0 && toFailureTable(failures),
+    toFailureTable(
+      'Recent failures',
+      failures.filter((each) => !isEndByLimit(each)),
+    ),
+    toFailureTable('Recent matches ended by a time limit', failures.filter(isEndByLimit)),
     toEventTable(events),
   ]
     .filter(Boolean)

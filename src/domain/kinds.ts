@@ -5,9 +5,9 @@ import type { GameServer } from './gameserver/schema.ts';
 import type { AllocationPolicy } from './multicluster/schema.ts';
 import type { ConfigMap, Event, Namespace, Node, Secret } from './objects/core.ts';
 import { defineKind, type Kind } from './objects/kind.ts';
-import { FAILURES, LOGS, REVISIONS } from './records/kinds.ts';
+import { FAILURES, LOGS, MATCH_EVENTS, REVISIONS } from './records/kinds.ts';
 
-export { ALLOCATIONS, CLAIMS, FAILURES, LOGS, REVISIONS };
+export { ALLOCATIONS, CLAIMS, FAILURES, LOGS, MATCH_EVENTS, REVISIONS };
 
 export const GAME_SERVERS = defineKind<GameServer>('agones.dev', 'GameServer', { shortNames: ['gs'] });
 export const SETS = defineKind<GameServerSet>('agones.dev', 'GameServerSet', {

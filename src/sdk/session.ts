@@ -16,7 +16,7 @@ import {
   withChanges,
   withSentReturned,
 } from '../domain/sdk/pending.ts';
-import { isFinal, reservationEndMsOf, type Setting } from '../domain/sdk/state-request.ts';
+import { isFinal, reservationEndMsOf, type Setting, withEndingOf } from '../domain/sdk/state-request.ts';
 import { type Cancel, type Clock, sleep } from '../ports/clock.ts';
 import type { Events, Notice } from '../ports/events.ts';
 import type { Log } from '../ports/log.ts';
@@ -59,6 +59,7 @@ export class Session {
   readonly #toldAtMs = new Map<string, number>();
   readonly #retries: Retries;
   #pending: Pending;
+  #onViewChange: (() => void) | undefined;
   #isWriting = false;
   #isGone = false;
   /** After a refusal, each kind of change is written alone, so that only the one at fault is lost. */
@@ -94,7 +95,8 @@ export class Session {
   /** Throws if the server would grow too large. */
   submit(changes: Changes): void {
     const { clock, setting, writeIntervalMs } = this.#options;
-    const next = withChanges(this.#pending, changes, setting);
+    const state = changes.state && withEndingOf(changes.state, this.view, clock.nowMs());
+    const next = withChanges(this.#pending, state ? { ...changes, state } : changes, setting);
     if (!changes.state && !changes.counters) checkGrowth(this.view, viewOf(next));
     if (changes.state) {
       const isAgain = changes.state.to === 'Ready' && this.stored.status.state === 'Ready';
@@ -104,6 +106,7 @@ export class Session {
         : undefined;
     }
     this.#pending = next;
+    this.#onViewChange?.();
     this.#retries.hurry(changes.state ? 0 : writeIntervalMs);
     this.#schedule();
   }
@@ -125,6 +128,11 @@ export class Session {
       this.#recheck = { atMs: clock.monotonicMs(), done: sleep(clock, PROMPT_MS / 2, ended.signal) };
     }
     return this.#recheck.done;
+  }
+
+  /** The one listener is called before a change is written, so that what it submits shares that write. */
+  onViewChange(listener: () => void): void {
+    this.#onViewChange = listener;
   }
 
   /** Gives the stored server now, and again after each change. */
@@ -168,6 +176,7 @@ export class Session {
       if (isAllocatedTwice) {
         this.#tell(warning('AllocatedTwice', "A matchmaker took the server before the game's Allocate() was stored"));
       }
+      this.#onViewChange?.();
       for (const watcher of this.#watchers) watcher(server);
     } else {
       this.#isGone = true;

@@ -11,6 +11,7 @@ import type { Store } from '../ports/store.ts';
 import { EventRecorder } from '../reconcile/event-recorder.ts';
 import { ALLOWED_ORIGINS_ANNOTATION, parseOrigins } from './browser-guard.ts';
 import { callerGuard } from './caller-guard.ts';
+import { EmptyMatch } from './empty-match.ts';
 import { HealthCheck, type HealthStart } from './health.ts';
 import { bindAddress, grpcBinder, restBinder } from './listeners.ts';
 import { type ServiceOptions, sdkService } from './service.ts';
@@ -55,6 +56,7 @@ export interface Sidecar {
 export async function serveSdk(source: ServerSource, events: Events, options: SdkOptions): Promise<Sidecar> {
   const { address, podIps, isLocal, onCall, writeIntervalMs = WRITE_INTERVAL_MS, clock, log, signal } = options;
   const session = new Session({ source, setting: { podIps, isLocal }, writeIntervalMs, events, clock, log, signal });
+  if (!isLocal) new EmptyMatch({ session, source, clock, log, signal });
   const health = new HealthCheck(source.current.spec.health, clock, (why, wasPinged) => {
     const hint = wasPinged ? undefined : options.silenceHint;
     session.submit({ state: { to: 'Unhealthy', why: hint ? `${why}. ${hint}` : why } });

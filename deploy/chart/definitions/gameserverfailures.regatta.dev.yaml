@@ -53,8 +53,25 @@ spec:
                   type: string
                 reason:
                   type: string
+                limit:
+                  type: string
                 nodeName:
                   type: string
+                address:
+                  type: string
+                ports:
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - port
+                    properties:
+                      name:
+                        type: string
+                      port:
+                        type: integer
+                        minimum: 0
+                        maximum: 2147483647
                 failedAtMs:
                   type: integer
                   minimum: -9007199254740991

@@ -26,7 +26,7 @@ import type { Kind } from '../objects/kind.ts';
 import type { Draft, KubeObject } from '../objects/meta.ts';
 import { envelopeOf, podTemplate } from '../objects/pod-schema.ts';
 import { valueAt } from '../objects/selector.ts';
-import { failureSpec, logSpec, revisionSpec } from '../records/schema.ts';
+import { failureSpec, logSpec, matchEventSpec, revisionSpec } from '../records/schema.ts';
 import {
   checkConfigMap,
   checkSecret,
@@ -96,6 +96,7 @@ const RULES = new Map([
   rule(kinds.REVISIONS, { spec: revisionSpec }),
   rule(kinds.FAILURES, { spec: failureSpec }),
   rule(kinds.LOGS, { spec: logSpec }),
+  rule(kinds.MATCH_EVENTS, { spec: matchEventSpec }),
   rule(kinds.SECRETS, secretFields, {
     withDefaults: withSecretDefaults,
     check: (secret, { previous }) => checkSecret(secret, previous),

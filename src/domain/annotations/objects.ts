@@ -4,7 +4,7 @@ import type { GameServerSpec } from '../gameserver/schema.ts';
 import { entryOf } from '../helpers/maps.ts';
 import { closestName } from '../helpers/suggest.ts';
 import { AUTOSCALERS, FLEETS, GAME_SERVERS, POLICIES, SETS } from '../kinds.ts';
-import { parsePlayerSource, playerSourceOf } from '../match/players.ts';
+import { NEEDS_PLAYERS, parsePlayerSource, playerSourceOf } from '../match/players.ts';
 import { forbidden, invalid } from '../objects/causes.ts';
 import type { Kind } from '../objects/kind.ts';
 import type { StringMap } from '../objects/meta.ts';
@@ -27,8 +27,6 @@ const PLACES = new Map<Kind, Readonly<Record<string, Place>>>([
   [AUTOSCALERS, { metadata: 'autoscaler' }],
   [POLICIES, { metadata: 'other' }],
 ]);
-
-export const NEEDS_PLAYERS = `it needs ${PLAYERS_ANNOTATION} or ${QUERY_ANNOTATION}, which say where the game reports its players`;
 
 function* checkPlayers(annotations: StringMap, spec: GameServerSpec, path: string): Iterable<FieldCause> {
   const text = entryOf(annotations, PLAYERS_ANNOTATION) ?? '';

@@ -10,9 +10,14 @@ const MAX_FOR_A_FLEET = 20;
 const MAX_IN_ALL = 1000;
 const MAX_REASON_LENGTH = 1024;
 
-export function toFailureDraft(server: GameServer, why: string, nowMs: number): Draft<GameServerFailure> {
+export function toFailureDraft(
+  server: GameServer,
+  why: string,
+  nowMs: number,
+  limit?: string,
+): Draft<GameServerFailure> {
   const { name, namespace, labels } = server.metadata;
-  const { state, nodeName } = server.status;
+  const { state, nodeName, address, ports } = server.status;
   return {
     apiVersion: FAILURES.apiVersion,
     kind: FAILURES.kind,
@@ -21,11 +26,20 @@ export function toFailureDraft(server: GameServer, why: string, nowMs: number): 
       name,
       namespace,
       labels: {
+        ...labels,
         [FLEET_LABEL]: entryOf(labels, FLEET_LABEL) ?? '',
         [SET_LABEL]: controllerOf(server.metadata)?.name ?? '',
       },
     },
-    spec: { state, reason: why.slice(0, MAX_REASON_LENGTH), nodeName, failedAtMs: Math.round(nowMs) },
+    spec: {
+      state,
+      reason: why.slice(0, MAX_REASON_LENGTH),
+      limit,
+      nodeName,
+      address,
+      ports: ports ?? undefined,
+      failedAtMs: Math.round(nowMs),
+    },
   };
 }
 
@@ -40,18 +54,29 @@ export function toLogDraft(failure: GameServerFailure, text: string): Draft<Game
   };
 }
 
+/** Such a server did not fail. */
+export const isEndByLimit = ({ spec }: GameServerFailure): boolean => spec.limit !== undefined;
+
 export const newestFirst = (failures: Iterable<GameServerFailure>): GameServerFailure[] =>
   [...failures].sort((a, b) => b.spec.failedAtMs - a.spec.failedAtMs);
 
-/** Those that are too old or too many. A Fleet that keeps failing pushes out its own records, not another's. */
+/**
+ * Those that are too old or too many. A Fleet that keeps failing pushes out its own records, not another's,
+ * and its no-shows push out no failure.
+ */
 export function planFailureExpiry(failures: Iterable<GameServerFailure>, nowMs: number): GameServerFailure[] {
-  const keptByFleet = new Map<string, number>();
+  const keptByGroup = new Map<string, number>();
   let keptInAll = 0;
-  return newestFirst(failures).filter(({ metadata: { namespace, labels }, spec }) => {
+  return newestFirst(failures).filter((failure) => {
+    const {
+      metadata: { namespace, labels },
+      spec,
+    } = failure;
     const fleet = keyOf({ namespace, name: entryOf(labels, FLEET_LABEL) || (entryOf(labels, SET_LABEL) ?? '') });
-    const kept = keptByFleet.get(fleet) ?? 0;
+    const group = `${fleet} ${isEndByLimit(failure)}`;
+    const kept = keptByGroup.get(group) ?? 0;
     if (nowMs - spec.failedAtMs >= KEEP_MS || kept >= MAX_FOR_A_FLEET || keptInAll >= MAX_IN_ALL) return true;
-    keptByFleet.set(fleet, kept + 1);
+    keptByGroup.set(group, kept + 1);
     keptInAll++;
     return false;
   });

@@ -3,7 +3,7 @@ import { withStatus } from '../gameserver/state.ts';
 import { withWorldRules } from '../gameserver/world.ts';
 import { entryOf } from '../helpers/maps.ts';
 import { type StringMap, withMarks } from '../objects/meta.ts';
-import { applyStateRequest, isFinal, type Setting, type StateRequest } from './state-request.ts';
+import { applyStateRequest, composeStateRequests, isFinal, type Setting, type StateRequest } from './state-request.ts';
 import {
   applyCounterChange,
   applyListChange,
@@ -56,7 +56,7 @@ const latter = (_first: string, second: string) => second;
 /** The effect of `first` and then `second`, where `first` applies to `base`. */
 export function composeChanges(first: Changes, second: Changes, base: GameServer, setting: Setting): Changes {
   return {
-    state: isFinal(first.state) && !setting.isLocal ? first.state : (second.state ?? first.state),
+    state: isFinal(first.state) && !setting.isLocal ? first.state : composeStateRequests(first.state, second.state),
     labels: compose(first.labels, second.labels, latter),
     annotations: compose(first.annotations, second.annotations, latter),
     counters: compose(first.counters, second.counters, composeCounterChanges),

@@ -2,15 +2,21 @@ import { withPodIps } from '../gameserver/addresses.ts';
 import type { GameServer } from '../gameserver/schema.ts';
 import { isLive, withFailure, withStatus } from '../gameserver/state.ts';
 import { entryOf } from '../helpers/maps.ts';
+import { toEnding, withEnding, withMatchBegun } from '../match/ending.ts';
+import type { Ending } from '../match/record.ts';
 import { withMarks } from '../objects/meta.ts';
 import { LAST_ALLOCATED_ANNOTATION, RECEIPTS_ANNOTATION } from '../objects/well-known.ts';
 
-export type StateRequest =
+export type StateRequest = (
   | { readonly to: 'Ready' }
   | { readonly to: 'Reserved'; readonly until?: string }
   | { readonly to: 'Allocated'; readonly at: string }
   | { readonly to: 'Shutdown' }
-  | { readonly to: 'Unhealthy'; readonly why: string };
+  | { readonly to: 'Unhealthy'; readonly why: string }
+) & {
+  /** Of the match that the game has left, by this call or by one that this replaced before it was written. */
+  readonly ending?: Ending;
+};
 
 /** Where the sidecar runs. */
 export interface Setting {
@@ -66,8 +72,25 @@ const voidOldReceipts = ({ metadata, status }: GameServer) =>
     ? { [RECEIPTS_ANNOTATION]: '' }
     : undefined;
 
-export function applyStateRequest(server: GameServer, request: StateRequest, setting: Setting): GameServer {
-  if (!isLive(server) && !setting.isLocal) return server;
+/** `view` is the server as the game has left it. What the game writes after this call belongs to its next match. */
+export function withEndingOf(request: StateRequest, view: GameServer, nowMs: number): StateRequest {
+  if (request.to === 'Allocated' || view.status.state !== 'Allocated') return request;
+  const ending =
+    request.to === 'Unhealthy'
+      ? toEnding(view, 'failed', request.why, nowMs)
+      : toEnding(view, isRelease(request) ? 'released' : 'shutdown', `The game became ${request.to}`, nowMs);
+  return ending ? { ...request, ending } : request;
+}
+
+/** The later request replaces the earlier, but not the end of a match that the earlier brought. */
+export function composeStateRequests(first: StateRequest | undefined, second: StateRequest | undefined) {
+  const isSameMatch = !second?.ending || second.ending.startedAt === first?.ending?.startedAt;
+  return second && first?.ending && isSameMatch ? { ...second, ending: first.ending } : (second ?? first);
+}
+
+export function applyStateRequest(before: GameServer, request: StateRequest, setting: Setting): GameServer {
+  if (!isLive(before) && !setting.isLocal) return before;
+  const server = withEnding(before, request.ending);
   const unreserved = server.status.reservedUntil ? withStatus(server, { reservedUntil: null }) : server;
   switch (request.to) {
     case 'Ready':
@@ -75,7 +98,7 @@ export function applyStateRequest(server: GameServer, request: StateRequest, set
     case 'Reserved':
       return withStatus(unreserved, { state: 'Reserved', ...(request.until && { reservedUntil: request.until }) });
     case 'Allocated':
-      return withMarks(withStatus(unreserved, { state: 'Allocated' }), {
+      return withMarks(withStatus(withMatchBegun(unreserved, request.at), { state: 'Allocated' }), {
         annotations: { [LAST_ALLOCATED_ANNOTATION]: request.at, ...voidOldReceipts(server) },
       });
     case 'Shutdown':

@@ -1,0 +1,136 @@
+// When a time limit ends a match. Waits are measured on a clock that cannot jump; a stored date is read only once.
+
+import type { GameServer } from '../gameserver/schema.ts';
+import { withStatus } from '../gameserver/state.ts';
+import { asReleased, isWorld } from '../gameserver/world.ts';
+import { parseDurationMs } from '../helpers/duration.ts';
+import { isFields } from '../helpers/fields.ts';
+import { withMarks } from '../objects/meta.ts';
+import { FAILURE_ANNOTATION, LAST_ALLOCATED_ANNOTATION } from '../objects/well-known.ts';
+import { isInMatch, toEnding, withEnding } from './ending.ts';
+import { playerCountOf } from './players.ts';
+import { ATTENDANCE_ANNOTATION, type Limit, type Match, matchOf, readJson } from './record.ts';
+
+export interface Now {
+  readonly wallMs: number;
+  readonly monotonicMs: number;
+}
+
+export interface Deadline {
+  readonly limit: Limit;
+  /** As the user wrote it. */
+  readonly duration: string;
+  /** Monotonic. */
+  readonly atMs: number;
+}
+
+/** What has been seen of one match. Times are monotonic. */
+export interface Progress {
+  readonly match: Match;
+  readonly startedAtMs: number;
+  readonly lastAllocated: string | undefined;
+  readonly lastSeatAtMs: number;
+  readonly hasHadPlayer: boolean;
+  /** Absent while it has a player, or while that is not known. */
+  readonly emptySinceMs: number | undefined;
+}
+
+interface Attendance {
+  readonly startedAt: string;
+  readonly emptySince?: string;
+}
+
+export function limitOf(server: GameServer, match: Match, limit: Limit): { duration: string; ms: number } | undefined {
+  const name = `regatta.dev/${limit}`;
+  const duration = String(match.limits?.[name] ?? server.metadata.annotations?.[name]);
+  const ms = parseDurationMs(duration) ?? 0;
+  return ms > 0 ? { duration, ms } : undefined;
+}
+
+/** Absent until the match has had a player. */
+function attendanceOf(server: GameServer, match: Match): Partial<Attendance> | undefined {
+  const attendance = readJson(server, ATTENDANCE_ANNOTATION);
+  return isFields(attendance) && attendance.startedAt === match.startedAt ? attendance : undefined;
+}
+
+/** `isResuming` says that the match may have begun long before this first look, so that its stored dates count. */
+function firstLookAt(server: GameServer, match: Match, now: Now, isResuming: boolean): Progress {
+  const toMonotonic = (date = '') =>
+    now.monotonicMs - ((isResuming && Math.max(0, now.wallMs - Date.parse(date))) || 0);
+  const lastAllocated = server.metadata.annotations?.[LAST_ALLOCATED_ANNOTATION];
+  const attendance = attendanceOf(server, match);
+  return {
+    match,
+    startedAtMs: toMonotonic(match.startedAt),
+    lastAllocated,
+    lastSeatAtMs: toMonotonic(lastAllocated),
+    hasHadPlayer: attendance !== undefined,
+    emptySinceMs: toMonotonic(attendance ? attendance.emptySince : match.startedAt),
+  };
+}
+
+/** Takes each version of the server in turn. Nothing if it is not in a match that is on record. */
+export function nextProgress(
+  before: Progress | undefined,
+  server: GameServer,
+  now: Now,
+  isResuming = false,
+): Progress | undefined {
+  const match = isInMatch(server) ? matchOf(server) : undefined;
+  if (!match) return undefined;
+  const known = before?.match.startedAt === match.startedAt ? before : firstLookAt(server, match, now, isResuming);
+  const lastAllocated = server.metadata.annotations?.[LAST_ALLOCATED_ANNOTATION];
+  const players = playerCountOf(server);
+  return {
+    match,
+    startedAtMs: known.startedAtMs,
+    lastAllocated,
+    lastSeatAtMs: lastAllocated === known.lastAllocated ? known.lastSeatAtMs : now.monotonicMs,
+    hasHadPlayer: known.hasHadPlayer || Boolean(players),
+    emptySinceMs: players === 0 ? (known.emptySinceMs ?? now.monotonicMs) : undefined,
+  };
+}
+
+function deadlineOf(server: GameServer, match: Match, limit: Limit, fromMs: number): Deadline | undefined {
+  const given = limitOf(server, match, limit);
+  return given && { limit, duration: given.duration, atMs: fromMs + given.ms };
+}
+
+export const durationDeadlineOf = (server: GameServer, { match, startedAtMs }: Progress): Deadline | undefined =>
+  deadlineOf(server, match, 'max-duration', startedAtMs);
+
+/** Until the first player comes, `no-show` applies in place of `idle`. Each seat restarts either wait. */
+export function emptinessDeadlineOf(server: GameServer, progress: Progress): Deadline | undefined {
+  const { match, hasHadPlayer, emptySinceMs, lastSeatAtMs } = progress;
+  if (emptySinceMs === undefined) return undefined;
+  const fromMs = Math.max(emptySinceMs, lastSeatAtMs);
+  const noShow = hasHadPlayer ? undefined : deadlineOf(server, match, 'no-show', fromMs);
+  return noShow ?? deadlineOf(server, match, 'idle', fromMs);
+}
+
+/** The annotation to write so that the wait outlasts a restart, or nothing if the server's says enough. */
+export function planAttendance(server: GameServer, progress: Progress, now: Now): Record<string, string> | undefined {
+  const { match, hasHadPlayer, emptySinceMs } = progress;
+  const isEmpty = emptySinceMs !== undefined;
+  const stored = attendanceOf(server, match);
+  const hasIdleLimit = limitOf(server, match, 'idle') !== undefined;
+  const isDue = stored
+    ? hasIdleLimit && isEmpty !== Boolean(stored.emptySince)
+    : hasHadPlayer && (hasIdleLimit || limitOf(server, match, 'no-show') !== undefined);
+  if (!isDue) return undefined;
+  const emptySince = isEmpty ? new Date(now.wallMs - (now.monotonicMs - emptySinceMs)).toISOString() : undefined;
+  return { [ATTENDANCE_ANNOTATION]: JSON.stringify({ startedAt: match.startedAt, emptySince } satisfies Attendance) };
+}
+
+const REASONS: Readonly<Record<Limit, string>> = {
+  'no-show': 'No player came within',
+  idle: 'The match had no players for',
+  'max-duration': 'The match reached its longest duration of',
+};
+
+export function endedAt(server: GameServer, { limit, duration }: Deadline, nowMs: number): GameServer {
+  const reason = `${REASONS[limit]} ${duration} (regatta.dev/${limit})`;
+  const ended = withStatus(withEnding(server, toEnding(server, limit, reason, nowMs)), { state: 'Shutdown' });
+  // A world comes back Ready, and gives this as the cause of its restart.
+  return isWorld(server) ? withMarks(asReleased(ended), { annotations: { [FAILURE_ANNOTATION]: reason } }) : ended;
+}
