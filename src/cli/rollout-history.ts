@@ -1,7 +1,8 @@
 import { hasReason } from '../domain/errors.ts';
+import { hasServed } from '../domain/fleet/build-record.ts';
 import type { Fleet } from '../domain/fleet/schema.ts';
 import { FLEETS, REVISIONS } from '../domain/kinds.ts';
-import { atRevision, isCurrent, oldestFirst } from '../domain/records/history.ts';
+import { atRevision, isCurrent, lastServedOf, oldestFirst } from '../domain/records/history.ts';
 import type { FleetRevision } from '../domain/records/schema.ts';
 import { type Connection, withConnection } from '../manage/connection.ts';
 import { ownedBy } from '../manage/fleet-parts.ts';
@@ -37,12 +38,13 @@ function findRevision(revisions: readonly FleetRevision[], number: number): Flee
 const toEntry = (revision: FleetRevision, fleet: Fleet) => ({
   created: revision.metadata.creationTimestamp,
   current: isCurrent(revision, fleet),
+  served: hasServed(revision),
   ...revision.spec,
 });
 
-function toRow({ revision, current, created, changeCause, template }: ReturnType<typeof toEntry>) {
+function toRow({ revision, current, served, created, changeCause, template }: ReturnType<typeof toEntry>) {
   const images = template.spec.template.spec.containers.flatMap(({ image }) => image ?? []);
-  return [`${revision}${current ? ' (current)' : ''}`, created, images.join(','), changeCause];
+  return [`${revision}${current ? ' (current)' : ''}`, created, images.join(','), served ? 'yes' : 'no', changeCause];
 }
 
 export async function history(words: readonly string[], options: HistoryOptions): Promise<void> {
@@ -56,18 +58,20 @@ export async function history(words: readonly string[], options: HistoryOptions)
     const entries = revisions.map((each) => toEntry(each, fleet));
     if (output) print(await toData(entries, output));
     else if (entries.length === 0) note(`No revision of ${name} has been recorded yet.`);
-    else print(aligner()([['REVISION', 'CREATED', 'IMAGES', 'CHANGE-CAUSE'], ...entries.map(toRow)]));
+    else print(aligner()([['REVISION', 'CREATED', 'IMAGES', 'SERVED', 'CHANGE-CAUSE'], ...entries.map(toRow)]));
   });
 }
 
 async function rollBack(connection: Connection, name: string, { toRevision, dryRun }: UndoOptions): Promise<string> {
   const { fleet, revisions } = await readHistory(connection, name);
   // Not the last but one: a change made a moment ago may not be recorded yet.
-  const target = toRevision ? findRevision(revisions, toRevision) : revisions.findLast((r) => !isCurrent(r, fleet));
+  const previous = revisions.findLast((each) => !isCurrent(each, fleet));
+  const target = toRevision ? findRevision(revisions, toRevision) : (lastServedOf(fleet, revisions) ?? previous);
   if (!target) throw new Failure('notFound', `the Fleet ${name} has no earlier revision`);
   const { revision } = target.spec;
   if (isCurrent(target, fleet)) return `is already at revision ${revision}`;
   await connection.store.update(FLEETS, atRevision(fleet, target), { dryRun });
+  if (!hasServed(target)) note(`Revision ${revision} is not known to have served.`);
   return `${dryRun ? 'would be rolled' : 'rolled'} back to revision ${revision}`;
 }
 

@@ -1,8 +1,9 @@
 import { ignoring } from '../domain/errors.ts';
 import { isBeforeReady, isLive } from '../domain/gameserver/state.ts';
 import { GAME_SERVERS } from '../domain/kinds.ts';
+import { WAITING_FOR_ANNOTATION } from '../domain/objects/well-known.ts';
 import { PODS } from '../domain/pod/pod.ts';
-import { containerStallOf, whyUnscheduled } from '../domain/pod/stall.ts';
+import { delayOf } from '../domain/pod/stall.ts';
 import type { Connection } from '../manage/connection.ts';
 import { inFleet } from '../manage/fleet-parts.ts';
 
@@ -14,8 +15,7 @@ export async function explainStall({ store, namespace }: Connection, fleet: stri
   if (!server) return undefined;
   const { metadata, status } = server;
   const pod = await store.get(PODS, metadata).catch(ignoring('NotFound', 'Forbidden'));
-  const stall = pod && containerStallOf(pod);
-  const why = stall ? `${stall.why}. ${stall.fix}` : pod && whyUnscheduled(pod);
+  const why = (pod && delayOf(pod)?.why) ?? metadata.annotations?.[WAITING_FOR_ANNOTATION];
   const command = status.state === 'Scheduled' ? 'logs' : 'describe gs';
   const lead = `it is not Ready yet; see "regatta ${command} ${metadata.name} -n ${namespace}"`;
   return `waiting for ${metadata.name}, which is ${status.state}: ${why ?? lead}`;

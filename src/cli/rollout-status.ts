@@ -1,10 +1,13 @@
 import { hasReason, ignoring } from '../domain/errors.ts';
+import { adviceOn } from '../domain/fleet/advice.ts';
 import { type Progress, progressOf } from '../domain/fleet/progress.ts';
 import type { Fleet } from '../domain/fleet/schema.ts';
 import { isSameTemplate } from '../domain/fleet/template.ts';
 import { counted } from '../domain/helpers/counted.ts';
 import { FLEETS, SETS } from '../domain/kinds.ts';
 import { isDeleting } from '../domain/objects/meta.ts';
+import { SURGE_ANNOTATION } from '../domain/objects/well-known.ts';
+import { saysNoNode } from '../domain/pod/stall.ts';
 import { type Connection, withConnection } from '../manage/connection.ts';
 import { ownedBy } from '../manage/fleet-parts.ts';
 import { fullNameOf } from '../manage/targets.ts';
@@ -20,12 +23,19 @@ const POLL_MS = 500;
 /** After this many readings with no change, it says what it is waiting for. */
 const STALLED_POLLS = 20;
 const BAR_WIDTH = 20;
+/** How long Pods that no node takes are given for a cluster autoscaler to add one. */
+const NEW_NODE_MS = 180_000;
 
-const toText = ({ up, wanted, oldIdle, oldHeld }: Progress): string =>
+const UNTRIED =
+  'this build has not served, and the Fleet has no room to try it. It waits for a match to end or the Fleet to grow; ' +
+  `the Fleet's annotation ${SURGE_ANNOTATION}: "true" starts it beside old matches`;
+
+const toText = ({ up, wanted, oldIdle, oldHeld, hasServed }: Progress): string =>
   [
     `${up} of ${counted(wanted, 'server')} up to date`,
     oldIdle && `${oldIdle} old to go`,
     oldHeld && `${oldHeld} old in use`,
+    !hasServed && up >= wanted && 'the build has not served yet',
   ]
     .filter(Boolean)
     .join(', ');
@@ -38,6 +48,8 @@ function toBar({ up, wanted, oldIdle, isDone }: Progress): string {
 /** One line that is redrawn on a terminal; anywhere else, a line for each change. */
 class Display {
   text = '';
+  /** What ends the wait if time runs out first. */
+  failure: Failure | undefined;
   unchangedCount = 0;
   #isLineOpen = false;
   #lastWarning = '';
@@ -85,19 +97,26 @@ async function follow(connection: Connection, name: string, display: Display, si
   const read = progressReader(connection, name);
   let progress = await read();
   let isConnected = true;
+  const ref = { namespace: connection.namespace, name };
   while (!signal.aborted) {
     if (isConnected) display.show(progress);
     if (progress.isDone) return;
-    if (progress.failure) {
-      const next = `"regatta describe fleet ${name}" names the servers, and "regatta rollout undo ${name}" goes back`;
-      throw new Failure('unwell', [progress.failure, next]);
+    const { failure } = progress;
+    display.failure = failure && new Failure('unwell', [failure.message, adviceOn(failure, ref)]);
+    if (failure) {
+      const mayGetNode =
+        saysNoNode(failure.message) && Date.now() - Date.parse(failure.lastTransitionTime) < NEW_NODE_MS;
+      if (!mayGetNode) throw display.failure;
+      display.warn(`${failure.message} Waiting in case a node is added`);
+    } else if (progress.wanted === 0 && !progress.hasServed && display.unchangedCount > 0) {
+      display.warn(UNTRIED);
     }
     await sleep(systemClock, POLL_MS, signal);
     if (signal.aborted) return;
     try {
       progress = await read();
       isConnected = true;
-      if (display.unchangedCount % STALLED_POLLS === STALLED_POLLS - 1) {
+      if (!progress.failure && display.unchangedCount % STALLED_POLLS === STALLED_POLLS - 1) {
         const stall = await explainStall(connection, name).catch(ignoring('Forbidden'));
         if (stall) display.warn(stall);
       }
@@ -121,7 +140,10 @@ export async function status(words: readonly string[], options: ConnectionOption
     const display = new Display();
     const over = new AbortController();
     const timedOut = sleep(systemClock, options.timeout || Number.POSITIVE_INFINITY, over.signal).then(() => {
-      throw new Failure('timedOut', `the rollout did not finish in time: ${display.text || 'the API did not answer'}`);
+      throw (
+        display.failure ??
+        new Failure('timedOut', `the rollout did not finish in time: ${display.text || 'the API did not answer'}`)
+      );
     });
     const following =
       kind === FLEETS

@@ -19,6 +19,8 @@ export interface Context extends Pick<QueueSetup, 'observeQueue'> {
   readonly roster: Roster;
   readonly hostPorts: HostPorts;
   readonly loads: NodeLoads;
+  /** Standalone: the machine is to start no new match. */
+  readonly isDrained: () => boolean;
   readonly events: Events;
   readonly clock: Clock;
   readonly log: Log;

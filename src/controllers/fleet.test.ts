@@ -8,6 +8,9 @@ const toBuild = (build, annotations = {}) => ({ spec: { template: { metadata: { 
 const SLOW = { 'regatta.dev/simulated-startup': '20s' };
 const stepping = (maxSurge, maxUnavailable) => ({ type: 'RollingUpdate', rollingUpdate: { maxSurge, maxUnavailable } });
 
+/** Waits until the new build has served, and the rollout has followed. */
+const rollOut = (harness, change) => harness.settled(harness.patch(FLEETS, change), 7000);
+
 /** Such as `{ 'one Ready': 3 }`. */
 async function census(harness) {
   const counts = {};
@@ -50,10 +53,11 @@ describe('size', () => {
     const harness = await startPlane();
     const server = { counters: { seats: { count: 1, capacity: 8 } }, lists: { crew: { capacity: 4, values: ['a'] } } };
     await harness.addFleet({ replicas: 150, server: { ...server, players: { initialCapacity: 2 } } });
-    await harness.allocate(3, { counters: { seats: { action: 'Increment', amount: 2 } } }, 5000);
+    await harness.allocate(3, { counters: { seats: { action: 'Increment', amount: 2 } } }, 7000);
     expect(harness.get(FLEETS).status).toEqual({
       replicas: 150,
       readyReplicas: 147,
+      servingReplicas: 150,
       reservedReplicas: 0,
       allocatedReplicas: 3,
       allocations: 3,
@@ -157,8 +161,8 @@ describe('rollouts', () => {
     await harness.addFleet({ replicas: 8, strategy: stepping(2, 2) });
     const extremes = await watchExtremes(harness);
     await harness.change(FLEETS, toBuild('two', SLOW));
-    expect(await census(harness)).toEqual({ 'one Ready': 6, 'two Scheduled': 4 });
-    await harness.clock.advance(60_000);
+    expect(await census(harness)).toEqual({ 'one Ready': 8, 'two Scheduled': 2 });
+    await harness.clock.advance(90_000);
     expect(await census(harness)).toEqual({ 'two Ready': 8 });
     expect(extremes).toEqual({ ready: 6, live: 10 });
     expect(await harness.sets()).toHaveLength(1);
@@ -170,7 +174,7 @@ describe('rollouts', () => {
       const harness = await startPlane();
       await harness.addFleet({ replicas: 5, strategy });
       const matches = await harness.allocate(2);
-      await harness.change(FLEETS, toBuild('two'));
+      await rollOut(harness, toBuild('two'));
       expect(await census(harness)).toEqual({ 'one Allocated': 2, 'two Ready': 3 });
       for (const { server } of matches) await harness.setState(server.gameServerName, 'Shutdown');
       expect(await census(harness)).toEqual({ 'two Ready': 5 });
@@ -200,7 +204,7 @@ describe('rollouts', () => {
     };
     await harness.addFleet({ replicas: 2 });
     await harness.restart();
-    await harness.change(FLEETS, toBuild('two'));
+    await rollOut(harness, toBuild('two'));
     expect(await census(harness)).toEqual({ 'two Ready': 2 });
     expect(await harness.events('CreatingGameServerSet')).toHaveLength(2);
   });
@@ -209,7 +213,7 @@ describe('rollouts', () => {
     const harness = await startPlane();
     await harness.addFleet({ replicas: 1 });
     await harness.allocate(1, { metadata: { labels: { 'agones.dev/gameserverset': 'none' } } });
-    await harness.change(FLEETS, toBuild('two'));
+    await rollOut(harness, toBuild('two'));
     expect(await census(harness)).toEqual({ 'one Allocated': 1, 'two Ready': 1 });
   });
 
@@ -223,7 +227,7 @@ describe('rollouts', () => {
     const extremes = await watchExtremes(harness);
     await harness.change(FLEETS, toBuild('bad'));
     await harness.clock.advance(300_000);
-    expect(extremes.ready).toBe(5);
+    expect(extremes.ready).toBe(8);
     const bad = (await harness.sets()).find(({ metadata }) => metadata.labels.build === 'bad').metadata.name;
     const rounds = (await harness.events('SuccessfulCreate')).filter(
       ({ involvedObject }) => involvedObject.name === bad,
@@ -237,7 +241,7 @@ describe('rollouts', () => {
     // As an autoscaler would, after three allocations.
     await harness.allocate(3, { selectors: [{ gameServerState: 'Ready', matchLabels: HARBOR }] });
     await harness.change(FLEETS, { spec: { replicas: 11 } });
-    expect(await census(harness)).toMatchObject({ 'one Allocated': 3, 'one Ready': 5 });
+    expect(await census(harness)).toMatchObject({ 'one Allocated': 3, 'one Ready': 8 });
 
     await harness.change(FLEETS, toBuild('one'));
     await harness.clock.advance(5000);

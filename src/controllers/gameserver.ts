@@ -1,6 +1,8 @@
 import { hasReason, messageOf } from '../domain/errors.ts';
 import { addressesOf } from '../domain/gameserver/addresses.ts';
 import { isDrawn } from '../domain/gameserver/defaults.ts';
+import type { Delay } from '../domain/gameserver/delay.ts';
+import { isCordoned } from '../domain/gameserver/drain.ts';
 import { CONTROLLER, planServer, type Situation, toError, type Write } from '../domain/gameserver/lifecycle.ts';
 import { troubleOf } from '../domain/gameserver/node-health.ts';
 import type { Draw } from '../domain/gameserver/port-ledger.ts';
@@ -23,7 +25,11 @@ const WAITING = { againInMs: 1000 };
 const PRESSING = { againInMs: 50 };
 const MAX_REDRAWS = 20;
 
-const standingOf = (node: Node) => ({ trouble: troubleOf(node), addresses: addressesOf(node) });
+const standingOf = (node: Node) => ({
+  trouble: troubleOf(node),
+  isCordoned: isCordoned(node),
+  addresses: addressesOf(node),
+});
 
 /** Players know a world's ports. */
 const keepsPorts = (server: GameServer) => isWorld(server) && restartsOf(server) > 0;
@@ -66,7 +72,7 @@ export class GameServerController {
     await inBatches(doubtful, () => !signal.aborted, settle);
     isWatching = true;
     for (const workload of this.#runtime.list()) {
-      if (!isWorkloadOf(workload, servers.get(workload))) wake(workload);
+      if (workload.delay || !isWorkloadOf(workload, servers.get(workload))) wake(workload);
     }
     servers.follow((before, after) => {
       if (before && after && restartsOf(after) > restartsOf(before)) this.#seenAtMs.delete(after.metadata.uid);
@@ -111,7 +117,12 @@ export class GameServerController {
     const workload = this.#runtime.peek({ namespace, name });
     if (workload && !isWorkloadOf(workload, servers.getByKey(key))) await this.#stopIfOrphan(workload);
     const server = servers.getByKey(key);
-    return server && this.#act(server, this.#situationOf(server));
+    if (!server) return;
+    const situation = this.#situationOf(server);
+    if (typeof situation.workload === 'object' && isBeforeReady(server.status.state)) {
+      this.#noteDelay(server, situation.workload.delay);
+    }
+    return this.#act(server, situation);
   }
 
   async #stopIfOrphan(workload: Workload): Promise<void> {
@@ -205,7 +216,7 @@ export class GameServerController {
         return;
       }
       if (draw.is === 'impossible') return this.#write(toError(server, draw.why, this.#context.clock.nowMs()));
-      this.#warnOnce(server, draw.why);
+      this.#noteDelay(server, { is: 'noRoom', why: draw.why });
       return WAITING;
     };
     return this.#context.hostPorts.draw(server.spec, store, keepsPorts(server));
@@ -226,7 +237,7 @@ export class GameServerController {
       if (isPortTaken && mayRedraw && this.#setbackOf(server).redraws++ < MAX_REDRAWS) {
         return this.#assignPorts(server);
       }
-      this.#warnOnce(server, messageOf(error));
+      this.#noteDelay(server, { is: isPortTaken ? 'noRoom' : 'stalled', why: messageOf(error) });
       if (isPortTaken) return WAITING;
       throw error;
     }
@@ -241,7 +252,11 @@ export class GameServerController {
     return setback;
   }
 
-  #warnOnce(server: GameServer, message: string): void {
+  /** Tells the server's set, and warns once of each cause. */
+  #noteDelay(server: GameServer, delay: Delay | undefined): void {
+    this.#context.roster.noteDelay(server, delay);
+    if (!delay || delay.is === 'progressing') return;
+    const message = delay.why;
     const setback = this.#setbackOf(server);
     if (setback.why === message) return;
     setback.why = message;

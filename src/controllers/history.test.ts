@@ -45,6 +45,7 @@ test('a rollout does not wait for its record, which is made once it can be', asy
   const refusal = new RegattaError('ServiceUnavailable', 'no');
   harness.intercept = (write, what) => (what === 'FleetRevision' ? Promise.reject(refusal) : write());
   await harness.build('two');
+  await harness.clock.advance(6000);
   expect((await harness.servers('Ready')).map(({ metadata }) => metadata.labels.build)).toEqual(['two', 'two']);
   harness.intercept = (write) => write();
   await harness.clock.advance(6000);

@@ -1,13 +1,16 @@
+import { hasServed } from '../domain/fleet/build-record.ts';
+import type { Fleet } from '../domain/fleet/schema.ts';
 import { isSameTemplate } from '../domain/fleet/template.ts';
 import { addTo, removeFrom } from '../domain/helpers/maps.ts';
 import { REVISIONS } from '../domain/kinds.ts';
 import { controllerOf, isDeleting, keyOf } from '../domain/objects/meta.ts';
-import { planHistory } from '../domain/records/history.ts';
+import { lastServedOf, planHistory, planVerdicts } from '../domain/records/history.ts';
 import type { FleetRevision } from '../domain/records/schema.ts';
 import type { Store } from '../ports/store.ts';
 import { Cache } from '../reconcile/cache.ts';
 import { WorkQueue } from '../reconcile/queue.ts';
 import type { Context } from './context.ts';
+import { fleetKeyOf } from './roster.ts';
 
 const fleetUidOf = ({ metadata }: FleetRevision) => controllerOf(metadata)?.uid ?? '';
 
@@ -25,7 +28,7 @@ export class HistoryController {
   }
 
   async start(): Promise<void> {
-    const { fleets, signal } = this.#context;
+    const { fleets, sets, signal } = this.#context;
     this.#revisions.onChange((before, after) => {
       if (before) removeFrom(this.#byFleetUid, fleetUidOf(before), before);
       if (after) addTo(this.#byFleetUid, fleetUidOf(after), after);
@@ -36,13 +39,28 @@ export class HistoryController {
       if (!after || before?.metadata.generation === after.metadata.generation) return;
       if (!before || !isSameTemplate(before.spec.template, after.spec.template)) this.#queue.add(keyOf(after.metadata));
     }, signal);
+    sets.onChange((before, after) => {
+      const fleetKey = after && hasServed(after) !== (before !== undefined && hasServed(before)) && fleetKeyOf(after);
+      if (fleetKey) this.#queue.add(fleetKey);
+    }, signal);
+  }
+
+  lastServedOf(fleet: Fleet): FleetRevision | undefined {
+    return lastServedOf(fleet, this.#revisionsOf(fleet));
+  }
+
+  #revisionsOf({ metadata }: Fleet): Iterable<FleetRevision> {
+    return this.#byFleetUid.get(metadata.uid) ?? [];
   }
 
   async #reconcile(key: string): Promise<undefined> {
     const fleet = this.#context.fleets.getByKey(key);
     if (!fleet || isDeleting(fleet)) return;
-    const { add, remove } = planHistory(fleet, this.#byFleetUid.get(fleet.metadata.uid) ?? []);
+    const { add, remove } = planHistory(fleet, this.#revisionsOf(fleet));
     if (add) await this.#revisions.create(add);
     for (const revision of remove) await this.#revisions.delete(revision);
+    for (const judged of planVerdicts(this.#revisionsOf(fleet), this.#context.roster.setsOf(fleet))) {
+      await this.#revisions.update(judged);
+    }
   }
 }

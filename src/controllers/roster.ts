@@ -1,10 +1,11 @@
+import { BuildHealth } from '../domain/fleet/build-health.ts';
+import { recordOf } from '../domain/fleet/build-record.ts';
 import { Census } from '../domain/fleet/census.ts';
-import { FailureStreak } from '../domain/fleet/failure-streak.ts';
 import { Shortlist } from '../domain/fleet/scale-down.ts';
 import type { Fleet, GameServerSet, Totals } from '../domain/fleet/schema.ts';
+import type { Delay } from '../domain/gameserver/delay.ts';
 import { compareText } from '../domain/gameserver/priorities.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { isBeforeReady, isFailed, isLive, whyFailed } from '../domain/gameserver/state.ts';
 import { addTo, removeFrom } from '../domain/helpers/maps.ts';
 import { controllerOf, type KubeObject, keyOf } from '../domain/objects/meta.ts';
 import { FLEET_LABEL, SET_LABEL } from '../domain/objects/well-known.ts';
@@ -13,12 +14,14 @@ import type { Cache } from '../reconcile/cache.ts';
 
 export interface Crew {
   readonly census: Census;
-  readonly streak: FailureStreak;
+  readonly health: BuildHealth;
   readonly shortlist: Shortlist;
   /** The uids of servers that the set itself is shutting down. */
   readonly dismissed: Set<string>;
   /** Servers that name the set as owner, members or not. Deleting the set would delete them all. */
   owned: number;
+  /** The spare servers that it was to keep when its build was last the Fleet's own. */
+  formerBuffer: number;
 }
 
 /** The keys of a set that changed, or whose servers did, and of its Fleet. */
@@ -28,10 +31,11 @@ type FailureListener = (server: GameServer, why: string, crew: Crew) => void;
 
 const newCrew = (): Crew => ({
   census: new Census(),
-  streak: new FailureStreak(),
+  health: new BuildHealth(),
   shortlist: new Shortlist(),
   dismissed: new Set(),
   owned: 0,
+  formerBuffer: 0,
 });
 
 export function ownerOf({ metadata }: KubeObject, kind: string, label: string) {
@@ -40,6 +44,11 @@ export function ownerOf({ metadata }: KubeObject, kind: string, label: string) {
     ? { name: owner.name, uid: owner.uid, isMember: metadata.labels?.[label] === owner.name }
     : undefined;
 }
+
+const setUidOf = (server: GameServer): string | undefined => {
+  const owner = ownerOf(server, 'GameServerSet', SET_LABEL);
+  return owner?.isMember ? owner.uid : undefined;
+};
 
 export const fleetKeyOf = (set: GameServerSet): string | undefined => {
   const owner = ownerOf(set, 'Fleet', FLEET_LABEL);
@@ -66,7 +75,7 @@ export class Roster {
     this.#listeners.push(listener);
   }
 
-  /** Tells of each member that fails, or quits before it was ever Ready. */
+  /** Tells of each member that fails, or quits without having served. */
   onFailure(listener: FailureListener): void {
     this.#failureListeners.push(listener);
   }
@@ -89,12 +98,37 @@ export class Roster {
     return Census.totals(censuses, fleet.spec.template.spec);
   }
 
+  /** What an autoscaler can count on. In a rollout, servers that are starting stand beside those that they will replace. */
+  supplyOf(fleet: Fleet): Totals {
+    const censuses = this.setsOf(fleet).map((set) => this.crewOf(set).census);
+    return Census.supply(censuses, fleet.spec.template.spec, !this.isRollingOut(fleet));
+  }
+
+  /** Whether more than one of its builds is to have spare servers. */
+  isRollingOut(fleet: Fleet): boolean {
+    return this.setsOf(fleet).filter((set) => set.spec.replicas > 0).length > 1;
+  }
+
+  /** What holds up the server's start, if anything does. */
+  noteDelay(server: GameServer, delay: Delay | undefined): void {
+    const owner = ownerOf(server, 'GameServerSet', SET_LABEL);
+    const health = owner && this.#crews.get(owner.uid)?.health;
+    if (!owner || !health?.noteDelay(server.metadata.uid, delay, this.#clock.monotonicMs())) return;
+    this.#tell(keyOf({ namespace: server.metadata.namespace, name: owner.name }));
+  }
+
+  /** For a change to the health of the set's build. */
+  announce(set: GameServerSet): void {
+    this.#tell(keyOf(set.metadata));
+  }
+
   #onSet(before: GameServerSet | undefined, after: GameServerSet | undefined): void {
     const left = before && ownerOf(before, 'Fleet', FLEET_LABEL);
     if (left) removeFrom(this.#setsByFleetUid, left.uid, before);
     const joined = after && ownerOf(after, 'Fleet', FLEET_LABEL);
     if (joined?.isMember) addTo(this.#setsByFleetUid, joined.uid, after as GameServerSet);
     if (after && !this.#crews.has(after.metadata.uid)) this.#crews.set(after.metadata.uid, newCrew());
+    if (after && !before) this.crewOf(after).health.restore(recordOf(after));
     if (before && !after && this.crewOf(before).owned === 0) this.#crews.delete(before.metadata.uid);
     for (const set of [before, after]) if (set) this.#tell(keyOf(set.metadata), set);
   }
@@ -102,6 +136,8 @@ export class Roster {
   #onServer(before: GameServer | undefined, after: GameServer | undefined): void {
     const leftKey = before && this.#count(before, -1);
     const joinedKey = after && this.#count(after, 1, before);
+    if (before && setUidOf(before) !== (after && setUidOf(after)))
+      this.#crews.get(setUidOf(before) ?? '')?.health.noteGone(before.metadata.uid);
     if (leftKey && leftKey !== joinedKey) this.#tell(leftKey);
     if (joinedKey) this.#tell(joinedKey);
   }
@@ -116,22 +152,14 @@ export class Roster {
     if (crew.owned > 0) this.#crews.set(owner.uid, crew);
     else if (this.#sets.getByKey(setKey)?.metadata.uid !== owner.uid) this.#crews.delete(owner.uid);
     if (owner.isMember) crew.census.count(server, sign);
-    if (owner.isMember && earlier) this.#noteChange(crew, earlier, server);
+    if (owner.isMember && sign > 0) this.#noteChange(crew, earlier, server);
     return setKey;
   }
 
-  #noteChange(crew: Crew, before: GameServer, after: GameServer): void {
-    const [from, to] = [before.status.state, after.status.state];
-    if (from === to || !isLive(before)) return;
-    const wasStarting = isBeforeReady(from);
-    const hasQuit = wasStarting && to === 'Shutdown' && !crew.dismissed.has(after.metadata.uid);
-    if (isFailed(to) || hasQuit) {
-      const why = hasQuit ? 'The game exited or shut down without calling Ready()' : whyFailed(after);
-      if (wasStarting) crew.streak.noteFailure(why, this.#clock.monotonicMs());
-      for (const listener of this.#failureListeners) listener(after, why, crew);
-    } else if (wasStarting && !isBeforeReady(to) && to !== 'Shutdown') {
-      crew.streak.noteReady();
-    }
+  #noteChange(crew: Crew, before: GameServer | undefined, after: GameServer): void {
+    const isDismissed = after.status.state === 'Shutdown' && crew.dismissed.has(after.metadata.uid);
+    const why = crew.health.noteChange(before, after, isDismissed, this.#clock.monotonicMs());
+    if (why) for (const listener of this.#failureListeners) listener(after, why, crew);
   }
 
   #tell(setKey: string, set = this.#sets.getByKey(setKey)): void {

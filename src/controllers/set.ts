@@ -1,9 +1,12 @@
-import { ignoring, messageOf } from '../domain/errors.ts';
+import { hasReason, ignoring, messageOf } from '../domain/errors.ts';
+import type { BuildHealth } from '../domain/fleet/build-health.ts';
 import { runsBuildOf } from '../domain/fleet/rollout.ts';
-import type { GameServerSet } from '../domain/fleet/schema.ts';
+import type { Fleet, GameServerSet } from '../domain/fleet/schema.ts';
 import { planSet, toServerDraft } from '../domain/fleet/set-plan.ts';
+import { whyOverdue } from '../domain/fleet/startups.ts';
+import { isCordoned } from '../domain/gameserver/drain.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { isFailed, isUnsettled, withStatus } from '../domain/gameserver/state.ts';
+import { isFailed, isUnsettled, withFailure, withStatus } from '../domain/gameserver/state.ts';
 import { counted } from '../domain/helpers/counted.ts';
 import { type Draft, keyOf } from '../domain/objects/meta.ts';
 import type { Notice } from '../ports/events.ts';
@@ -11,6 +14,12 @@ import { inBatches, settleAll, WRITES_AT_ONCE } from '../reconcile/batches.ts';
 import { WorkQueue } from '../reconcile/queue.ts';
 import type { Context } from './context.ts';
 import { fleetKeyOf } from './roster.ts';
+
+const COMPONENT = 'gameserverset-controller';
+/** How often a build is looked at while time alone can prove it or fail it. */
+const REVIEW_MS = 1000;
+
+type SizeOfOld = (fleet: Fleet, set: GameServerSet) => number;
 
 const servers = (count: number) => counted(count, 'game server');
 
@@ -20,41 +29,87 @@ const mayBeShutDown = (server: GameServer) => isFailed(server.status.state) || !
 export class SetController {
   readonly queue: WorkQueue;
   readonly #context: Context;
+  readonly #sizeOfOld: SizeOfOld;
   /** By the set's template, so that its servers share all that they can in memory. */
   readonly #drafts = new WeakMap<GameServerSet['spec'], Draft<GameServer>>();
 
   /** `caughtUp` resolves once the stored servers agree with what runs. Until then, a Ready one may hold a match. */
-  constructor(context: Context, caughtUp: Promise<unknown>) {
+  constructor(context: Context, caughtUp: Promise<unknown>, sizeOfOld: SizeOfOld) {
+    this.#sizeOfOld = sizeOfOld;
     this.#context = context;
     this.queue = new WorkQueue({ ...context, name: 'gameserversets', concurrency: 8 }, (key) =>
       caughtUp.then(() => this.#reconcile(key)),
     );
     context.roster.onChange((setKey) => this.queue.add(setKey));
-    for (const { metadata } of context.sets.values()) this.queue.add(keyOf(metadata));
+    const wakeAll = () => {
+      for (const { metadata } of context.sets.values()) this.queue.add(keyOf(metadata));
+    };
+    wakeAll();
+    context.nodes.onChange((before, after) => isCordoned(before) !== isCordoned(after) && wakeAll(), context.signal);
   }
 
   async #reconcile(key: string) {
-    const { sets, fleets, roster, loads, clock } = this.#context;
+    const { sets, fleets, roster, loads, clock, isDrained } = this.#context;
     const set = sets.getByKey(key);
     if (!set) return;
-    const { census, streak, shortlist } = roster.crewOf(set);
+    const { census, health, shortlist } = roster.crewOf(set);
     const fleet = fleets.getByKey(fleetKeyOf(set) ?? '');
+    this.#review(set, fleet);
     const isRetiring = fleet !== undefined && !runsBuildOf(set, fleet);
-    const plan = planSet(set, { census, loads, isRetiring, shortlist, nowMs: clock.nowMs() });
+    const plan = planSet(set, { census, loads, isRetiring, isDrained: isDrained(), shortlist, nowMs: clock.nowMs() });
+    // What a rollout is about to take from an old set is not replaced first.
+    const create =
+      isRetiring && plan.create > 0
+        ? plan.create - Math.max(0, set.spec.replicas - this.#sizeOfOld(fleet, set))
+        : plan.create;
 
     if (plan.shutDown.length > 0) {
       // A long scale-down stops as soon as the set grows again.
       const isWanted = () => (sets.getByKey(key)?.spec.replicas ?? 0) <= set.spec.replicas;
       await this.#shutDown(set, plan.shutDown.filter(mayBeShutDown), isWanted);
     }
-    const pauseMs = plan.create > 0 ? streak.pauseMs(clock.monotonicMs()) : 0;
-    if (pauseMs > 0) return { againInMs: pauseMs };
-    if (plan.create > 0) {
-      streak.noteStarted();
+    const pauseMs = create > 0 ? health.streak.pauseMs(clock.monotonicMs()) : 0;
+    if (create > 0 && pauseMs === 0) {
+      health.streak.noteStarted();
       // Each new server queues the set again, so a large shortfall is filled a batch at a time.
-      await this.#create(set, Math.min(plan.create, WRITES_AT_ONCE));
+      await this.#create(set, Math.min(create, WRITES_AT_ONCE));
     }
-    return plan.againInMs ? { againInMs: plan.againInMs } : undefined;
+    await this.#giveUpOnHung(health, fleet);
+    const againInMs = Math.min(
+      pauseMs || Infinity,
+      plan.againInMs ?? Infinity,
+      health.isPending ? REVIEW_MS : Infinity,
+    );
+    return againInMs < Infinity ? { againInMs } : undefined;
+  }
+
+  #review(set: GameServerSet, fleet: Fleet | undefined): void {
+    const { roster, clock, isDrained } = this.#context;
+    const { census, health } = roster.crewOf(set);
+    const others = fleet ? roster.setsOf(fleet).filter((other) => other !== set) : [];
+    const hasChanged = health.review({
+      nowMs: clock.nowMs(),
+      monotonicMs: clock.monotonicMs(),
+      fleet,
+      isFull: isDrained() || census.ready + census.held >= set.spec.replicas,
+      leavingElsewhere: others.map((other) => roster.crewOf(other).census.leaving),
+    });
+    if (hasChanged) roster.announce(set);
+  }
+
+  /** They fail like any other, so that the set backs off and their output is kept. */
+  async #giveUpOnHung(health: BuildHealth, fleet: Fleet | undefined): Promise<void> {
+    const { servers, events, clock, signal } = this.#context;
+    if (health.startups.size === 0) return;
+    const patience = health.patienceOf(fleet);
+    const giveUp = async (server: GameServer) => {
+      const message = `It was not Ready in time: ${whyOverdue(server, patience)}`;
+      const failed = await servers
+        .update(withFailure(server, 'Unhealthy', message))
+        .catch(ignoring('Conflict', 'NotFound'));
+      if (failed) events.record(failed, { type: 'Warning', component: COMPONENT, reason: 'Unhealthy', message });
+    };
+    await inBatches([...health.startups.hopelessAt(clock.monotonicMs(), patience)], () => !signal.aborted, giveUp);
   }
 
   async #create(set: GameServerSet, count: number): Promise<void> {
@@ -70,6 +125,10 @@ export class SetController {
       await settleAll(Array.from({ length: count }, createOne));
     } catch (error) {
       this.#record(set, 'Warning', 'FailedCreate', `Cannot create a game server: ${messageOf(error)}`);
+      if (hasReason(error, 'Forbidden', 'Invalid', 'BadRequest')) {
+        const { roster, clock } = this.#context;
+        if (roster.crewOf(set).health.noteRefusal(error.message, clock.monotonicMs())) roster.announce(set);
+      }
       throw error;
     }
     this.#record(set, 'Normal', 'SuccessfulCreate', `Created ${servers(count)}`);
@@ -95,6 +154,6 @@ export class SetController {
   }
 
   #record(set: GameServerSet, type: Notice['type'], reason: string, message: string): void {
-    this.#context.events.record(set, { type, component: 'gameserverset-controller', reason, message });
+    this.#context.events.record(set, { type, component: COMPONENT, reason, message });
   }
 }

@@ -1,3 +1,4 @@
+import { areAllCordoned } from '../domain/gameserver/drain.ts';
 import { PortLedger } from '../domain/gameserver/port-ledger.ts';
 import type { PortRanges } from '../domain/gameserver/ports.ts';
 import type { Runtime } from '../ports/runtime.ts';
@@ -13,28 +14,35 @@ import { Roster } from './roster.ts';
 import { SetController } from './set.ts';
 import { StatusController } from './status.ts';
 
-export interface ControllersSetup extends Omit<Context, 'roster' | 'hostPorts'>, AutoscalingSetup, EvidenceSetup {
+export interface ControllersSetup
+  extends Omit<Context, 'roster' | 'hostPorts' | 'isDrained'>,
+    AutoscalingSetup,
+    EvidenceSetup {
   readonly runtime: Runtime;
   readonly portRanges: PortRanges;
 }
 
 /** The controllers run until the signal aborts. `flush` then waits for their last writes. */
 export function startControllers({ runtime, portRanges, ...shared }: ControllersSetup) {
-  const { servers, sets, clock, random, signal } = shared;
+  const { servers, sets, nodes, clock, random, signal } = shared;
   const context: Context & AutoscalingSetup & EvidenceSetup = {
     ...shared,
     roster: new Roster(servers, sets, clock, signal),
+    isDrained: () => runtime.survivesNewAddress && areAllCordoned(nodes.values()),
     hostPorts: new HostPorts(new PortLedger(portRanges, runtime.isOneMachine, random), servers, signal),
   };
   const gameServers = new GameServerController(context, runtime, new Evidence(context));
-  void new HistoryController(context).start();
+  const history = new HistoryController(context);
+  void history.start();
   const status = new StatusController(context);
   const started = gameServers.start();
+  const autoscalers = new AutoscalerController(context);
+  const fleets = new FleetController(context, history, autoscalers);
   const queues = [
     gameServers.queue,
-    new SetController(context, started).queue,
-    new FleetController(context).queue,
-    new AutoscalerController(context).queue,
+    new SetController(context, started, (fleet, set) => fleets.sizeOfOld(fleet, set)).queue,
+    fleets.queue,
+    autoscalers.queue,
   ];
   return {
     started,

@@ -102,6 +102,7 @@ export class StatusController {
     const failing = this.#failureOf(fleet, earlier);
     const status = {
       ...roster.totalsOf(fleet),
+      servingReplicas: roster.setsOf(fleet).reduce((sum, set) => sum + roster.crewOf(set).census.serving, 0),
       allocations: this.#allocationsOf(fleet),
       conditions: failing && [failing],
     };
@@ -119,13 +120,13 @@ export class StatusController {
   }
 
   #failureOf(fleet: Fleet, earlier: Condition | undefined): Condition | undefined {
-    const { roster, clock } = this.#context;
+    const { roster, clock, isDrained } = this.#context;
     const active = activeSetOf(fleet, roster.setsOf(fleet));
     if (!active) return undefined;
-    const { census, streak } = roster.crewOf(active);
-    const { why } = streak;
-    // A set that has all its servers starts no more, so nothing would ever end its streak.
-    if (!why || census.ready + census.held >= active.spec.replicas) return undefined;
-    return toBuildFailing(active, why, earlier?.lastTransitionTime ?? toTimestamp(clock.nowMs()));
+    const { census, health } = roster.crewOf(active);
+    const { failure } = health;
+    // The build is not being tried, so there is nothing to mend.
+    if (!failure || active.spec.replicas <= census.held || isDrained()) return undefined;
+    return toBuildFailing(active, failure, earlier?.lastTransitionTime ?? toTimestamp(clock.nowMs()));
   }
 }

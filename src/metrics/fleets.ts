@@ -1,3 +1,4 @@
+import { buildFailingOf } from '../domain/fleet/build-failing.ts';
 import { runsBuildOf } from '../domain/fleet/rollout.ts';
 import type { Fleet } from '../domain/fleet/schema.ts';
 import { increase } from '../domain/helpers/maps.ts';
@@ -26,6 +27,15 @@ export function observeFleets(catalog: Catalog, { fleets, sets }: Sources): void
     give(spec.replicas, { type: 'desired' });
   });
   catalog.gauge('agones_fleets_replicas_count', 'Replicas of a Fleet.', replicas);
+
+  const serving = byFleet(({ status }, give) => give(status?.servingReplicas ?? 0, {}));
+  catalog.gauge('regatta_fleet_serving_replicas', 'Servers of a Fleet that have a match or can take one.', serving);
+
+  const failing = byFleet((fleet, give) => {
+    const condition = buildFailingOf(fleet);
+    if (condition) give(1, { reason: condition.reason });
+  });
+  catalog.gauge('regatta_fleet_build_failing', "1 while a Fleet's build cannot serve.", failing);
 
   catalog.gauge('agones_fleet_rollout_percent', 'Replicas with the newest template, and those wanted.', (giveAll) => {
     const updated = new Map<string, number>();

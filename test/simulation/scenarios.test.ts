@@ -41,7 +41,8 @@ test('a new leader that has yet to hear of a match does not delete its set as em
 
 test('no match starts in a set whose deletion is on its way', async () => {
   const { world, planes, matchmaker, leader, standby, apply, expectRest } = await aCluster();
-  await apply({ replicas: 1 });
+  // With Recreate, the old set is deleted without waiting for the new build to serve.
+  await apply({ replicas: 1, strategy: { type: 'Recreate' } });
   for (const kind of [SETS, FLEETS]) standby.link.stall(kind, 20_000);
   const remove = leader.link.delete;
   let arrive;

@@ -61,17 +61,19 @@ describe('rollout', () => {
     expect(third).toMatchObject({ code: 7, stderr: expect.stringMatching(/exited with code 7.*rollout undo/s) });
     expect(await run('doctor')).toMatchObject({ code: 7, stdout: expect.stringMatching(/problem +builds: .*code 7/) });
     expect((await run('rollout history harbor')).stdout).toMatch(
-      /^REVISION .*\n1 +\S+ +game:1 +first\n2 +\S+ +game:1\n3 \(current\) +\S+ +game:1 +new map\n$/,
+      /^REVISION .*\n1 +\S+ +game:1 +yes +first\n2 +\S+ +game:1 +yes\n3 \(current\) +\S+ +game:1 +no +new map\n$/,
     );
 
+    await apply(aFleet({ replicas: 2, build: 'four', server: CRASHES }));
+    await expect.poll(async () => (await run('rollout history harbor')).stdout).toContain('4 (current)');
     expect((await run('rollout undo harbor --dry-run')).stdout).toContain('would be rolled back to revision 2');
-    expect((await run('rollout undo harbor --to-revision 9')).stderr).toContain('Those kept are: 1, 2, 3');
+    expect((await run('rollout undo harbor --to-revision 9')).stderr).toContain('Those kept are: 1, 2, 3, 4');
     expect((await run('rollout undo harbor --to-revision 1')).stdout).toContain('rolled back to revision 1');
     expect((await run('rollout status harbor')).code).toBe(0);
     const entries = JSON.parse((await run('rollout history harbor -o json')).stdout);
-    expect(entries.map(({ revision }) => revision)).toEqual([2, 3, 4]);
-    expect(entries[2]).toMatchObject({ current: true, changeCause: 'first' });
-    expect(entries[2].template.metadata.labels).toEqual({ build: 'one' });
+    expect(entries.map(({ revision }) => revision)).toEqual([2, 3, 4, 5]);
+    expect(entries[3]).toMatchObject({ current: true, changeCause: 'first' });
+    expect(entries[3].template.metadata.labels).toEqual({ build: 'one' });
     expect((await serversOf('harbor')).find(({ metadata }) => metadata.name === match).status.state).toBe('Allocated');
   });
 
@@ -86,10 +88,12 @@ describe('rollout', () => {
 
     await expect.poll(() => waiting.output.stderr).toMatch(/waiting for (slow-\S+), .*"regatta logs \1 /);
     await run('scale slow --replicas 0');
+    await expect.poll(() => waiting.output.stderr).toContain('has no room to try it');
+    await apply(aFleet({ name: 'slow', replicas: 1, server: WORKS }));
     expect(await waiting.ended).toMatchObject({ code: 0 });
     const asTerminal = ['--import', 'data:text/javascript,process.stdout.isTTY = true'];
     const args = [...asTerminal, REGATTA, 'rollout', 'status', 'slow', '--data-dir', regatta.dataDir];
-    expect((await promisify(execFile)(process.execPath, args)).stdout).toMatch(/^\r\[#{20}\] 0 of 0 .*\n.*rolled out/);
+    expect((await promisify(execFile)(process.execPath, args)).stdout).toMatch(/^\r\[#{20}\] 1 of 1 .*\n.*rolled out/);
   });
 });
 
@@ -176,7 +180,7 @@ describe('doctor', () => {
     onTestFinished(() => sound.close());
     expect(await run('doctor --strict -A', sound)).toMatchObject({
       code: 0,
-      stdout: expect.stringMatching(/^(ok .*\n){7}$/),
+      stdout: expect.stringMatching(/^(ok .*\n){9}$/),
     });
 
     const [lenient, strict] = await Promise.all(

@@ -351,6 +351,10 @@ spec:
                         type: integer
                         minimum: 0
                         maximum: 9007199254740991
+                servingReplicas:
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
                 allocations:
                   type: integer
                   minimum: 0

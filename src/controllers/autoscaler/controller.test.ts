@@ -154,6 +154,7 @@ describe('Buffer', () => {
 describe('Counter and List', () => {
   test('R3: a percentage with nothing allocated settles at 1 replica', async () => {
     const harbor = await aHarbor(counter('20%', { minCapacity: 5 }), { fleet: { replicas: 3, server: TEN_SEATS } });
+    await harbor.clock.advance(6000);
     harbor.writes.length = 0;
     await harbor.clock.advance(5 * MINUTE);
     expect([await harbor.replicas(), harbor.writes]).toEqual([1, []]);

@@ -27,6 +27,7 @@ export class AutoscalerController {
   readonly #context: AutoscalingContext;
   readonly #registry = new Registry();
   readonly #board: DemandBoard;
+  #onDecided: (fleetKey: string) => void = () => {};
 
   constructor(context: AutoscalingContext) {
     const { autoscalers, fleets, servers, roster, signal } = context;
@@ -55,6 +56,18 @@ export class AutoscalerController {
     });
   }
 
+  /** Its `spec.replicas`, or more if its autoscaler may be about to raise that. */
+  comingSizeOf(fleet: Fleet): number {
+    const key = keyOf(fleet.metadata);
+    const scaler = this.#registry.inChargeOf(key) ?? this.#registry.ofFleet(key)[0];
+    return scaler?.comingSizeOf(fleet) ?? fleet.spec.replicas;
+  }
+
+  /** Tells when `comingSizeOf` may have fallen, though the Fleet has not changed. */
+  onDecided(listener: (fleetKey: string) => void): void {
+    this.#onDecided = listener;
+  }
+
   #onAutoscaler(before: FleetAutoscaler | undefined, after: FleetAutoscaler | undefined): void {
     const scaler = before && this.#registry.get(keyOf(before.metadata));
     const wanted = after && !isDeleting(after) ? after : undefined;
@@ -66,6 +79,7 @@ export class AutoscalerController {
       scaler.close();
       this.#registry.remove(scaler);
       this.#stir(scaler.fleetKey);
+      this.#onDecided(scaler.fleetKey);
     }
     if (wanted) {
       this.#registry.add(new Scaler(wanted, this.#context));
@@ -112,6 +126,7 @@ export class AutoscalerController {
       return typeof next === 'number' ? { againInMs: next } : undefined;
     } finally {
       this.#reports.add(key);
+      this.#onDecided(scaler.fleetKey);
     }
   }
 }

@@ -4,6 +4,7 @@ import { heldOf, NO_SHARE, type Share, type Situation, type Size } from '../../d
 import { idleLimitMsOf, SCALE_TO_ZERO, sleepingSizeOf, wasLeftAsleep } from '../../domain/autoscaler/sleep.ts';
 import { hasReason, messageOf } from '../../domain/errors.ts';
 import type { Fleet } from '../../domain/fleet/schema.ts';
+import { isSameTemplate } from '../../domain/fleet/template.ts';
 import { isSameJson } from '../../domain/helpers/equal.ts';
 import { isDeleting, keyOf } from '../../domain/objects/meta.ts';
 import { Consultation, isDecisive, type Verdict } from './consultation.ts';
@@ -17,6 +18,7 @@ const QUICK_RETRY_MS = 200;
 const SLOW_RETRY_MS = 3000;
 /** The first allocation of a burst is answered at once, and the rest share one write in each such pause. */
 const WRITE_PAUSE_MS = 100;
+const ANY_SIZE = 2 ** 31;
 const NEVER = Number.NEGATIVE_INFINITY;
 
 /**
@@ -37,6 +39,8 @@ export class Scaler {
   #failures = 0;
   /** The Fleet's `spec.replicas` as this last saw or left it. */
   #knownReplicas: number | undefined;
+  /** The Fleet's spec as `resize` last left it. */
+  #decided: Fleet['spec'] | undefined;
   #wroteAtMs = NEVER;
   #grewAtMs = NEVER;
   #askedAtMs: number;
@@ -86,7 +90,21 @@ export class Scaler {
     this.reporter.startAfresh();
   }
 
+  /** The most that `resize` may be about to ask for. Servers that were shut down before then would be started again. */
+  comingSizeOf(fleet: Fleet): number {
+    const { verdict } = this;
+    if (!this.#decided) return ANY_SIZE;
+    const size = Math.max(fleet.spec.replicas, this.#decided.replicas);
+    if (verdict?.is !== 'rule' || this.#isAsleep) return size;
+    try {
+      return Math.max(size, planSize(verdict.rule, this.#look(fleet, NO_SHARE)).replicas);
+    } catch {
+      return size;
+    }
+  }
+
   standAsideFor({ autoscaler, verdict }: Scaler): undefined {
+    this.#decided = undefined;
     if (!verdict) return;
     const why = `Fleet ${autoscaler.spec.fleetName} is scaled by the older FleetAutoscaler ${autoscaler.metadata.name}`;
     this.reporter.warn('FleetAutoscaler', `${why}; delete one, or join their policies in a Chain`);
@@ -128,7 +146,10 @@ export class Scaler {
   async resize(waiting: Share): Promise<number | 'sync' | undefined> {
     const { clock, servers, autoscalers } = this.#context;
     const { fleet, verdict } = this;
-    if (!fleet) this.reporter.noteOutcome('unable');
+    if (!fleet) {
+      this.#decided = undefined;
+      this.reporter.noteOutcome('unable');
+    }
     if (!fleet || !verdict || isDeleting(fleet)) return;
     const nowMs = clock.monotonicMs();
     if (nowMs < this.#wroteAtMs + WRITE_PAUSE_MS) return this.#wroteAtMs + WRITE_PAUSE_MS - nowMs;
@@ -159,22 +180,31 @@ export class Scaler {
     if (isWaking && verdict.is !== 'rule') size = { replicas: Math.max(size.replicas, heldOf(situation.totals) + 1) };
 
     if (size.replicas !== current) await this.#write(fleet, size.replicas);
+    this.#decided = { ...fleet.spec, replicas: size.replicas };
     this.#applied = verdict;
     this.#isAsleep = isAsleep;
     const label = isAsleep ? SCALE_TO_ZERO : isDecisive(verdict) ? verdict.label : '';
-    const outcome = { ...size, label, currentReplicas: situation.totals.replicas };
+    const outcome = { ...size, label, currentReplicas: this.#context.roster.totalsOf(fleet).replicas };
     this.reporter.noteOutcome(verdict.is === 'fault' && !isAsleep ? 'unable' : outcome);
     if (isWaking && verdict.is !== 'rule') return 'sync';
     return idleInMs > 0 && idleInMs < this.#intervalMs ? idleInMs : undefined;
   }
 
   #look(fleet: Fleet, waiting: Share): Situation {
-    return { fleet, totals: this.#context.roster.totalsOf(fleet), waiting };
+    return { fleet, totals: this.#context.roster.supplyOf(fleet), waiting };
+  }
+
+  /** Applying a manifest resets `replicas`, which nobody means as a scale-down of an autoscaled Fleet. */
+  #sizeToKeep({ spec }: Fleet, verdict: Verdict): number {
+    const decided = this.#decided;
+    if (!decided || decided.replicas <= spec.replicas) return spec.replicas;
+    const isOurs = isDecisive(verdict) || (verdict.is === 'fault' && !isSameTemplate(decided.template, spec.template));
+    return isOurs ? decided.replicas : spec.replicas;
   }
 
   #plan(verdict: Verdict, situation: Situation, nowMs: number): Size {
     const { fleet } = situation;
-    const current = fleet.spec.replicas;
+    const current = this.#sizeToKeep(fleet, verdict);
     const isNew = verdict !== this.#applied;
     if (verdict.is !== 'rule') {
       return { replicas: (isNew && verdict.is === 'advice' ? verdict.replicas : undefined) ?? current };

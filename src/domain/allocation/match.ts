@@ -1,5 +1,6 @@
 import type { GameServer } from '../gameserver/schema.ts';
-import { isOnLostNode, isUnsettled, type State } from '../gameserver/state.ts';
+import { standingOf } from '../gameserver/standing.ts';
+import type { State } from '../gameserver/state.ts';
 import { entryOf } from '../helpers/maps.ts';
 import { isDeleting } from '../objects/meta.ts';
 import { matchesLabels } from '../objects/selector.ts';
@@ -26,7 +27,7 @@ export function isInScope(
 
 /** The state in which allocation counts a server. */
 export const countedStateOf = (server: GameServer): State =>
-  isDeleting(server) ? 'Shutdown' : isOnLostNode(server) || isUnsettled(server) ? 'Unhealthy' : server.status.state;
+  isDeleting(server) ? 'Shutdown' : standingOf(server) === 'closed' ? 'Unhealthy' : server.status.state;
 
 /** Whether a server in scope can be taken now. */
 export function isAvailable(server: GameServer, selector: ServerSelector): boolean {

@@ -41,6 +41,7 @@ export const LIMIT_ANNOTATIONS = [names.NO_SHOW_ANNOTATION, names.IDLE_ANNOTATIO
 
 export const DECLARED: ReadonlyMap<string, Declaration> = new Map<string, Declaration>([
   [names.SURGE_ANNOTATION, { on: ['fleet'], faultOf: oneOf('true', 'false') }],
+  [names.STARTUP_TIMEOUT_ANNOTATION, { on: ['fleet'], faultOf: durationFault }],
   [names.SCALE_TO_ZERO_ANNOTATION, { on: ['autoscaler'], faultOf: durationFault }],
 
   [names.IDEMPOTENCY_KEY_ANNOTATION, { on: ['allocation'] }],

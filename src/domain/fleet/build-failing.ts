@@ -2,13 +2,28 @@ import type { Condition, Fleet, GameServerSet } from './schema.ts';
 
 export const BUILD_FAILING = 'BuildFailing';
 
+/** The condition's reasons, and how its message puts each. */
+const SYMPTOMS = {
+  FailedBeforeReady: 'fail before they are Ready',
+  FailedAfterReady: 'end just after they are Ready',
+  NeverReady: 'do not become Ready',
+  CannotStart: 'cannot start',
+  NoRoom: 'find no room',
+} as const;
+
+/** What keeps a build from serving. */
+export interface BuildFailure {
+  readonly reason: keyof typeof SYMPTOMS;
+  readonly why: string;
+}
+
 const subjectOf = (set: GameServerSet): string => `Servers of GameServerSet ${set.metadata.name} `;
 
-export const toBuildFailing = (set: GameServerSet, why: string, lastTransitionTime: string): Condition => ({
+export const toBuildFailing = (set: GameServerSet, failure: BuildFailure, lastTransitionTime: string): Condition => ({
   type: BUILD_FAILING,
   status: 'True',
-  reason: 'FailedBeforeReady',
-  message: `${subjectOf(set)}fail before they are Ready: ${why}`,
+  reason: failure.reason,
+  message: `${subjectOf(set)}${SYMPTOMS[failure.reason]}: ${failure.why}`,
   lastTransitionTime,
 });
 
@@ -16,5 +31,12 @@ export const buildFailingOf = (fleet: Fleet): Condition | undefined =>
   fleet.status?.conditions?.find(({ type }) => type === BUILD_FAILING);
 
 /** A Fleet's status trails its spec, so for a moment the condition may be about the build that was just replaced. */
-export const isAboutSet = (condition: Condition, set: GameServerSet): boolean =>
-  condition.message.startsWith(subjectOf(set));
+export function buildFailingAbout(fleet: Fleet, set: GameServerSet): Condition | undefined {
+  const condition = buildFailingOf(fleet);
+  return condition?.message.startsWith(subjectOf(set)) ? condition : undefined;
+}
+
+export const toBuildFailure = ({ reason, message }: Condition): BuildFailure => ({
+  reason: Object.hasOwn(SYMPTOMS, reason) ? (reason as BuildFailure['reason']) : 'FailedBeforeReady',
+  why: message.slice(message.indexOf(': ') + 2),
+});

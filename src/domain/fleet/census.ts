@@ -1,5 +1,6 @@
 import type { GameServer, GameServerSpec, GameServerStatus } from '../gameserver/schema.ts';
-import { isBeforeReady, isFailed, isLeaving } from '../gameserver/state.ts';
+import { type Standing, standingOf } from '../gameserver/standing.ts';
+import { isBeforeReady, isFailed, isHeld, isLeaving, type State } from '../gameserver/state.ts';
 import type { Aggregate, Totals } from './schema.ts';
 
 /** Running sums are exact, so that subtracting a server undoes adding it. */
@@ -50,32 +51,68 @@ function aggregate(
   return keys.size > 0 ? Object.fromEntries(entries) : undefined;
 }
 
+/** `starting` includes those that failed, and `draining` has only spare servers. */
+const GROUPS = ['serving', 'starting', 'draining'] as const;
+type Group = (typeof GROUPS)[number];
+
+const noSums = (): Record<Group, Sums> => ({ serving: new Map(), starting: new Map(), draining: new Map() });
+
+function groupOf(state: State, standing: Standing): Group | undefined {
+  if (isHeld(state)) return 'serving';
+  if (isFailed(state)) return 'starting';
+  if (standing === 'closed') return undefined;
+  return standing === 'draining' ? 'draining' : state === 'Ready' ? 'serving' : 'starting';
+}
+
+const totalOf = (all: readonly Census[], read: (census: Census) => number) =>
+  all.reduce((sum, census) => sum + read(census), 0);
+
 /** The servers of one set, sorted into groups and summed, at a fixed cost for each change. */
 export class Census {
-  /** Ready, or on the way there. */
+  /** Ready, or on the way there, on a node that is well. */
   readonly spare = new Set<GameServer>();
+  /** Those that would be spare, but for their node. The set replaces them. */
+  readonly displaced = new Set<GameServer>();
   readonly failed = new Set<GameServer>();
   readonly allocated = new Set<GameServer>();
+  /** Of the spare ones. */
   ready = 0;
+  /** Of the displaced ones: Ready, and still to be had as a last resort. */
+  lastResort = 0;
   reserved = 0;
   leaving = 0;
-  readonly #counters: Sums = new Map();
-  readonly #lists: Sums = new Map();
+  #heldButClosed = 0;
+  readonly #counters = noSums();
+  readonly #lists = noSums();
   readonly #players = { count: 0n, capacity: 0n };
 
   /** Totals over several sets. The template's keys appear even with no servers. */
   static totals(all: readonly Census[], template: GameServerSpec): Totals {
-    const total = (read: (census: Census) => number) => all.reduce((sum, census) => sum + read(census), 0);
-    const counters = all.map((census) => census.#counters);
-    const lists = all.map((census) => census.#lists);
     return {
-      replicas: total((census) => census.replicas),
-      readyReplicas: total((census) => census.ready),
-      reservedReplicas: total((census) => census.reserved),
-      allocatedReplicas: total((census) => census.allocated.size),
+      replicas: totalOf(all, (census) => census.replicas + census.displaced.size),
+      readyReplicas: totalOf(all, (census) => census.ready + census.lastResort),
+      ...Census.#sumsOf(all, template, GROUPS),
+    };
+  }
+
+  /** The totals that an autoscaler can count on. Servers that are being replaced would count twice. */
+  static supply(all: readonly Census[], template: GameServerSpec, withStarting: boolean): Totals {
+    return {
+      replicas: totalOf(all, (census) => (withStarting ? census.replicas : census.ready + census.held)),
+      readyReplicas: totalOf(all, (census) => census.ready),
+      ...Census.#sumsOf(all, template, withStarting ? ['serving', 'starting'] : ['serving']),
+    };
+  }
+
+  static #sumsOf(all: readonly Census[], template: GameServerSpec, groups: readonly Group[]) {
+    const counters = all.flatMap((census) => groups.map((group) => census.#counters[group]));
+    const lists = all.flatMap((census) => groups.map((group) => census.#lists[group]));
+    return {
+      reservedReplicas: totalOf(all, (census) => census.reserved),
+      allocatedReplicas: totalOf(all, (census) => census.allocated.size),
       players: {
-        count: capped(total((census) => Number(census.#players.count))),
-        capacity: capped(total((census) => Number(census.#players.capacity))),
+        count: capped(totalOf(all, (census) => Number(census.#players.count))),
+        capacity: capped(totalOf(all, (census) => Number(census.#players.capacity))),
       },
       counters: aggregate(counters, template.counters),
       lists: aggregate(lists, template.lists),
@@ -87,9 +124,14 @@ export class Census {
     return this.allocated.size + this.reserved;
   }
 
-  /** All but those that are leaving. */
+  /** All but those that are leaving or displaced. */
   get replicas(): number {
     return this.spare.size + this.failed.size + this.held;
+  }
+
+  /** Those that have a match or could be given one, on a node that is not lost. */
+  get serving(): number {
+    return this.ready + this.lastResort + this.held - this.#heldButClosed;
   }
 
   /** A server is subtracted as the very object that was added. */
@@ -99,27 +141,32 @@ export class Census {
       return;
     }
     const { state } = server.status;
+    const standing = standingOf(server);
+    const idle = standing === 'open' ? this.spare : this.displaced;
+    const members = state === 'Allocated' ? this.allocated : isFailed(state) ? this.failed : idle;
     if (state === 'Reserved') this.reserved += sign;
-    else {
-      const group = state === 'Allocated' ? this.allocated : isFailed(state) ? this.failed : this.spare;
-      if (sign > 0) group.add(server);
-      else group.delete(server);
-      if (state === 'Ready') this.ready += sign;
-    }
-    this.#sum(server.status, sign);
+    else if (sign > 0) members.add(server);
+    else members.delete(server);
+    if (state === 'Ready' && standing === 'open') this.ready += sign;
+    if (state === 'Ready' && standing === 'draining') this.lastResort += sign;
+    if (isHeld(state) && standing === 'closed') this.#heldButClosed += sign;
+    const group = groupOf(state, standing);
+    if (group) this.#sum(server.status, group, isHeld(state) && standing === 'closed', sign);
   }
 
-  #sum({ state, counters, lists, players }: GameServerStatus, sign: 1 | -1): void {
+  /** The seats that are free on a closed server cannot be had, so it counts as full. */
+  #sum({ state, counters, lists, players }: GameServerStatus, group: Group, isClosed: boolean, sign: 1 | -1): void {
     const isAllocated = state === 'Allocated';
     for (const [key, { count, capacity }] of counters ? Object.entries(counters) : []) {
-      add(this.#counters, key, count, capacity, isAllocated, sign);
+      add(this.#counters[group], key, count, isClosed ? count : capacity, isAllocated, sign);
     }
     for (const [key, { values, capacity }] of lists ? Object.entries(lists) : []) {
-      add(this.#lists, key, values?.length ?? 0, capacity, isAllocated, sign);
+      const count = values?.length ?? 0;
+      add(this.#lists[group], key, count, isClosed ? count : capacity, isAllocated, sign);
     }
     if ((players?.count || players?.capacity) && !isBeforeReady(state) && !isFailed(state)) {
       this.#players.count += BigInt(sign * (players.count ?? 0));
-      this.#players.capacity += BigInt(sign * (players.capacity ?? 0));
+      this.#players.capacity += BigInt(sign * ((isClosed ? players.count : players.capacity) ?? 0));
     }
   }
 }

@@ -3,8 +3,8 @@ import { aFleet } from '../../../test/support/objects.ts';
 import { toBuildFailing } from './build-failing.ts';
 import { progressOf } from './progress.ts';
 
-const aSet = (build, wanted, { ready = 0, held = 0, starting = 0 }) => ({
-  metadata: { name: build },
+const aSet = (build, wanted, { ready = 0, held = 0, starting = 0, hasServed = true }) => ({
+  metadata: { name: build, annotations: hasServed ? { 'regatta.dev/served': '2030-01-01T00:00:00Z' } : {} },
   spec: aFleet({ build, replicas: wanted }).spec,
   status: { replicas: ready + held + starting, readyReplicas: ready, allocatedReplicas: held },
 });
@@ -16,6 +16,16 @@ test.each([
     rule: 'not while an old server can be allocated',
     sets: [aSet('old', 0, { ready: 1 }), aSet('new', 4, { ready: 4 })],
     is: { oldIdle: 1, isDone: false },
+  },
+  {
+    rule: 'not while its servers have only just become Ready',
+    sets: [aSet('new', 4, { ready: 4, hasServed: false })],
+    is: { up: 4, isDone: false },
+  },
+  {
+    rule: 'not while old matches leave no room to try the build',
+    sets: [aSet('old', 0, { held: 4 }), aSet('new', 0, { hasServed: false })],
+    is: { wanted: 0, isDone: false },
   },
   {
     rule: 'old matches count towards the size and hold nothing up',
@@ -44,7 +54,7 @@ test.each([
     rule: 'a failing build is reported',
     sets: [aSet('new', 4, {})],
     failing: 'new',
-    is: { failure: expect.stringContaining('code 7'), isDone: false },
+    is: { failure: { message: expect.stringContaining('code 7') }, isDone: false },
   },
   {
     rule: 'the failure of the build that was just undone is not',
@@ -53,7 +63,9 @@ test.each([
     is: { failure: undefined, isDone: true },
   },
 ])('$rule', ({ sets, failing, replicas = 4, allocations, is }) => {
-  const conditions = failing && [toBuildFailing(aSet(failing, 0, {}), 'code 7', '')];
+  const conditions = failing && [
+    toBuildFailing(aSet(failing, 0, {}), { reason: 'FailedBeforeReady', why: 'code 7' }, ''),
+  ];
   const fleet = { ...aFleet({ build: 'new', replicas }), status: { conditions, allocations } };
   expect(progressOf(fleet, sets, aFleet({ build: 'new', replicas: 4 }))).toMatchObject(is);
 });

@@ -1,6 +1,7 @@
-import { buildFailingOf, isAboutSet } from './build-failing.ts';
+import { buildFailingAbout } from './build-failing.ts';
+import { hasServed } from './build-record.ts';
 import { activeSetOf, atRestOf, maxUnavailableOf } from './rollout.ts';
-import type { Fleet, GameServerSet } from './schema.ts';
+import type { Condition, Fleet, GameServerSet } from './schema.ts';
 
 /** How far a Fleet is from running only its current build, going by what its sets last reported. */
 export interface Progress {
@@ -12,8 +13,10 @@ export interface Progress {
   /** Servers of older builds that are Allocated or Reserved. They go when their matches end, so nobody waits. */
   readonly oldHeld: number;
   readonly isDone: boolean;
-  /** Why the current build does not start. */
-  readonly failure?: string;
+  /** A server of the current build has stayed in service. */
+  readonly hasServed: boolean;
+  /** Why the current build cannot serve. */
+  readonly failure?: Condition;
 }
 
 const heldBy = ({ status }: GameServerSet): number =>
@@ -28,11 +31,11 @@ export function progressOf(fleet: Fleet, sets: readonly GameServerSet[], first: 
   // An autoscaler may go on raising the size, and what it adds meanwhile is no part of the rollout.
   const wanted = atRestOf(Math.min(first.spec.replicas, fleet.spec.replicas), oldHeld);
   const up = active ? Math.min(wanted, heldBy(active) + (active.status?.readyReplicas ?? 0)) : 0;
-  const failing = buildFailingOf(fleet);
-  const failure = active && failing && isAboutSet(failing, active) ? failing.message : undefined;
+  const failure = active && buildFailingAbout(fleet, active);
   // In a busy Fleet some match has always just ended, and its replacement is still starting.
   const matches = (fleet.status?.allocations ?? 0) - (first.status?.allocations ?? 0);
   const turnover = Math.max(0, Math.min(matches, maxUnavailableOf(fleet, wanted), wanted - 1));
-  const isDone = active !== undefined && !failure && oldIdle === 0 && up + turnover >= wanted;
-  return { up, wanted, oldIdle, oldHeld, isDone, failure };
+  const isProven = active !== undefined && hasServed(active);
+  const isDone = isProven && !failure && oldIdle === 0 && up + turnover >= wanted;
+  return { up, wanted, oldIdle, oldHeld, isDone, hasServed: isProven, failure };
 }

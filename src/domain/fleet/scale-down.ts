@@ -1,16 +1,23 @@
 import type { NodeLoads } from '../gameserver/node-loads.ts';
 import { type Compare, compareNames, comparePriorities, compareText } from '../gameserver/priorities.ts';
 import type { GameServer } from '../gameserver/schema.ts';
+import { standingOf } from '../gameserver/standing.ts';
 import { isBeforeReady } from '../gameserver/state.ts';
 import type { GameServerSet } from './schema.ts';
 
 type Ordering = Pick<GameServerSet['spec'], 'scheduling' | 'priorities'>;
 
-export const compareUnreadyFirst: Compare<GameServer> = (a, b) =>
-  Number(isBeforeReady(b.status.state)) - Number(isBeforeReady(a.status.state));
+const isUnready = ({ status }: GameServer) => Number(isBeforeReady(status.state));
+const isClosed = (server: GameServer) => Number(standingOf(server) === 'closed');
 
-/** The first to remove comes first. Packed empties the emptiest nodes, so that they can be given back. */
-export function scaleDownOrder({ scheduling, priorities }: Ordering, loads: NodeLoads): Compare<GameServer> {
+/** The first to remove comes first. Under any scheduling, one that can take a match outlasts one that cannot. */
+export function scaleDownOrder(ordering: Ordering, loads: NodeLoads): Compare<GameServer> {
+  const byScheduling = schedulingOrder(ordering, loads);
+  return (a, b) => isClosed(b) - isClosed(a) || isUnready(b) - isUnready(a) || byScheduling(a, b);
+}
+
+/** Packed empties the emptiest nodes, so that they can be given back. */
+function schedulingOrder({ scheduling, priorities }: Ordering, loads: NodeLoads): Compare<GameServer> {
   if (scheduling !== 'Packed') {
     return (a, b) =>
       comparePriorities(a, b, priorities) ||
@@ -25,7 +32,6 @@ export function scaleDownOrder({ scheduling, priorities }: Ordering, loads: Node
     (a.status.nodeName === b.status.nodeName
       ? 0
       : serversBeside(a) - serversBeside(b) || compareText(a.status.nodeName ?? '', b.status.nodeName ?? '')) ||
-    compareUnreadyFirst(a, b) ||
     comparePriorities(a, b, priorities) ||
     compareNames(a, b);
 }

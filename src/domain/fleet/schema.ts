@@ -49,7 +49,9 @@ const totals = z.strictObject({
 });
 
 export const setStatus = totals.extend({ shutdownReplicas: int32 }).partial();
-export const fleetStatus = totals.extend({ allocations: int64, conditions: z.array(condition) }).partial();
+export const fleetStatus = totals
+  .extend({ servingReplicas: int32, allocations: int64, conditions: z.array(condition) })
+  .partial();
 
 export type ServerTemplate = Immutable<z.infer<typeof serverTemplate>>;
 export type Aggregate = Immutable<z.infer<typeof aggregate>>;

@@ -6,7 +6,7 @@ import { type Draft, isDeleting, toControllerReference, withMarks } from '../obj
 import { matchesLabels } from '../objects/selector.ts';
 import { ERRORED_AT_ANNOTATION, FLEET_LABEL, SET_LABEL } from '../objects/well-known.ts';
 import type { Census } from './census.ts';
-import { compareUnreadyFirst, firstInOrder, type Shortlist, scaleDownOrder } from './scale-down.ts';
+import { firstInOrder, type Shortlist, scaleDownOrder } from './scale-down.ts';
 import type { GameServerSet } from './schema.ts';
 
 export interface SetPlan {
@@ -20,8 +20,10 @@ export interface SetPlan {
 export interface SetSituation {
   readonly census: Census;
   readonly loads: NodeLoads;
-  /** Its Fleet has moved on to another build, and counts on it to keep its Ready servers longest. */
+  /** Its Fleet has moved on to another build. */
   readonly isRetiring: boolean;
+  /** The one machine that there is takes no new match. */
+  readonly isDrained?: boolean;
   /** Speeds up the many steps of a retiring set. */
   readonly shortlist?: Shortlist;
   readonly nowMs: number;
@@ -36,7 +38,9 @@ function lingerMsOf({ metadata, status }: GameServer, nowMs: number): number {
   return status.state === 'Error' && leftMs > 0 && leftMs <= 2 * ERROR_LINGER_MS ? leftMs : 0;
 }
 
-export function planSet(set: GameServerSet, { census, loads, isRetiring, shortlist, nowMs }: SetSituation): SetPlan {
+export function planSet(set: GameServerSet, situation: SetSituation): SetPlan {
+  const { census, loads, isRetiring, isDrained, shortlist, nowMs } = situation;
+  const size = isDrained ? 0 : set.spec.replicas;
   if (isDeleting(set)) return { create: 0, shutDown: [] };
   const replace: GameServer[] = [];
   const lingering: GameServer[] = [];
@@ -46,7 +50,7 @@ export function planSet(set: GameServerSet, { census, loads, isRetiring, shortli
     (lingerMs > 0 ? lingering : replace).push(server);
     if (lingerMs > 0) againInMs = Math.min(againInMs ?? lingerMs, lingerMs);
   }
-  const shortfall = set.spec.replicas - (census.held + census.spare.size + lingering.length);
+  const shortfall = size - (census.held + census.spare.size + lingering.length);
   const starting = census.spare.size - census.ready + lingering.length;
 
   const order = scaleDownOrder(set.spec, loads);
@@ -55,10 +59,13 @@ export function planSet(set: GameServerSet, { census, loads, isRetiring, shortli
   const surplus =
     isRetiring && shortlist && starting === 0
       ? shortlist.take(census.spare, excess, order, nowMs)
-      : firstInOrder(census.spare, excess, isRetiring ? (a, b) => compareUnreadyFirst(a, b) || order(a, b) : order);
+      : firstInOrder(census.spare, excess, order);
+  // Each stays until its replacement is Ready. Even a lost node may come back first.
+  const unreplaced = Math.max(0, size - census.held - census.ready);
+  const replaced = firstInOrder(census.displaced, census.displaced.size - unreplaced, order);
   return {
     create: Math.max(0, Math.min(shortfall, MAX_STARTING - starting)),
-    shutDown: replace.concat(doomed, surplus),
+    shutDown: replace.concat(replaced, doomed, surplus),
     againInMs,
   };
 }

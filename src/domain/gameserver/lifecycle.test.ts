@@ -128,7 +128,13 @@ test.each([
     node: tainted('not-ready', 'NoExecute'),
     gives: 'Unhealthy',
   },
-  { rule: 'but a game may start on it', state: 'Scheduled', node: tainted('not-ready', 'NoExecute'), gives: 'nothing' },
+  {
+    rule: 'a game may go on starting there, but is not counted on',
+    state: 'Scheduled',
+    node: tainted('not-ready', 'NoExecute'),
+    gives: 'Scheduled',
+    isClosed: true,
+  },
   {
     rule: 'and a match there keeps its grace period',
     state: 'Allocated',

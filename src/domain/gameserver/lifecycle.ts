@@ -10,6 +10,7 @@ import {
   UNSETTLED_ANNOTATION,
 } from '../objects/well-known.ts';
 import { addressesOf, bestAddressOf, listsTypeOf, withPodIps } from './addresses.ts';
+import { isCordoned, withDrainOf } from './drain.ts';
 import { troubleOf } from './node-health.ts';
 import { needsPorts, statusPortsOf } from './ports.ts';
 import type { GameServer } from './schema.ts';
@@ -126,6 +127,7 @@ function planWorkload(server: GameServer, situation: Situation): Step {
   if (phase.is !== 'waiting') {
     return (
       planForNode(server, workload, situation) ??
+      planForDrain(server, workload, situation) ??
       planForSidecar(server, workload) ??
       planPlaced(server, workload, situation)
     );
@@ -147,9 +149,16 @@ function planForNode(server: GameServer, workload: Workload, situation: Situatio
   // No kubelet will report the end of a Pod on an unreachable node. A node that is not ready may be a new one.
   const isOver = trouble.is === 'unreachable' ? workload.isStopping || !isHeld(state) : state === 'Ready';
   if (trouble.isEvicting && isOver) return toUnhealthy(server, why);
-  if (isBeforeReady(state) || isOnLostNode(server)) return;
+  // A game may start on a node that is new, and so not ready yet, or unknown to the cache.
+  if ((isBeforeReady(state) && !server.status.nodeName) || isOnLostNode(server)) return;
   const marked = withMarks(server, { annotations: { [NODE_LOST_ANNOTATION]: why } });
   return write(marked, `${why}, so it takes no allocation`);
+}
+
+/** It comes before the server is placed, so no game on a drained machine is ever Ready without the label. */
+function planForDrain(server: GameServer, { nodeName }: Workload, { node, survivesNewAddress }: Situation) {
+  const labelled = withDrainOf(server, node, survivesNewAddress);
+  return labelled && write(labelled, `Its node ${nodeName} is ${isCordoned(node) ? 'being' : 'no longer'} drained`);
 }
 
 /** The game may have called Allocate() or Reserve(), so the stored state cannot be acted on. */

@@ -1,6 +1,8 @@
 export const FLEET_LABEL = 'agones.dev/fleet';
 /** No server has it, so a request for it tests an allocator and takes nothing. */
 export const PROBE_LABEL = 'regatta.dev/probe';
+/** On a GameServer while its node is cordoned. */
+export const DRAINING_LABEL = 'regatta.dev/draining';
 export const SET_LABEL = 'agones.dev/gameserverset';
 
 export const VERSION_ANNOTATION = 'agones.dev/sdk-version';
@@ -33,6 +35,14 @@ export const NODE_LOST_ANNOTATION = 'regatta.dev/node-lost';
 export const UNSETTLED_ANNOTATION = 'regatta.dev/unsettled';
 /** On a GameServerSet: a digest of the Fleet's template that it was made from. */
 export const BUILD_ANNOTATION = 'regatta.dev/build';
+/** On a GameServerSet and its FleetRevision: when a server of the build had first stayed in service. */
+export const SERVED_ANNOTATION = 'regatta.dev/served';
+/** Beside it: how long the build takes to become Ready. */
+export const STARTUP_SECONDS_ANNOTATION = 'regatta.dev/startup-seconds';
+/** On a Fleet: how long its servers may take to become Ready. */
+export const STARTUP_TIMEOUT_ANNOTATION = 'regatta.dev/startup-timeout';
+/** On a GameServer that is slow to become Ready: what its sidecar is still waiting for. */
+export const WAITING_FOR_ANNOTATION = 'regatta.dev/sdk-waiting-for';
 /** The idempotency keys, hashed, of the allocations that a GameServer has served. */
 export const RECEIPTS_ANNOTATION = 'regatta.dev/receipts';
 /** On a world, and on its Pod: how many runs came before this one. */

@@ -13,6 +13,7 @@ export interface Termination {
 export interface ContainerStatus {
   readonly name: string;
   readonly containerID?: string;
+  readonly restartCount?: number;
   readonly state?: {
     readonly waiting?: { readonly reason?: string; readonly message?: string };
     readonly running?: object;

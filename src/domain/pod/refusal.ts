@@ -1,17 +1,50 @@
 import { hasReason, RegattaError } from '../errors.ts';
+import type { Container } from '../objects/core.ts';
 import type { Draft } from '../objects/meta.ts';
-import type { Pod } from './pod.ts';
+import { parseQuantityNanos } from '../objects/quantity.ts';
+import { type Pod, SIDECAR_NAME } from './pod.ts';
 
 /** Kubernetes says Forbidden while an admission plug-in or a new quota is still starting up. */
 const PASSING = /not yet ready to handle request|status unknown for quota/;
 
-export const remedyForNoAccount = (namespace: string | undefined, account: unknown): string =>
-  `Add "${namespace}" to the chart's gameservers.namespaces, or create the service account ` +
-  `"${account}" there and bind it to the ClusterRole agones-sdk`;
+export const BUDGET_NAME = 'agones-gameserver-safe-to-evict-false';
+export const UNSAFE_TO_EVICT = { key: 'agones.dev/safe-to-evict', value: 'false' };
 
-function remedyFor(message: string, { metadata: { namespace }, spec }: Draft<Pod>): string {
-  if (/error looking up service account/.test(message)) return remedyForNoAccount(namespace, spec.serviceAccountName);
-  if (/exceeded quota/.test(message)) return `Raise the ResourceQuota of "${namespace}", or run fewer servers there`;
+export const isForFullQuota = (message: string): boolean => message.includes('exceeded quota');
+
+/** Without the budget, draining a node evicts its matches. */
+export const commandForBudget = (namespace: string | undefined): string =>
+  `kubectl -n ${namespace} create poddisruptionbudget ${BUDGET_NAME} ` +
+  `--selector ${UNSAFE_TO_EVICT.key}=${UNSAFE_TO_EVICT.value} --max-unavailable 0%`;
+
+export const remedyForNoAccount = (namespace: string | undefined, account: unknown): string =>
+  `Add "${namespace}" to the chart's gameservers.namespaces. Or create the service account "${account}" there, bind it ` +
+  `to the ClusterRole agones-sdk, and keep drains from evicting matches: ${commandForBudget(namespace)}`;
+
+const LIMIT_RANGE = /(minimum|maximum) (\S+) usage per (Container|Pod)|(\S+) max limit to request ratio per Container/;
+
+/** A LimitRange's refusal names no container, but it gives the amount. */
+function remedyForLimitRange(message: string, { metadata, spec }: Draft<Pod>): string {
+  const [, , bounded, , ratioOf] = LIMIT_RANGE.exec(message) ?? [];
+  const resource = bounded ?? ratioOf ?? '';
+  const [, side = 'request', amount] = /but (request|limit) is ([^\s,\]]+)/.exec(message) ?? [];
+  const field = side === 'request' ? 'requests' : 'limits';
+  const hasAmount = ({ resources }: Container) =>
+    amount !== undefined && parseQuantityNanos(String(resources?.[field]?.[resource])) === parseQuantityNanos(amount);
+  const culprits = [...(spec.initContainers ?? []), ...spec.containers].filter(hasAmount);
+  const value = `the chart's agones.image.sdk.${resource}${side === 'request' ? 'Request' : 'Limit'}, for the sidecar`;
+  const places = (culprits.length > 0 ? culprits : [{ name: SIDECAR_NAME }, ...spec.containers]).map(({ name }) =>
+    name === SIDECAR_NAME ? value : `the resources of the container "${name}"`,
+  );
+  return `Change ${places.join(culprits.length > 0 ? ', and ' : ', or ')}; or change the LimitRange of "${metadata.namespace}"`;
+}
+
+function remedyFor(message: string, pod: Draft<Pod>): string {
+  const { namespace } = pod.metadata;
+  if (/error looking up service account/.test(message))
+    return remedyForNoAccount(namespace, pod.spec.serviceAccountName);
+  if (LIMIT_RANGE.test(message)) return remedyForLimitRange(message, pod);
+  if (isForFullQuota(message)) return `Raise the ResourceQuota of "${namespace}", or run fewer servers there`;
   if (/failed quota/.test(message)) {
     return "Set those resources on every container; the sidecar's are the chart's agones.image.sdk values";
   }

@@ -1,4 +1,6 @@
-import type { Pod } from './pod.ts';
+// Why a Pod's game does not run yet. Kubernetes tries for ever, so the server never fails and nothing else says why.
+import type { Delay } from '../gameserver/delay.ts';
+import { CONTAINER_ANNOTATION, type ContainerStatus, type Pod } from './pod.ts';
 
 const WRONG_IMAGE = "Check the image's name and tag, and imagePullSecrets";
 const WRONG_SETTING = 'Create the Secret or ConfigMap that it names, or correct the container';
@@ -11,17 +13,54 @@ const FIXES = new Map([
   ['InvalidImageName', WRONG_IMAGE],
   ['CreateContainerConfigError', WRONG_SETTING],
   ['CreateContainerError', WRONG_SETTING],
+  ['RunContainerError', "Correct the container's command and mounts"],
 ]);
 
-/** Why a container cannot be made. The kubelet tries for ever, so the server never fails and nothing else says why. */
-export function containerStallOf({ status }: Pod): { why: string; fix: string } | undefined {
-  for (const { name, state } of [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])]) {
-    const { reason = '', message = '' } = state?.waiting ?? {};
-    const fix = FIXES.get(reason);
-    if (fix) return { why: `the container "${name}" cannot start (${reason}): ${message}`, fix };
+/** Between its crashes a container runs, and then only the count tells. */
+const RESTARTS_OF_A_LOOP = 2;
+const MAX_DETAIL_LENGTH = 400;
+
+/** What the scheduler says of a node that other Pods have filled. */
+const FULL_NODE = /Insufficient|Too many pods|free ports|anti-affinity|max volume count|topology spread/;
+const NO_NODE = 'no node takes the Pod';
+
+const PREPARING: Delay = {
+  is: 'progressing',
+  why: 'Its images, volumes or init containers are not ready; "kubectl describe pod" says which',
+};
+
+function stallOf({ name, state, lastState, restartCount = 0 }: ContainerStatus): Delay | undefined {
+  const { reason = '', message = '' } = state?.waiting ?? {};
+  const fix = FIXES.get(reason);
+  if (fix) {
+    const detail = message.slice(0, MAX_DETAIL_LENGTH);
+    return { is: 'stalled', why: `the container "${name}" cannot start (${reason}): ${detail}. ${fix}` };
   }
+  const hasFinished = state?.terminated?.exitCode === 0;
+  if (reason !== 'CrashLoopBackOff' && (restartCount < RESTARTS_OF_A_LOOP || hasFinished)) return undefined;
+  const exit = state?.terminated ?? lastState?.terminated;
+  const how = exit ? `, with code ${exit.exitCode}${exit.reason === 'OOMKilled' ? ' (OOMKilled)' : ''}` : '';
+  return { is: 'stalled', why: `the container "${name}" keeps exiting${how}. "kubectl logs -p -c ${name}" says why` };
 }
 
 /** What the scheduler says, if no node will take the Pod. */
 export const whyUnscheduled = ({ status }: Pod): string | undefined =>
   status?.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False')?.message;
+
+/** A cluster autoscaler may mend this by itself, in a few minutes. */
+export const saysNoNode = (message: string): boolean => message.includes(NO_NODE);
+
+export function delayOf(pod: Pod): Delay | undefined {
+  const unscheduled = whyUnscheduled(pod);
+  if (unscheduled && !pod.spec.nodeName) {
+    const why = `${NO_NODE}: ${unscheduled.replace(/ (no new claims|preemption:).*/, '').slice(0, MAX_DETAIL_LENGTH)}`;
+    return { is: FULL_NODE.test(unscheduled) ? 'noRoom' : 'stalled', why };
+  }
+  const { initContainerStatuses = [], containerStatuses = [] } = pod.status ?? {};
+  for (const container of [...initContainerStatuses, ...containerStatuses]) {
+    const stall = stallOf(container);
+    if (stall) return stall;
+  }
+  const game = containerStatuses.find(({ name }) => name === pod.metadata.annotations?.[CONTAINER_ANNOTATION]);
+  return game?.state?.waiting ? PREPARING : undefined;
+}

@@ -4,6 +4,7 @@ import { entryOf } from '../helpers/maps.ts';
 import { GAME_SERVERS } from '../kinds.ts';
 import { controllerOf, isDeleting } from '../objects/meta.ts';
 import { CONTAINER_ANNOTATION, type Pod, SIDECAR_NAME, type Termination } from './pod.ts';
+import { delayOf } from './stall.ts';
 
 /** A container writes its own termination message, which may be its last 4 kB of output. */
 const MAX_MESSAGE_CHARACTERS = 300;
@@ -22,6 +23,7 @@ export function toWorkload(pod: Pod): Workload | undefined {
     serverUid: owner.uid,
     run: restartsOf(pod),
     phase: phaseOf(pod),
+    delay: delayOf(pod),
     nodeName: pod.spec.nodeName,
     podIps: pod.status?.podIPs?.map(({ ip }) => ip),
     isStopping: isDeleting(pod),

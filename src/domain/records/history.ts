@@ -1,4 +1,6 @@
-import type { Fleet } from '../fleet/schema.ts';
+import { annotationsWith, hasServed, recordOf } from '../fleet/build-record.ts';
+import { runsBuildOf } from '../fleet/rollout.ts';
+import type { Fleet, GameServerSet } from '../fleet/schema.ts';
 import { isSameTemplate } from '../fleet/template.ts';
 import { entryOf } from '../helpers/maps.ts';
 import { type Draft, toControllerReference, withMetadata } from '../objects/meta.ts';
@@ -13,6 +15,10 @@ export const oldestFirst = (revisions: Iterable<FleetRevision>): FleetRevision[]
 
 export const isCurrent = (revision: FleetRevision, fleet: Fleet): boolean =>
   isSameTemplate(revision.spec.template, fleet.spec.template);
+
+/** The build to go back to: the latest before the current one that has served. */
+export const lastServedOf = (fleet: Fleet, revisions: Iterable<FleetRevision>): FleetRevision | undefined =>
+  oldestFirst(revisions).findLast((revision) => hasServed(revision) && !isCurrent(revision, fleet));
 
 /** The Fleet with an earlier build, and the cause that was given for it. Its size and strategy stay. */
 export function atRevision(fleet: Fleet, { spec: { template, changeCause } }: FleetRevision): Fleet {
@@ -48,10 +54,22 @@ export function planHistory(fleet: Fleet, revisions: Iterable<FleetRevision>): H
   const all = oldestFirst(revisions);
   const newest = all.at(-1);
   const isRecorded = newest !== undefined && isCurrent(newest, fleet);
-  const kept = new Set(all.filter((revision) => !isCurrent(revision, fleet)).slice(1 - MAX_REVISIONS));
+  const earlier = all.filter((revision) => !isCurrent(revision, fleet));
+  // No run of bad builds may push out the way back.
+  const lastServed = lastServedOf(fleet, all);
+  const byWorth = lastServed ? [...earlier.filter((revision) => revision !== lastServed), lastServed] : earlier;
+  const kept = new Set(byWorth.slice(1 - MAX_REVISIONS));
   if (isRecorded) kept.add(newest);
   return {
     add: isRecorded ? undefined : toRevisionDraft(fleet, (newest?.spec.revision ?? 0) + 1),
     remove: all.filter((revision) => !kept.has(revision)),
   };
 }
+
+/** The revisions that have yet to say what their sets do: whether the build has served. They outlast the sets. */
+export const planVerdicts = (revisions: Iterable<FleetRevision>, sets: readonly GameServerSet[]): FleetRevision[] =>
+  [...revisions].flatMap((revision) => {
+    const set = sets.find((each) => runsBuildOf(each, revision));
+    if (!set || hasServed(set) === hasServed(revision)) return [];
+    return withMetadata(revision, { annotations: annotationsWith(revision.metadata.annotations, recordOf(set)) });
+  });

@@ -1,12 +1,16 @@
 import { checkAccounts } from './accounts.ts';
+import { checkBudgets } from './budgets.ts';
 import { checkCertificates } from './certificates.ts';
 import { type Check, type Finding, ifAllowed, type Patient } from './check.ts';
+import { checkDefinitions } from './definitions.ts';
 import { checkAutoscalers, checkBuilds } from './fleets.ts';
 import { checkAddresses, checkPorts } from './network.ts';
 import { checkPolicies } from './policies.ts';
 
 const CHECKS: Readonly<Record<string, Check>> = {
+  definitions: checkDefinitions,
   accounts: checkAccounts,
+  budgets: checkBudgets,
   addresses: checkAddresses,
   ports: checkPorts,
   builds: checkBuilds,

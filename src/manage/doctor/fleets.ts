@@ -1,34 +1,48 @@
+import { adviceOn } from '../../domain/fleet/advice.ts';
 import { buildFailingOf } from '../../domain/fleet/build-failing.ts';
+import { isFailed, whyFailed } from '../../domain/gameserver/state.ts';
+import { isWorld } from '../../domain/gameserver/world.ts';
 import { counted } from '../../domain/helpers/counted.ts';
-import { AUTOSCALERS, FLEETS } from '../../domain/kinds.ts';
-import { keyOf } from '../../domain/objects/meta.ts';
-import { containerStallOf } from '../../domain/pod/stall.ts';
+import { AUTOSCALERS, FLEETS, GAME_SERVERS, SETS } from '../../domain/kinds.ts';
+import { controllerOf, isDeleting, keyOf } from '../../domain/objects/meta.ts';
+import { delayOf } from '../../domain/pod/stall.ts';
 import { type Check, type Finding, ifAllowed, nameOf, type Patient, problem, warning } from './check.ts';
 
-const checkCrashes: Check = async (patient) =>
+const checkFleets: Check = async (patient) =>
   (await patient.list(FLEETS)).flatMap((fleet) => {
     const failing = buildFailingOf(fleet);
-    if (!failing) return [];
-    const which = `${fleet.metadata.name} -n ${fleet.metadata.namespace}`;
-    const fix = `"regatta describe fleet ${which}" names servers for "regatta logs"; "regatta rollout undo ${which}" goes back`;
-    return problem(`${nameOf(fleet)}: ${failing.message}`, fix);
+    return failing ? problem(`${nameOf(fleet)}: ${failing.message}`, adviceOn(failing, fleet.metadata)) : [];
+  });
+
+/** No Fleet replaces these, or speaks for them. */
+const checkLoneServers: Check = async (patient) =>
+  (await patient.list(GAME_SERVERS)).flatMap((server) => {
+    const { metadata, status } = server;
+    if (!isFailed(status.state) || isDeleting(server) || controllerOf(metadata)?.kind === SETS.kind) return [];
+    const which = `${metadata.name} -n ${metadata.namespace}`;
+    const next = isWorld(server) ? 'It is started again by itself' : 'Then delete it and apply it again';
+    return problem(
+      `${nameOf(server)} is ${status.state}: ${whyFailed(server)}`,
+      `See "regatta describe gs ${which}". ${next}`,
+    );
   });
 
 async function checkContainers(patient: Patient): Promise<Finding[]> {
   if (!(await patient.hasPods())) return [];
   const stalled = (await patient.pendingPods()).flatMap((pod) => {
-    const stall = containerStallOf(pod);
-    return stall ? { pod, ...stall } : [];
+    const delay = delayOf(pod);
+    return delay && delay.is !== 'progressing' && !pod.metadata.deletionTimestamp ? { pod, ...delay } : [];
   });
-  const [first] = stalled;
+  const first = stalled.find(({ is }) => is === 'stalled') ?? stalled[0];
   if (!first) return [];
-  return [
-    problem(`${counted(stalled.length, 'server')} cannot start. In ${nameOf(first.pod)}, ${first.why}`, first.fix),
-  ];
+  const { name, namespace } = first.pod.metadata;
+  const message = `${counted(stalled.length, 'server')} cannot start. In ${nameOf(first.pod)}, ${first.why}`;
+  return [(first.is === 'stalled' ? problem : warning)(message, `See "kubectl describe pod ${name} -n ${namespace}"`)];
 }
 
 export const checkBuilds: Check = async (patient) => [
-  ...(await checkCrashes(patient)),
+  ...(await checkFleets(patient)),
+  ...(await ifAllowed('the servers', () => checkLoneServers(patient))),
   ...(await ifAllowed("the games' Pods", () => checkContainers(patient))),
 ];
 

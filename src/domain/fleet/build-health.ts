@@ -1,0 +1,228 @@
+import type { Delay } from '../gameserver/delay.ts';
+import type { GameServer } from '../gameserver/schema.ts';
+import { standingOf } from '../gameserver/standing.ts';
+import { isBeforeReady, isFailed, isHeld, isLive, whyFailed } from '../gameserver/state.ts';
+import { parseDurationMs } from '../helpers/duration.ts';
+import { entryOf } from '../helpers/maps.ts';
+import { STARTUP_TIMEOUT_ANNOTATION } from '../objects/well-known.ts';
+import { isForFullQuota } from '../pod/refusal.ts';
+import type { BuildFailure } from './build-failing.ts';
+import type { BuildRecord } from './build-record.ts';
+import { FailureStreak } from './failure-streak.ts';
+import type { Fleet } from './schema.ts';
+import { type Patience, Startups } from './startups.ts';
+
+/** A build has served once one of its servers has stayed in service this long. */
+const PROOF_MS = 5000;
+/** Or has lasted this long, and ended a match. */
+const SHORTEST_MATCH_MS = 1000;
+/** For this long after a build has served, the crashes of idle servers can still take that verdict back. */
+const PROBATION_MS = 60_000;
+
+const REFUSAL_ROUND_MS = 10_000;
+
+const STARTUP_MARGIN = 3;
+const LEAST_PATIENCE_MS = 45_000;
+const FIRST_PATIENCE_MS = 180_000;
+
+export interface Circumstances {
+  readonly nowMs: number;
+  readonly monotonicMs: number;
+  readonly fleet: Fleet | undefined;
+  /** The set has all the servers that it wants, and they are Ready or held. */
+  readonly isFull: boolean;
+  /** The servers of each of the Fleet's other sets that are leaving, and so giving up their room. */
+  readonly leavingElsewhere: readonly number[];
+}
+
+/** Whether a set's build can serve, and if not, why. Times are monotonic, but for the record's. */
+export class BuildHealth {
+  readonly streak = new FailureStreak();
+  readonly startups = new Startups();
+  #record: BuildRecord = {};
+  /** Why starts are held up. It stands until a server is Ready, even if those that showed it are removed. */
+  #holdup: { readonly failure: BuildFailure; readonly atMs: number } | undefined;
+  #refusedAtMs = Number.NEGATIVE_INFINITY;
+  /** By uid, of the servers in service: since when. */
+  readonly #readyAtMs = new Map<string, number>();
+  /** Those of them that have yet to prove the build, oldest first. */
+  readonly #young = new Set<string>();
+  /** The longest that any server of the streak was in service. Absent if none of them became Ready. */
+  #longestLifeMs: number | undefined;
+  #hasLasted = false;
+  #isOnProbation = true;
+  #hasLackedRoom = false;
+  #roomExpectedMs = Number.NEGATIVE_INFINITY;
+
+  get hasServed(): boolean {
+    return this.#record.servedAtMs !== undefined;
+  }
+
+  get record(): BuildRecord {
+    return this.#record;
+  }
+
+  get failure(): BuildFailure | undefined {
+    const { latest, rounds } = this.streak;
+    const mayBeChance = this.hasServed && rounds < 2 && latest?.reason.startsWith('Failed');
+    return this.#holdup?.failure ?? (mayBeChance ? undefined : latest);
+  }
+
+  /** Whether old servers should give way before this build has proved itself, since there is no room for both. */
+  get needsRoom(): boolean {
+    const { failure, streak } = this;
+    if (!failure) return this.#hasLackedRoom;
+    // A quota refuses at once, so it is the second try that tells whether making room has helped.
+    return failure.reason === 'NoRoom' && (this.hasServed || (failure === streak.latest && streak.rounds < 2));
+  }
+
+  /** Whether time alone can change the verdict. */
+  get isPending(): boolean {
+    return this.startups.size > 0 || this.#young.size > 0;
+  }
+
+  /** Takes over what an earlier leader knew. */
+  restore(record: BuildRecord): void {
+    this.#record = record;
+  }
+
+  restoreFailure(failure: BuildFailure, monotonicMs: number): void {
+    if (failure.reason === 'FailedAfterReady') this.#noteEarlyEnd(failure.why, 0, monotonicMs);
+    else this.#holdup = { failure, atMs: monotonicMs };
+  }
+
+  patienceOf(fleet: Fleet | undefined): Patience {
+    const statedMs = parseDurationMs(entryOf(fleet?.metadata.annotations, STARTUP_TIMEOUT_ANNOTATION) ?? '');
+    if (statedMs) return { limitMs: statedMs, isStated: true };
+    const [stored, seen] = [this.#record.startupMs, this.startups.slowestMs];
+    if (stored === undefined && seen === undefined) return { limitMs: FIRST_PATIENCE_MS, isStated: false };
+    return { limitMs: Math.max(LEAST_PATIENCE_MS, STARTUP_MARGIN * Math.max(stored ?? 0, seen ?? 0)), isStated: false };
+  }
+
+  /** Returns whether that is news. */
+  noteDelay(uid: string, delay: Delay | undefined, monotonicMs: number): boolean {
+    const isNews = this.startups.noteDelay(uid, delay, monotonicMs);
+    this.#hasLackedRoom ||= this.startups.lacksRoom;
+    return isNews;
+  }
+
+  /** The store refuses to create the set's servers. Its tries come quickly, so several make one round. Returns whether this began one. */
+  noteRefusal(why: string, monotonicMs: number): boolean {
+    if (monotonicMs - this.#refusedAtMs < REFUSAL_ROUND_MS) return false;
+    this.#refusedAtMs = monotonicMs;
+    this.#noteCannotStart(why, monotonicMs);
+    return true;
+  }
+
+  noteGone(uid: string): void {
+    this.startups.drop(uid);
+    this.#readyAtMs.delete(uid);
+    this.#young.delete(uid);
+  }
+
+  /** Follows a member of the set. Returns why it failed, if it just has. `isDismissed`: the set is shutting it down. */
+  noteChange(before: GameServer | undefined, after: GameServer, isDismissed: boolean, monotonicMs: number) {
+    const { uid } = after.metadata;
+    if (!isLive(after)) {
+      const hasEnded = before && isLive(before) && before.status.state !== after.status.state && !isDismissed;
+      const why = hasEnded ? this.#noteEnd(before, after, monotonicMs) : undefined;
+      this.noteGone(uid);
+      return why;
+    }
+    if (isBeforeReady(after.status.state)) {
+      if (standingOf(after) === 'open') this.startups.follow(after, monotonicMs);
+      else this.startups.drop(uid);
+    } else if (!this.#readyAtMs.has(uid)) {
+      this.#readyAtMs.set(uid, monotonicMs);
+      this.#young.add(uid);
+      if (!before) return;
+      this.startups.noteReady(uid, monotonicMs);
+      if (this.#longestLifeMs === undefined) this.streak.end();
+    }
+  }
+
+  /** Draws what follows from the passing of time. Returns whether the verdict has changed. */
+  review(circumstances: Circumstances): boolean {
+    const verdictOf = () => [this.hasServed, this.needsRoom, this.failure?.why].join();
+    const earlier = verdictOf();
+    // A build that has no server, and never served, has done nothing to clear its name.
+    const isFull = circumstances.isFull && (this.hasServed || this.#readyAtMs.size > 0);
+    this.#reviewService({ ...circumstances, isFull });
+    this.#reviewStartups({ ...circumstances, isFull });
+    return verdictOf() !== earlier;
+  }
+
+  #reviewService({ nowMs, monotonicMs, isFull }: Circumstances): void {
+    for (const uid of this.#young) {
+      if (monotonicMs - (this.#readyAtMs.get(uid) ?? 0) < this.#lifeToProve(PROOF_MS)) break;
+      this.#young.delete(uid);
+      this.#hasLasted = true;
+    }
+    // A set that has all its servers starts no more, so nothing else would end its streak.
+    const isAtRest = isFull && this.#young.size === 0;
+    if (isAtRest || (this.#hasLasted && this.#longestLifeMs !== undefined)) {
+      this.streak.end();
+      this.#longestLifeMs = undefined;
+    }
+    const { servedAtMs, startupMs } = this.#record;
+    const { slowestMs } = this.startups;
+    this.#isOnProbation = servedAtMs === undefined || Math.abs(nowMs - servedAtMs) < PROBATION_MS;
+    if (this.#isOnProbation && this.failure?.reason === 'FailedAfterReady') {
+      this.#record = { startupMs };
+    } else if (servedAtMs === undefined && this.#hasLasted) {
+      this.#record = { servedAtMs: nowMs, startupMs: slowestMs ?? startupMs };
+    } else if (servedAtMs !== undefined && (slowestMs ?? 0) > (startupMs ?? 0)) {
+      this.#record = { servedAtMs, startupMs: slowestMs };
+    }
+    this.#hasLasted = false;
+  }
+
+  #reviewStartups({ monotonicMs, fleet, isFull, leavingElsewhere }: Circumstances): void {
+    const { startups } = this;
+    const isRollingOn = leavingElsewhere.some((leaving) => leaving > 0 || startups.underWay > 0);
+    if (isRollingOn) this.#roomExpectedMs = monotonicMs;
+    const failure = startups.failureAt(monotonicMs, this.patienceOf(fleet), this.#roomExpectedMs);
+    if (failure) this.#holdup = { failure, atMs: monotonicMs };
+    else if (isFull || (this.#holdup && startups.lastReadyMs >= this.#holdup.atMs)) this.#holdup = undefined;
+  }
+
+  /** Where servers have been ending after a while, only one that clearly outlives them proves anything. */
+  #lifeToProve(leastMs: number): number {
+    return Math.max(leastMs, 2 * (this.#longestLifeMs ?? 0));
+  }
+
+  #noteEnd(before: GameServer, after: GameServer, monotonicMs: number): string | undefined {
+    const crash = isFailed(after.status.state) ? whyFailed(after) : undefined;
+    // What becomes of a server on a lost or drained node says nothing of its build.
+    if (standingOf(before) !== 'open') return crash;
+    if (isBeforeReady(before.status.state)) {
+      const why = crash ?? 'The game exited or shut down without calling Ready()';
+      if (after.status.state === 'Error') this.#noteCannotStart(why, monotonicMs);
+      else this.streak.noteFailure({ reason: 'FailedBeforeReady', why }, monotonicMs);
+      return why;
+    }
+    const lifeMs = monotonicMs - (this.#readyAtMs.get(after.metadata.uid) ?? Number.NEGATIVE_INFINITY);
+    const wasIdle = !isHeld(before.status.state);
+    if (!crash && !wasIdle) {
+      this.#hasLasted ||= lifeMs >= this.#lifeToProve(SHORTEST_MATCH_MS);
+      return;
+    }
+    // Some games shut down when they have been idle for a while, and a match may crash for reasons of its own.
+    const earlyMs = crash && wasIdle && this.#isOnProbation ? PROBATION_MS : PROOF_MS;
+    if (lifeMs >= earlyMs) return crash;
+    const why = crash ?? 'The game exited or shut down just after it called Ready(), with no match';
+    this.#noteEarlyEnd(why, lifeMs, monotonicMs);
+    return crash ?? (this.failure && why);
+  }
+
+  #noteCannotStart(why: string, monotonicMs: number): void {
+    const reason = isForFullQuota(why) ? 'NoRoom' : 'CannotStart';
+    this.#hasLackedRoom ||= reason === 'NoRoom';
+    this.streak.noteFailure({ reason, why }, monotonicMs);
+  }
+
+  #noteEarlyEnd(why: string, lifeMs: number, monotonicMs: number): void {
+    this.#longestLifeMs = Math.max(this.#longestLifeMs ?? 0, lifeMs);
+    this.streak.noteFailure({ reason: 'FailedAfterReady', why }, monotonicMs);
+  }
+}

@@ -1,0 +1,35 @@
+// What is stored of a build's health, so that the next leader, and `rollout`, know it too.
+import { type DraftMeta, type StringMap, toTimestamp } from '../objects/meta.ts';
+import { SERVED_ANNOTATION, STARTUP_SECONDS_ANNOTATION } from '../objects/well-known.ts';
+
+export interface BuildRecord {
+  /** Wall time at which a server of the build had first stayed in service. */
+  readonly servedAtMs?: number;
+  /** Its slowest start; until it has served, that of the build before it. */
+  readonly startupMs?: number;
+}
+
+export function recordOf({ metadata: { annotations } }: { readonly metadata: DraftMeta }): BuildRecord {
+  return {
+    servedAtMs: Date.parse(annotations?.[SERVED_ANNOTATION] ?? '') || undefined,
+    startupMs: Number(annotations?.[STARTUP_SECONDS_ANNOTATION]) * 1000 || undefined,
+  };
+}
+
+/** For a GameServerSet or a FleetRevision. */
+export const hasServed = (build: { readonly metadata: DraftMeta }): boolean => recordOf(build).servedAtMs !== undefined;
+
+/** A record is worth a write when the verdict has changed, or a start has taken twice as long as it says. */
+export function isOutdatedBy(stored: BuildRecord, known: BuildRecord): boolean {
+  if ((stored.servedAtMs === undefined) !== (known.servedAtMs === undefined)) return true;
+  return known.servedAtMs !== undefined && (known.startupMs ?? 0) > 2 * (stored.startupMs ?? 0);
+}
+
+export function annotationsWith(annotations: StringMap | undefined, { servedAtMs, startupMs }: BuildRecord): StringMap {
+  const { [SERVED_ANNOTATION]: _served, [STARTUP_SECONDS_ANNOTATION]: _startup, ...others } = annotations ?? {};
+  return {
+    ...others,
+    ...(servedAtMs !== undefined && { [SERVED_ANNOTATION]: toTimestamp(servedAtMs) }),
+    ...(startupMs !== undefined && { [STARTUP_SECONDS_ANNOTATION]: String(Math.max(1, Math.ceil(startupMs / 1000))) }),
+  };
+}

@@ -1,0 +1,21 @@
+// What a server may be used for, whatever its state. Allocation, sets, rollouts, autoscalers and statuses all go by this.
+import { DRAINING_LABEL } from '../objects/well-known.ts';
+import type { GameServer } from './schema.ts';
+import { isHeld, isOnLostNode, isUnsettled } from './state.ts';
+
+/**
+ * `open`: it can serve, or will once it is Ready.
+ * `draining`: it can serve, but its node is being emptied, so it is picked last. If it is spare, it is replaced.
+ * `closed`: it takes no allocation, and its free seats count for nothing.
+ */
+export type Standing = 'open' | 'draining' | 'closed';
+
+/** The values of the draining label. A cordoned node's Ready servers are a last resort; a drained machine's are not. */
+export const DRAINS = { node: 'node', machine: 'machine' } as const;
+
+export function standingOf(server: GameServer): Standing {
+  if (isOnLostNode(server) || isUnsettled(server)) return 'closed';
+  const drain = server.metadata.labels?.[DRAINING_LABEL];
+  if (drain === undefined) return 'open';
+  return drain === DRAINS.machine && !isHeld(server.status.state) ? 'closed' : 'draining';
+}
