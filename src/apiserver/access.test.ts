@@ -164,6 +164,7 @@ describe("a sidecar's token", () => {
       'agones.dev/last-allocated': 'now',
       'regatta.dev/failure': 'why',
       'regatta.dev/sdk-write': '1',
+      'regatta.dev/receipts': '',
     };
     const patch = { metadata: { labels: { 'agones.dev/sdk-map': 'reef' }, annotations }, status: { state: 'Ready' } };
     expect(await sidecar.patch(`${SERVERS}/mine`, patch)).toMatchObject({ code: 200, body: patch });
@@ -182,6 +183,11 @@ describe("a sidecar's token", () => {
     { rule: 'labels, by removing them', patch: { metadata: { labels: null } } },
     { rule: 'a label named as its annotation', patch: { metadata: { labels: { 'regatta.dev/failure': 'x' } } } },
     { rule: 'another annotation', patch: { metadata: { annotations: { 'agones.dev/dev-address': '127.0.0.1' } } } },
+    { rule: 'receipts', patch: { metadata: { annotations: { 'regatta.dev/receipts': 'x' } } } },
+    {
+      rule: 'allowed origins',
+      patch: { metadata: { annotations: { 'regatta.dev/sdk-allowed-origins': 'https://a' } } },
+    },
     { rule: 'a key named __proto__', patch: JSON.parse('{"metadata":{"labels":{"__proto__":"x"}}}') },
   ])('cannot change $rule', async ({ patch }) => {
     const { sidecar, store, mine } = await setUp();

@@ -1,12 +1,12 @@
 // Who may do what. Writing a GameServer's spec runs a command, so only admins may.
 import { ignoring, RegattaError } from '../domain/errors.ts';
 import { isSameJson } from '../domain/helpers/equal.ts';
+import { entryOf } from '../domain/helpers/maps.ts';
 import { ALLOCATIONS, EVENTS, GAME_SERVERS } from '../domain/kinds.ts';
 import { resourceNameOf } from '../domain/objects/kind.ts';
 import type { Draft, KubeObject, StringMap } from '../domain/objects/meta.ts';
 import { valueAt } from '../domain/objects/selector.ts';
-import { FAILURE_ANNOTATION, LAST_ALLOCATED_ANNOTATION } from '../domain/objects/well-known.ts';
-import { WRITE_ID_ANNOTATION } from '../domain/sdk/pending.ts';
+import { maySidecarAnnotate, maySidecarLabel } from '../domain/sdk/writable.ts';
 import type { Query, Store } from '../ports/store.ts';
 import { ADMINS, ALLOCATORS, type Sidecar, type User } from './credentials.ts';
 import { selectorsOf } from './params.ts';
@@ -66,23 +66,22 @@ export async function getVisible(store: Store, { user, kind, namespace, name }: 
   throw new RegattaError('NotFound', `${resourceNameOf(kind)} "${name}" not found`, { details });
 }
 
-const SDK_PREFIX = 'agones.dev/sdk-';
-const SIDECAR_ANNOTATIONS = [LAST_ALLOCATED_ANNOTATION, FAILURE_ANNOTATION, WRITE_ID_ANNOTATION];
-
-const withoutSdkKeys = (marks: StringMap | undefined, ...alsoWithout: string[]) =>
-  Object.fromEntries(
-    Object.entries(marks ?? {}).filter(([key]) => !key.startsWith(SDK_PREFIX) && !alsoWithout.includes(key)),
+function mayChangeMarks(before: StringMap = {}, after: StringMap = {}, may: typeof maySidecarAnnotate): boolean {
+  return [...Object.keys(before), ...Object.keys(after)].every(
+    (key) => entryOf(before, key) === entryOf(after, key) || may(key, entryOf(after, key)),
   );
-
-/** All of a GameServer but what its sidecar may write. Naming what is free keeps any new field protected. */
-function protectedPartOf({ metadata: { labels, annotations, ...metadata }, ...rest }: Draft<KubeObject>) {
-  return [
-    { ...rest, status: undefined },
-    metadata,
-    withoutSdkKeys(labels),
-    withoutSdkKeys(annotations, ...SIDECAR_ANNOTATIONS),
-  ];
 }
+
+/** All of a GameServer but its status and marks. Naming what is free keeps any new field protected. */
+const protectedPartOf = ({ metadata: { labels, annotations, ...metadata }, ...rest }: Draft<KubeObject>) => [
+  { ...rest, status: undefined },
+  metadata,
+];
+
+const maySidecarChange = (previous: KubeObject, next: Draft<KubeObject>): boolean =>
+  isSameJson(protectedPartOf(previous), protectedPartOf(next)) &&
+  mayChangeMarks(previous.metadata.labels, next.metadata.labels, maySidecarLabel) &&
+  mayChangeMarks(previous.metadata.annotations, next.metadata.annotations, maySidecarAnnotate);
 
 const isEventOf = ({ server }: Sidecar, event: Draft<KubeObject>) =>
   Object.entries({ ...server, kind: GAME_SERVERS.kind }).every(
@@ -102,9 +101,8 @@ export async function authorizeChange(
   const { user, kind } = call;
   if (user.is !== 'sidecar') return;
   if (kind === GAME_SERVERS) {
-    if (previous && isSameJson(protectedPartOf(previous), protectedPartOf(next))) return;
-    const marks = `${SDK_PREFIX}* labels and annotations, and ${SIDECAR_ANNOTATIONS.join(', ')}`;
-    throw forbidden(call, `a sidecar may change only status, ${marks}`);
+    if (previous && maySidecarChange(previous, next)) return;
+    throw forbidden(call, 'a sidecar may change only status, and the labels and annotations that it and the SDK write');
   }
   if (!isEventOf(user, next) || (previous && !isEventOf(user, previous))) {
     throw forbidden(call, "a sidecar's Events must be about its own GameServer, with no owners or finalizers");

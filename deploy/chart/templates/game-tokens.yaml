@@ -1,7 +1,8 @@
 {{- /* `helm upgrade --reuse-values` brings no new defaults, so a missing key means on. */}}
 {{- if dig "confineTokens" true .Values.gameservers }}
 {{- $agones := .Values.agones }}
-{{- $controller := printf "system:serviceaccount:%s:%s" .Release.Namespace $agones.serviceaccount.controller.name }}
+{{- $controller := printf "system:serviceaccount:%s:%s" .Release.Namespace (include "regatta.account" (list $ "controller")) }}
+{{- /* src/domain/sdk/writable.ts has the same rules, for `regatta up`. */}}
 {{- $freePrefixes := list "agones.dev/sdk-" "regatta.dev/sdk-" }}
 {{- $freeAnnotations := list "agones.dev/last-allocated" "regatta.dev/failure" }}
 {{- /* RBAC cannot name one Pod's server. The API server judges this itself, so no game waits for a webhook. */}}
@@ -22,7 +23,7 @@ spec:
       expression: >-
         request.userInfo.username != {{ quote $controller }} &&
         request.userInfo.username.startsWith("system:serviceaccount:") &&
-        (request.userInfo.username.endsWith({{ print ":" $agones.serviceaccount.sdk.name | quote }}) ||
+        (request.userInfo.username.endsWith({{ print ":" (include "regatta.account" (list $ "sdk")) | quote }}) ||
           (authorizer.group("agones.dev").resource("gameservers").namespace(request.namespace).check("serve").allowed() &&
           !authorizer.group("agones.dev").resource("gameservers").namespace(request.namespace).check("delete").allowed()))
   variables:
