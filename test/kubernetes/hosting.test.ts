@@ -175,6 +175,19 @@ describe('GameServerAllocation', () => {
   });
 });
 
+test("games on the node's network share the node, each with its own sidecar", async () => {
+  const spec = { ...aGameSpec(), ports: [{ name: 'game', portPolicy: 'Passthrough' }] };
+  spec.template.spec.hostNetwork = true;
+  await send('create', aFleet('host', 2, spec));
+  await untilReady('agones.dev/fleet=host', 2);
+  for (const { metadata, status } of await serversOf('agones.dev/fleet=host')) {
+    await askGame(status, `label ${metadata.name}`);
+    const said = async () => (await get('gameserver', metadata.name)).metadata.labels['agones.dev/sdk-said'];
+    await expect.poll(said).toBe(metadata.name);
+  }
+  await kubectl('delete', 'fleet', 'host');
+});
+
 test('ping answers over HTTP and UDP', async () => {
   const [http, udp] = [await nodePortOf('agones-ping-http-service'), await nodePortOf('agones-ping-udp-service')];
   expect(await (await fetch(`http://${http.address}:${http.port}/`)).text()).toBe('ok');

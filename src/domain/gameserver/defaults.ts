@@ -8,6 +8,8 @@ import type { GameServer, GameServerSpec, GameServerStatus, Port } from './schem
 /** A GameServer as it is written: with no status, or part of one. */
 export type GameServerDraft = Omit<Draft<GameServer>, 'status'> & { readonly status?: Partial<GameServerStatus> };
 
+export const DEFAULT_SDK_PORTS = { grpcPort: 9357, httpPort: 9358 };
+
 const withPortDefaults = (port: Port, container: string | undefined): Port => ({
   ...port,
   portPolicy: port.portPolicy || 'Dynamic',
@@ -36,8 +38,8 @@ export function withSpecDefaults(spec: GameServerSpec): GameServerSpec {
     scheduling: spec.scheduling || 'Packed',
     sdkServer: {
       logLevel: spec.sdkServer?.logLevel || 'Info',
-      grpcPort: spec.sdkServer?.grpcPort || 9357,
-      httpPort: spec.sdkServer?.httpPort || 9358,
+      grpcPort: spec.sdkServer?.grpcPort || DEFAULT_SDK_PORTS.grpcPort,
+      httpPort: spec.sdkServer?.httpPort || DEFAULT_SDK_PORTS.httpPort,
     },
     eviction: { safe: spec.eviction?.safe || 'Never' },
     immutableReplicas: 1,

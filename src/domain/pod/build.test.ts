@@ -180,3 +180,18 @@ test("Packed adds to the template's affinity, and Distributed does not", () => {
   expect(build({ pod }).spec.affinity).toEqual(preferring({ weight: 100, podAffinityTerm }));
   expect(build({ pod, scheduling: 'Distributed' }).spec.affinity).toEqual(preferring());
 });
+
+const DRAWN = [{ portPolicy: 'Passthrough', containerPort: 7001, hostPort: 7001 }];
+
+test.each([
+  { rule: 'follow from a drawn port', given: { ports: DRAWN }, ports: [62001, 63501, 65001] },
+  { rule: 'stay as chosen', given: { ports: DRAWN, sdkServer: { httpPort: 9001 } }, ports: [9357, 9001, 64001] },
+  { rule: 'stay the usual ones with no drawn port', given: { ports: [] }, ports: [9357, 9358, 64358] },
+])("on the node's network, the sidecar's ports $rule, and are claimed", ({ given, ports }) => {
+  const { game, sidecar } = build({ ...given, pod: { hostNetwork: true } });
+  const [grpc, http, probe] = ports;
+  expect(sidecar.args.slice(-3)).toEqual([`--grpc-port=${grpc}`, `--http-port=${http}`, `--health-port=${probe}`]);
+  expect(envOf(game).slice(-2)).toEqual([`AGONES_SDK_GRPC_PORT=${grpc}`, `AGONES_SDK_HTTP_PORT=${http}`]);
+  expect([game, sidecar].map(({ livenessProbe }) => livenessProbe.httpGet.port)).toEqual([probe, probe]);
+  expect(game.ports.slice(-3).map(({ hostPort }) => hostPort)).toEqual(ports);
+});

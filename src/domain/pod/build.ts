@@ -3,6 +3,7 @@ import type { GameServer, GameServerSpec, Port } from '../gameserver/schema.ts';
 import { restartsOf } from '../gameserver/world.ts';
 import type { Container, EnvVar, PodSpec } from '../objects/core.ts';
 import { type Draft, type DraftMeta, toControllerReference } from '../objects/meta.ts';
+import { valueAt } from '../objects/selector.ts';
 import {
   LAST_NODE_ANNOTATION,
   RESTARTS_ANNOTATION,
@@ -12,7 +13,7 @@ import {
 import { VERSION } from '../version.ts';
 import { CONTAINER_ANNOTATION, GAME_POD_LABELS, PODS, type Pod, SERVICE_ACCOUNT_FOLDER } from './pod.ts';
 import { withExpandedFiles, withServerFolder } from './server-folder.ts';
-import { PROBE_PORT, type SidecarSettings, toSidecar } from './sidecar.ts';
+import { isOnHostNetwork, type SidecarSettings, sidecarPortsOf, toSidecar } from './sidecar.ts';
 
 export interface PodSettings {
   readonly sidecar: SidecarSettings;
@@ -39,6 +40,7 @@ export function toPod(server: GameServer, settings: PodSettings): Draft<Pod> {
     containers: template.containers.map(adapt),
   };
   if (!server.spec.health?.disabled) spec = withHealthProbe(spec, server.spec);
+  if (isOnHostNetwork(server.spec)) spec = withSidecarPortsClaimed(spec, server.spec);
   if (!spec.serviceAccountName) spec = withHiddenAccount(spec, server.spec, settings.sdkServiceAccount);
   spec = withLastNode(withExpandedFiles(spec, server), server);
   if (server.spec.scheduling === 'Packed') spec = withPacking(spec);
@@ -90,9 +92,10 @@ const passthroughIndexesOf = (spec: GameServerSpec): [string, number[]][] =>
   });
 
 function withPortsAndEnv(container: Container, spec: GameServerSpec, portVariables: readonly EnvVar[]): Container {
+  const { grpcPort, httpPort } = sidecarPortsOf(spec);
   const sdkVariables = [
-    { name: 'AGONES_SDK_GRPC_PORT', value: String(spec.sdkServer?.grpcPort) },
-    { name: 'AGONES_SDK_HTTP_PORT', value: String(spec.sdkServer?.httpPort) },
+    { name: 'AGONES_SDK_GRPC_PORT', value: String(grpcPort) },
+    { name: 'AGONES_SDK_HTTP_PORT', value: String(httpPort) },
   ];
   const own = (container.env ?? []).filter(({ name }) => !sdkVariables.some((reserved) => reserved.name === name));
   const ports = portsOf(spec, container).map(({ containerPort, hostPort, portPolicy, protocol }) => ({
@@ -115,13 +118,25 @@ const withGame = (pod: PodSpec, spec: GameServerSpec, change: (game: Container) 
 
 function withHealthProbe(pod: PodSpec, spec: GameServerSpec): PodSpec {
   const { initialDelaySeconds, periodSeconds, failureThreshold } = spec.health ?? {};
-  const httpGet = { path: '/gshealthz', port: PROBE_PORT };
+  const httpGet = { path: '/gshealthz', port: sidecarPortsOf(spec).probePort };
   // The sidecar answers, on a small share of CPU. With Kubernetes's one second, a busy node would kill healthy games.
   const timing = { initialDelaySeconds, periodSeconds, timeoutSeconds: periodSeconds, failureThreshold };
   return withGame(pod, spec, (game) => ({
     ...game,
     livenessProbe: game.livenessProbe ?? { httpGet, ...timing },
   }));
+}
+
+/**
+ * So that the scheduler keeps apart two Pods that want the same one: the second game would talk to the first's sidecar.
+ * They go on the game, since older schedulers overlook a sidecar's.
+ */
+function withSidecarPortsClaimed(pod: PodSpec, spec: GameServerSpec): PodSpec {
+  const declared = pod.containers.flatMap(({ ports = [] }) => ports).filter((it) => valueAt(it, 'protocol') !== 'UDP');
+  const claims = Object.values(sidecarPortsOf(spec))
+    .filter((port) => !declared.some((it) => valueAt(it, 'containerPort') === port))
+    .map((port) => ({ containerPort: port, hostPort: port, protocol: 'TCP' }));
+  return withGame(pod, spec, (game) => ({ ...game, ports: [...(game.ports ?? []), ...claims] }));
 }
 
 /** Kubernetes mounts no token where a container already has something, so players' input never gets near it. */

@@ -1,4 +1,5 @@
-import type { GameServer } from '../gameserver/schema.ts';
+import { DEFAULT_SDK_PORTS, isDrawn } from '../gameserver/defaults.ts';
+import type { GameServer, GameServerSpec } from '../gameserver/schema.ts';
 import type { Container, EnvVar } from '../objects/core.ts';
 import { SIDECAR_NODE_FLAGS } from '../objects/well-known.ts';
 import { SIDECAR_NAME } from './pod.ts';
@@ -18,6 +19,33 @@ export interface SidecarSettings {
 /** Where the sidecar answers the kubelet's probes. */
 export const PROBE_PORT = 8080;
 
+interface SidecarPorts {
+  readonly grpcPort: number;
+  readonly httpPort: number;
+  readonly probePort: number;
+}
+
+/** Three bands of ports, above those that Linux gives to outgoing connections. */
+const FIRST_PORT = 61_000;
+const BAND = 1500;
+
+const inBand = (band: number, distinct: number) => FIRST_PORT + band * BAND + (distinct % BAND);
+
+export const isOnHostNetwork = ({ template }: GameServerSpec): boolean => template.spec.hostNetwork === true;
+
+/**
+ * On a node's own network, a sidecar's ports must differ from its neighbours'. A Fleet's servers differ only in the host
+ * ports drawn for them, so the sidecar's follow from the first. SDK ports that the user chose stay as they are.
+ */
+export function sidecarPortsOf(spec: GameServerSpec): SidecarPorts {
+  const { grpcPort = DEFAULT_SDK_PORTS.grpcPort, httpPort = DEFAULT_SDK_PORTS.httpPort } = spec.sdkServer ?? {};
+  if (!isOnHostNetwork(spec)) return { grpcPort, httpPort, probePort: PROBE_PORT };
+  const drawn = spec.ports?.find(isDrawn)?.hostPort;
+  const areDefault = grpcPort === DEFAULT_SDK_PORTS.grpcPort && httpPort === DEFAULT_SDK_PORTS.httpPort;
+  if (!drawn || !areDefault) return { grpcPort, httpPort, probePort: inBand(2, httpPort) };
+  return { grpcPort: inBand(0, drawn), httpPort: inBand(1, drawn), probePort: inBand(2, drawn) };
+}
+
 const RESTRICTED = {
   runAsNonRoot: true,
   runAsUser: 1000,
@@ -29,6 +57,7 @@ const RESTRICTED = {
 const fromField = (name: string, fieldPath: string): EnvVar => ({ name, valueFrom: { fieldRef: { fieldPath } } });
 
 export function toSidecar({ metadata, spec }: GameServer, settings: SidecarSettings): Container {
+  const { grpcPort, httpPort, probePort } = sidecarPortsOf(spec);
   return {
     name: SIDECAR_NAME,
     image: settings.image,
@@ -37,8 +66,9 @@ export function toSidecar({ metadata, spec }: GameServer, settings: SidecarSetti
     args: [
       ...SIDECAR_NODE_FLAGS,
       '/app/dist/pod-sidecar.cjs',
-      `--grpc-port=${spec.sdkServer?.grpcPort}`,
-      `--http-port=${spec.sdkServer?.httpPort}`,
+      `--grpc-port=${grpcPort}`,
+      `--http-port=${httpPort}`,
+      ...(probePort === PROBE_PORT ? [] : [`--health-port=${probePort}`]),
     ],
     env: [
       { name: 'GAMESERVER_NAME', value: metadata.name },
@@ -48,7 +78,7 @@ export function toSidecar({ metadata, spec }: GameServer, settings: SidecarSetti
       ...(settings.env ?? []),
     ],
     livenessProbe: {
-      httpGet: { path: '/healthz', port: PROBE_PORT },
+      httpGet: { path: '/healthz', port: probePort },
       initialDelaySeconds: 3,
       periodSeconds: 3,
       // SDKs never reopen their health stream, so restarting a sidecar that is only short of CPU would end the match.
