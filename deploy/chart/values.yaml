@@ -1,5 +1,5 @@
-# The keys are those of Agones's chart, so its values files work here. values.schema.json lists every key that is
-# accepted; docs/kubernetes.md explains those that are refused, or have nothing to tune.
+# The keys are those of Agones's chart, so its values files work here. values.schema.json lists every key;
+# docs/kubernetes.md explains those that are refused, or have no effect.
 
 gameservers:
   # Each must exist already. It gets the SDK's service account, a disruption budget and an allocator client certificate.
@@ -27,7 +27,7 @@ agones:
     # The sidecar of each game server. 0 leaves a request or limit out.
     sdk: { name: regatta, alwaysPull: false, cpuRequest: 30m, cpuLimit: 0, memoryRequest: 0, memoryLimit: 0 }
 
-  # Every feature is always on. A gate that turns one off is refused.
+  # Every feature is always on. Turning off SidecarContainers is refused.
   featureGates: ""
 
   crds:
@@ -77,7 +77,8 @@ agones:
     replicas: 2
     logLevel: info
     hostNetwork: false
-    webhooks: { port: 8081 }
+    # `port` is 10250 unless given, or 8081 with hostNetwork.
+    webhooks: {}
     http: { port: 8080 }
     resources:
       requests: { cpu: 30m, memory: 64Mi }
@@ -87,7 +88,7 @@ agones:
     readiness: &readiness { initialDelaySeconds: 1, periodSeconds: 3, failureThreshold: 3 }
     tolerations: *tolerations
     # The certificate of the webhooks and the aggregated API. These keys work under `controller` too.
-    generateTLS: true
+    # With none given, the controller makes one.
     tlsCert: ""
     tlsKey: ""
     # For a Secret that something else keeps, such as cert-manager.
@@ -107,7 +108,7 @@ agones:
     healthCheck: *healthCheck
     readiness: *readiness
     tolerations: *tolerations
-    generateTLS: true
+    # With none given, the controller makes one.
     tlsCert: ""
     tlsKey: ""
     generateClientTLS: true
@@ -116,6 +117,9 @@ agones:
     disableSecretCreation: false
     disableMTLS: false
     disableTLS: false
+    # For allocation policies: one call to another cluster, and all tries of that cluster.
+    remoteAllocationTimeout: 10s
+    totalRemoteAllocationTimeout: 30s
     service:
       name: agones-allocator
       serviceType: LoadBalancer

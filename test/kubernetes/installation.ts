@@ -38,6 +38,14 @@ export async function readSecret(name: string, namespace = SYSTEM): Promise<Reco
   return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, atob(value)]));
 }
 
+export const certificates = () =>
+  Promise.all([
+    ...['agones-cert', 'agones-controller-link', 'allocator-tls', 'allocator-tls-ca', 'allocator-client-ca'].map(
+      (name) => readSecret(name),
+    ),
+    readSecret('allocator-client.default', GAMES),
+  ]);
+
 export async function podsOf(part: string) {
   const label = `${part === 'allocator' ? 'multicluster.' : ''}agones.dev/role=${part}`;
   return (await get('pods', '-n', SYSTEM, '-l', label)).items.map(({ metadata }) => metadata.name);
@@ -70,14 +78,21 @@ const VALUES = {
   },
 };
 
-export async function installOrUpgrade(...sets: string[]) {
-  await run(
-    'helm',
-    ['upgrade', '--install', 'agones', 'deploy/chart', '-n', SYSTEM, '--wait', '--timeout=3m', '-f', '-'].concat(
-      sets.map((set) => `--set=${set}`),
-    ),
-    JSON.stringify(VALUES),
-  );
+const helm = (args: string[], sets: string[]) =>
+  run('helm', [...args, '-n', SYSTEM, '-f', '-', ...sets.map((set) => `--set=${set}`)], JSON.stringify(VALUES));
+
+export const render = () => helm(['template', 'agones', 'deploy/chart'], []);
+
+export const installOrUpgrade = (...sets: string[]) => installChart('deploy/chart', sets);
+
+/** Installs an earlier release, given the folder that it was built in. */
+export async function installRelease(folder: string, version: string, ...sets: string[]) {
+  await loadImage(folder, `localhost/regatta:${version}`);
+  await installChart(join(folder, 'deploy/chart'), [`agones.image.tag=${version}`, ...sets]);
+}
+
+async function installChart(chart: string, sets: string[]) {
+  await helm(['upgrade', '--install', 'agones', chart, '--wait', '--timeout=3m'], sets);
   // Helm waits for the Pods, not for the API server to have found them.
   await kubectl('wait', '--for=condition=Available', '--timeout=1m', 'apiservice/v1.allocation.agones.dev');
 }
@@ -87,7 +102,8 @@ export const uninstall = () =>
 
 /** Whatever an installation of Regatta or Agones has outside its own namespace. */
 export async function tracesOfInstallation(): Promise<string[]> {
-  const names = await kubectl('get', '-o', 'name', 'crd,clusterroles,apiservices,validatingwebhookconfigurations');
+  const kinds = 'crd,clusterroles,apiservices,validatingwebhookconfigurations,validatingadmissionpolicies';
+  const names = await kubectl('get', '-o', 'name', kinds);
   // The API server drops the APIService that it makes for each group of CRDs a little after them.
   return names
     .split('\n')
@@ -98,13 +114,13 @@ export async function tracesOfInstallation(): Promise<string[]> {
     );
 }
 
-async function loadImage() {
+async function loadImage(checkout: string, image: string) {
   const loader = process.env.REGATTA_TEST_LOAD_IMAGE;
   if (!loader) throw new Error('Set REGATTA_TEST_LOAD_IMAGE to a command that loads an image; see docs/kubernetes.md');
   const folder = mkdtempSync(join(tmpdir(), 'regatta-image-'));
   try {
-    const env = { ...process.env, IMAGE, ROOT: join(folder, 'root') };
-    await run(process.execPath, ['scripts/image.mjs', env.ROOT]);
+    const env = { ...process.env, IMAGE: image, ROOT: join(folder, 'root') };
+    await promisify(execFile)(process.execPath, ['scripts/image.mjs', env.ROOT], { cwd: checkout });
     await promisify(exec)(`${loader} "$IMAGE" "$ROOT" /usr/local/bin/node`, { env });
   } finally {
     rmSync(folder, { recursive: true });
@@ -112,21 +128,24 @@ async function loadImage() {
 }
 
 /** Regatta is installed for the tests of this file, in a namespace that enforces the `restricted` security level. */
-export function useInstallation() {
+export function useInstallation({
+  install = () => installOrUpgrade('agones.crds.cleanupOnDelete=true'),
+  remove = uninstall,
+} = {}) {
   let isOurs = false;
   beforeAll(async () => {
     if (!process.env.KUBECONFIG) throw new Error('Set KUBECONFIG to a cluster that these tests may have to themselves');
     const traces = await tracesOfInstallation();
     if (traces.length > 0) throw new Error(`This cluster has an installation already, so it was left alone: ${traces}`);
-    if (!LOADED_TAG) await loadImage();
+    if (!LOADED_TAG) await loadImage('.', IMAGE);
     for (const namespace of NAMESPACES) await kubectl('create', 'namespace', namespace);
     isOurs = true;
     await kubectl('label', 'namespace', SYSTEM, 'pod-security.kubernetes.io/enforce=restricted');
-    await installOrUpgrade('agones.crds.cleanupOnDelete=true');
+    await install();
   });
   afterAll(async () => {
     if (!isOurs) return;
-    await uninstall();
+    await remove();
     await kubectl('delete', 'namespace', ...NAMESPACES);
   });
 }

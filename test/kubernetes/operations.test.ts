@@ -1,19 +1,9 @@
 // One installation's life, in order, with one match that must outlast all of it.
-import { setTimeout as pause } from 'node:timers/promises';
 import { beforeAll, expect, test } from 'vitest';
-import { KubeClient } from '../../src/adapters/kubernetes/client.ts';
-import { loadKubeconfig } from '../../src/adapters/kubernetes/kubeconfig.ts';
 import { issueAuthority, issueCertificate } from '../../src/adapters/pki/issue.ts';
+import { aDevServer, addDevServers, connectMatchmaker, expectMatchToGoOn, nodePortOf, startMatch } from './games.ts';
 import {
-  aDevServer,
-  addDevServers,
-  anAllocation,
-  connectMatchmaker,
-  expectMatchToGoOn,
-  nodePortOf,
-  startMatch,
-} from './games.ts';
-import {
+  certificates,
   GAMES,
   get,
   installOrUpgrade,
@@ -21,14 +11,15 @@ import {
   leader,
   podsOf,
   readSecret,
+  run,
   SYSTEM,
   send,
   tracesOfInstallation,
   uninstall,
   useInstallation,
 } from './installation.ts';
+import { underLoad } from './seats.ts';
 
-const UNAVAILABLE = 14;
 const CLEANING = 'agones.crds.cleanupOnDelete=true';
 const PARTS = ['controller', 'extensions', 'allocator', 'ping'];
 /** Changes every Pod template. */
@@ -40,51 +31,6 @@ useInstallation();
 beforeAll(async () => {
   match = await startMatch();
 });
-
-/** Takes seats through both doors during the action. Each seat that was answered must be stored, and no other. */
-async function underLoad(group, action) {
-  await addDevServers(group, 1, { spec: { counters: { seats: { capacity: 1e9 } } } });
-  const matchLabels = { group };
-  const allocate = await connectMatchmaker(await nodePortOf('agones-allocator'));
-  const throughAllocator = async () => {
-    const { code, details } = await allocate({
-      gameServerSelectors: [{ matchLabels, gameServerState: 1 }, { matchLabels }],
-      counters: { seats: { action: 'Increment', amount: 1n } },
-    });
-    return { 0: 'Allocated', [UNAVAILABLE]: 'retry' }[code] ?? details;
-  };
-  const client = new KubeClient(await loadKubeconfig());
-  const path = `/apis/allocation.agones.dev/v1/namespaces/${GAMES}/gameserverallocations`;
-  const body = anAllocation({
-    selectors: [{ matchLabels, gameServerState: 'Allocated' }, { matchLabels }],
-    counters: { seats: { action: 'Increment', amount: 1 } },
-  });
-  const throughApi = () =>
-    client.request({ method: 'POST', path, body }).then(
-      ({ status }) => status.state,
-      ({ reason, message }) => (reason === 'ServiceUnavailable' ? 'retry' : message),
-    );
-
-  const results = [];
-  let isOver = false;
-  const clients = [throughAllocator, throughAllocator, throughAllocator, throughApi].map(async (ask) => {
-    let result: string;
-    while (!isOver || result === 'retry') {
-      result = await ask();
-      if (result !== 'retry') results.push(result);
-      await pause(50);
-    }
-  });
-  try {
-    await action();
-  } finally {
-    isOver = true;
-    await Promise.all(clients);
-    client.close();
-  }
-  expect(new Set(results)).toEqual(new Set(['Allocated']));
-  expect((await get('gameserver', `${group}-0`)).status.counters.seats.count).toBe(results.length);
-}
 
 test.each(PARTS)('deleting each %s Pod in turn fails no request', (part) =>
   underLoad(part, async () => {
@@ -113,14 +59,6 @@ test('a key and a waiting request outlast a change of leader', async () => {
   expect(await waiting).toMatchObject({ code: 0, response: { gameServerName: 'late-0' } });
   await kubectl('rollout', 'status', 'deployment/agones-controller', '-n', SYSTEM);
 });
-
-const certificates = () =>
-  Promise.all([
-    ...['agones-cert', 'agones-controller-link', 'allocator-tls', 'allocator-tls-ca', 'allocator-client-ca'].map(
-      (name) => readSecret(name),
-    ),
-    readSecret('allocator-client.default', GAMES),
-  ]);
 
 test('an upgrade that replaces every Pod fails no request, ends no match and keeps every certificate', async () => {
   const before = await certificates();
@@ -151,16 +89,23 @@ test('a replaced certificate and a revoked client outlast an upgrade', async () 
 test('a webhook certificate that is issued again causes no gap', async () => {
   const before = await readSecret('agones-cert');
   await kubectl('delete', 'secret', 'agones-cert', '-n', SYSTEM);
-  await installOrUpgrade(...SECOND_RELEASE);
-  expect(await readSecret('agones-cert')).not.toEqual(before);
-  // A changed bundle makes the API server connect anew, to Pods that have not seen the Secret yet.
+  await expect.poll(() => readSecret('agones-cert').catch(() => before)).not.toEqual(before);
   await addDevServers('reissued', 1);
 });
 
+const tryDeletingNamespace = () => run('sh', ['-c', `kubectl delete namespace ${GAMES} --dry-run=server 2>&1`]);
+
 test('uninstalling keeps the match, and a new installation takes it over', async () => {
+  expect(await tryDeletingNamespace()).not.toContain('Warning');
   await uninstall();
   expect((await get('deployments', '-n', SYSTEM)).items).toEqual([]);
   await expectMatchToGoOn(match, 'uninstalled');
+
+  // Deleting the namespace would now hang, so kubectl prints the way out.
+  const [, wayOut] = /run: (kubectl .*)/.exec(await tryDeletingNamespace());
+  await kubectl('delete', 'gameserver', 'reissued-0', '--wait=false');
+  await run('sh', ['-c', wayOut.replace('get gameservers', 'get gameservers -l group')]);
+  expect(await kubectl('get', 'gameserver', 'reissued-0', '--ignore-not-found')).toBe('');
 
   await installOrUpgrade(CLEANING);
   await kubectl('scale', 'fleet', 'harbor', '--replicas=2');
@@ -174,5 +119,6 @@ test('uninstalling with cleanupOnDelete leaves nothing, also when an earlier try
   await kubectl('delete', 'crd', 'gameserverallocationpolicies.multicluster.agones.dev');
   await uninstall();
   expect((await get('pods')).items).toEqual([]);
+  expect((await get('secrets', '-A', '-l', 'release=agones')).items).toEqual([]);
   expect(await tracesOfInstallation()).toEqual([]);
 });

@@ -1,8 +1,8 @@
 import { spawnSync } from 'node:child_process';
-import { X509Certificate } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
+import { knownValues } from '../../scripts/known-values.mjs';
 import { toCustomResourceDefinition } from '../../src/domain/admission/definitions.ts';
 import { DEFINED_KINDS } from '../../src/domain/kinds.ts';
 import { VERSION } from '../../src/domain/version.ts';
@@ -16,6 +16,10 @@ test('the committed CRDs are current; if not, run node scripts/crds.mjs', () => 
   const committed = readdirSync(`${CHART}/definitions`).map((file) => [file, readYaml(`definitions/${file}`)]);
   const current = definitions.map((definition) => [`${definition.metadata.name}.yaml`, definition]);
   expect(Object.fromEntries(committed)).toEqual(Object.fromEntries(current));
+});
+
+test('the list of known values is current; if not, run node scripts/known-values.mjs', () => {
+  expect(readYaml('known-values.yaml')).toEqual(knownValues());
 });
 
 test("the chart has the product's version", () => {
@@ -34,8 +38,8 @@ const template = (sets, values = {}) =>
 
 /** The objects by `Kind/name`, or `Kind/name in namespace` outside the release's. */
 function render(sets = [], values = {}) {
-  const { stdout, stderr } = template(sets, values);
-  expect(stderr).toBe('');
+  const { status, stdout, stderr } = template(sets, values);
+  expect(status, stderr).toBe(0);
   const objects = parseAllDocuments(stdout).flatMap((document) => document.toJS() ?? []);
   const idOf = ({ kind, metadata: { name, namespace = 'agones-system' } }) =>
     `${kind}/${name}${namespace === 'agones-system' ? '' : ` in ${namespace}`}`;
@@ -46,7 +50,11 @@ const containerOf = (objects, part) => objects[`Deployment/agones-${part}`].spec
 const settingsOf = (objects, part) =>
   JSON.parse(containerOf(objects, part).env.find(({ name }) => name === 'REGATTA_SETTINGS').value);
 const isKept = ({ metadata }) => metadata.annotations?.['helm.sh/resource-policy'] === 'keep';
-const decode = (base64) => Buffer.from(base64, 'base64').toString();
+const planOf = (objects) => JSON.parse(objects['ConfigMap/agones-certificates'].data['plan.json']);
+const imagesOf = (objects) => [
+  ...['controller', 'extensions', 'allocator', 'ping'].map((part) => containerOf(objects, part).image),
+  settingsOf(objects, 'controller').sidecar.image,
+];
 
 describe.skipIf(!hasTool('helm'))('the chart', () => {
   test("makes the objects that Agones's users look for", () => {
@@ -54,7 +62,6 @@ describe.skipIf(!hasTool('helm'))('the chart', () => {
     const names = {
       Deployment: ['agones-controller', 'agones-extensions', 'agones-allocator', 'agones-ping'],
       Service: ['agones-controller-service', 'agones-allocator', 'agones-ping-http-service', 'agones-ping-udp-service'],
-      Secret: ['agones-cert', 'allocator-tls', 'allocator-tls-ca', 'allocator-client-ca'],
       PodDisruptionBudget: ['agones-controller-pdb', 'agones-extensions-pdb'],
       ValidatingWebhookConfiguration: ['agones-validation-webhook'],
       MutatingWebhookConfiguration: ['agones-mutation-webhook'],
@@ -82,7 +89,9 @@ describe.skipIf(!hasTool('helm'))('the chart', () => {
       'RoleBinding/agones-sdk-access in default',
       'ServiceAccount/agones-sdk in default',
       'ValidatingAdmissionPolicy/agones-game-tokens',
+      'ValidatingAdmissionPolicy/agones-uninstalled',
       'ValidatingAdmissionPolicyBinding/agones-game-tokens',
+      'ValidatingAdmissionPolicyBinding/agones-uninstalled',
     ]);
     expect(objects['Job/agones-delete-agones-resources']).toBeUndefined();
     const cleaning = render(['agones.crds.cleanupOnDelete=true']);
@@ -145,17 +154,75 @@ describe.skipIf(!hasTool('helm'))('the chart', () => {
     expect([restPort, grpcPort]).toEqual(listens);
   });
 
-  test("names the load balancer's address in the allocator's certificate, and trusts the given client CAs too", () => {
+  test('renders the same each time, with no Secret', () => {
+    const objects = render();
+    expect(render()).toEqual(objects);
+    expect(Object.values(objects).filter(({ kind }) => kind === 'Secret')).toEqual([]);
+  });
+
+  test("asks for the load balancer's address in the allocator's certificate, and for the given client CAs", () => {
     const allocator = { service: { loadBalancerIP: '192.0.2.7' }, clientCAs: { 'studio.crt': 'PEM' } };
-    const objects = render([], { agones: { allocator } });
-    const certificate = new X509Certificate(decode(objects['Secret/allocator-tls'].data['tls.crt']));
-    const authority = new X509Certificate(decode(objects['Secret/allocator-tls-ca'].data['tls-ca.crt']));
-    expect(certificate.checkIP('192.0.2.7')).toBe('192.0.2.7');
-    expect(certificate.verify(authority.publicKey)).toBe(true);
-    expect(objects['Secret/allocator-client-ca'].data).toEqual({
-      'studio.crt': btoa('PEM'),
-      'allocator-client.default.crt': objects['Secret/allocator-client.default in default'].data['tls.crt'],
+    const plan = planOf(render([], { agones: { allocator } }));
+    expect(plan.allocator.names).toContain('192.0.2.7');
+    expect(plan.clients).toEqual({ authorities: { 'studio.crt': 'PEM' }, namespaces: ['default'] });
+  });
+
+  test.each([
+    ['agones.controller.generateTLS=false,agones.allocator.generateTLS=false', ['allocator', 'clients', 'webhook']],
+    ['agones.allocator.tlsCert=C,agones.allocator.tlsKey=K', ['clients', 'webhook']],
+    ['agones.allocator.disableSecretCreation=true,agones.controller.tlsCert=C,agones.controller.tlsKey=K', []],
+  ])('with %s, the controller makes the certificates of %j', (set, parts) => {
+    const { marks: _, ...plan } = planOf(render([set]));
+    expect(Object.keys(plan)).toEqual(parts);
+  });
+
+  test.each([
+    ['agones.extensions.hostNetwork=false', 10250],
+    ['agones.extensions.hostNetwork=true', 8081],
+    ['agones.extensions.webhooks.port=9443', 9443],
+  ])('with %s, serves webhooks on %i', (set, port) => {
+    expect(settingsOf(render([set]), 'extensions').tlsPort).toBe(port);
+  });
+
+  test('honours time-outs and limits on writes', () => {
+    const agones = { allocator: { remoteAllocationTimeout: '1.5s' }, controller: { apiServerQPS: 50 } };
+    expect(settingsOf(render([], { agones }), 'controller')).toMatchObject({
+      remoteAllocationTimeout: '1.5s',
+      totalRemoteAllocationTimeout: '30s',
+      writeLimits: { perSecond: 50 },
     });
+  });
+
+  test.each([
+    ['1.41.0', VERSION],
+    ['nightly', 'nightly'],
+  ])("takes the names of Agones's images for its own; the tag %s becomes %s", (tag, ours) => {
+    const named = Object.fromEntries(['controller', 'sdk', 'ping'].map((part) => [part, { name: `agones-${part}` }]));
+    const objects = render([], { agones: { image: { registry: 'example.com', tag, ...named } } });
+    expect(new Set(imagesOf(objects))).toEqual(new Set([`example.com/regatta:${ours}`]));
+  });
+
+  test('takes a file that is years old, and names what has no effect', () => {
+    const agones = {
+      featureGates: 'SplitControllerAndExtensions=true&PlayerTracking=false',
+      crds: { CleanupOnDelete: true },
+      serviceaccount: { controller: 'older', sdk: 'older-sdk' },
+      controller: { persistentLogs: true, topologySpreadConstraints: {} },
+      allocator: { http: { port: 443 }, service: { grpc: { serviceType: 'ClusterIP' } } },
+    };
+    const objects = render([], { agones });
+    expect(objects['Deployment/agones-controller'].spec.template.spec.serviceAccountName).toBe('older');
+    expect(objects['ServiceAccount/older-sdk in default']).toBeDefined();
+    expect(objects['Job/agones-delete-agones-resources']).toBeUndefined();
+    const options = { input: JSON.stringify({ agones }), encoding: 'utf8' };
+    const { stdout } = spawnSync('helm', ['install', 'agones', CHART, '--dry-run=client', '-f', '-'], options);
+    expect(/have no effect:\n(.*?)\n\n/s.exec(stdout)[1].trim().split(/\s+/)).toEqual([
+      'agones.allocator.http',
+      'agones.allocator.service.grpc.serviceType',
+      'agones.controller.persistentLogs',
+      'agones.crds.CleanupOnDelete',
+      'PlayerTracking=false',
+    ]);
   });
 
   test.each([
@@ -184,11 +251,7 @@ describe.skipIf(!hasTool('helm'))('the chart', () => {
     const blank = Object.fromEntries(keys.map((key) => [key, null]));
     const allocator = { ...blank, service: { annotations: null, loadBalancerSourceRanges: null } };
     const controller = { ...blank, customCertSecretPath: null };
-    const withoutCertificates = (objects) =>
-      Object.values(objects).filter(({ kind }) => /Deployment|^Service$/.test(kind));
-    expect(
-      withoutCertificates(render([], { agones: { controller, extensions: blank, allocator, ping: blank } })),
-    ).toEqual(withoutCertificates(render()));
+    expect(render([], { agones: { controller, extensions: blank, allocator, ping: blank } })).toEqual(render());
   });
 
   test.each(['fatal', 'panic'])('logs errors alone at the level %s', (level) => {
@@ -241,7 +304,11 @@ describe.skipIf(!hasTool('helm'))('the chart', () => {
     ['agones.featureGates=SidecarContainers=false', 'SidecarContainers is always on'],
     ['agones.featureGates=PlayerTraking=true', 'no gate named "PlayerTraking"'],
     ['agones.featureGates=PlayerTracking', 'PlayerTracking must be set to true or false'],
-    ['agones.allocator.replcas=1', 'replcas'],
+    ['agones.allocator.replcas=1', 'agones.allocator.replcas: there is no such value; did you mean replicas?'],
+    ['agones.allocator.disableMtls=true', 'did you mean disableMTLS?'],
+    ['gameservers.mniPort=7100', 'did you mean minPort?'],
+    ['agones.image.sdk.tag=1.41.0', 'is a version of Agones'],
+    ['agones.allocator.remoteAllocationTimeout=0s', 'remoteAllocationTimeout'],
     ['agones.cloudProduct=gke-autopilot', 'cloudProduct'],
     ['agones.metrics.stackdriverEnabled=true', 'stackdriverEnabled'],
     ['agones.image.registry=us-docker.pkg.dev/agones-images/release', "holds Agones's images"],
@@ -249,8 +316,7 @@ describe.skipIf(!hasTool('helm'))('the chart', () => {
     ['gameservers.additionalPortRanges.voice={8000,8100}', '"default" and "voice" overlap'],
     ['gameservers.minPort=9000', 'ends before it starts'],
     ['agones.controller.pdb.minAvailable=1,agones.controller.pdb.maxUnavailable=1', 'agones.controller.pdb'],
-    ['agones.allocator.generateTLS=false', 'give tlsCert and tlsKey'],
-    ['agones.controller.generateTLS=false', 'give tlsCert and tlsKey'],
+    ['agones.allocator.tlsCert=CERT', 'tlsCert and tlsKey go together'],
     ['agones.extensions.disableSecret=true', 'no certificate to trust'],
   ])('refuses %s by name', (set, message) => {
     expect(template([set])).toMatchObject({ status: 1, stderr: expect.stringContaining(message) });

@@ -62,8 +62,15 @@ metadata:
 {{- $root := first . }}
 {{- $all := $root.Values.agones.image }}
 {{- $own := get $all (index . 1) }}
-{{- $tag := $own.tag | default $all.tag | default $root.Chart.AppVersion }}
-{{- printf "%s/%s:%s" $all.registry $own.name (toJson $tag | trimAll "\"") }}
+{{- $tag := $own.tag | default $all.tag | default "" | toJson | trimAll "\"" }}
+{{- /* A file that names Agones's image means this part's, and a version beside such a name is Agones's too. */}}
+{{- $name := regexReplaceAll `(^|/)agones-(controller|extensions|allocator|ping|sdk)$` $own.name "${1}regatta" }}
+{{- if or (ne $name $own.name) (eq (base $all.controller.name) "agones-controller") }}
+  {{- $tag = regexReplaceAll `^1\.\d+\.\d+(-rc|-dev)?$` $tag "" }}
+{{- else if regexMatch `^1\.[1-9]\d\.\d$` $tag }}
+  {{- fail (printf "agones.image: the tag %s is a version of Agones; remove it, or give the tag of your Regatta image" $tag) }}
+{{- end }}
+{{- printf "%s/%s:%s" $all.registry $name ($tag | default $root.Chart.AppVersion) }}
 {{- end }}
 
 {{/* JSON: each port range by name, as {min, max}. */}}

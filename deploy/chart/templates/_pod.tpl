@@ -162,7 +162,7 @@ spec:
 {{- toJson $bounds }}
 {{- end }}
 
-{{/* The volume with one side's credentials for the link between doors and controllers: "controller" or "door". */}}
+{{/* The volume with a door's credentials for its link to the controllers. */}}
 {{- define "regatta.linkVolume" -}}
 name: link
 path: /link
@@ -170,6 +170,6 @@ secret:
   secretName: agones-controller-link
   items:
     - { key: ca.crt, path: ca.crt }
-    - { key: {{ . }}.crt, path: tls.crt }
-    - { key: {{ . }}.key, path: tls.key }
+    - { key: door.crt, path: tls.crt }
+    - { key: door.key, path: tls.key }
 {{- end }}

@@ -20,7 +20,7 @@
     {{- $ports = append $ports (dict "name" "grpc" "containerPort" $target "protocol" "TCP") }}
   {{- end }}
 {{- end }}
-{{- $volumes := list (include "regatta.linkVolume" "door" | fromYaml) }}
+{{- $volumes := list (include "regatta.linkVolume" . | fromYaml) }}
 {{- if not $values.disableTLS }}
   {{- $_ := set $settings "tlsDir" "/home/allocator/tls" }}
   {{- $volumes = append $volumes (dict "name" "tls" "path" $settings.tlsDir "secret" (dict "secretName" "allocator-tls")) }}
@@ -30,7 +30,7 @@
   {{- end }}
 {{- end }}
 {{- include "regatta.deployment" (dict
-  "root" . "part" "allocator" "account" .Values.agones.serviceaccount.allocator.name "semiSpaceMiB" 1
+  "root" . "part" "allocator" "account" (include "regatta.account" (list $ "allocator")) "semiSpaceMiB" 1
   "httpPort" 8080 "ports" $ports "volumes" $volumes "settings" $settings
 ) }}
 ---

@@ -1,22 +1,11 @@
 {{- /* What values.schema.json cannot say. This file makes no object. */}}
 {{- $agones := .Values.agones }}
 
-{{- $features := list "AutopilotPassthroughPort" "CountsAndLists" "DisableResyncOnSDKServer" "FleetAutoscaleRequestMetaData" "PlayerAllocationFilter" "PlayerTracking" "PortPolicyNone" "PortRanges" "RollingUpdateFix" "ScheduledAutoscaler" "SidecarContainers" "WasmAutoscaler" }}
-{{- $withoutEffect := list "Example" "GKEAutopilotExtendedDurationPods" "ProcessorAllocator" "RollingUpdateSurge" }}
-{{- range splitList "&" $agones.featureGates | compact }}
-  {{- $gate := splitn "=" 2 . }}
-  {{- $isOn := has $gate._1 (list "true" "True" "TRUE" "t" "T" "1") }}
-  {{- if not (has $gate._0 (concat $features $withoutEffect)) }}
-    {{- fail (printf "agones.featureGates: there is no gate named %q" $gate._0) }}
-  {{- else if not (or $isOn (has $gate._1 (list "false" "False" "FALSE" "f" "F" "0"))) }}
-    {{- fail (printf "agones.featureGates: %s must be set to true or false" $gate._0) }}
-  {{- else if and (not $isOn) (has $gate._0 $features) }}
-    {{- fail (printf "agones.featureGates: %s is always on in Regatta; remove %s" $gate._0 .) }}
-  {{- end }}
-{{- end }}
+{{- $_ := include "regatta.valuesWithoutEffect" . }}
+{{- $_ := include "regatta.gatesWithoutEffect" . }}
 
 {{- if contains "/agones-images" $agones.image.registry }}
-  {{- fail "agones.image.registry holds Agones's images, which this chart cannot run: name the registry of your Regatta image, and remove Agones's image names and tag" }}
+  {{- fail "agones.image.registry holds Agones's images, which this chart cannot run: name the registry of your Regatta image" }}
 {{- end }}
 
 {{- if hasKey .Values.gameservers.additionalPortRanges "default" }}

@@ -1,30 +1,15 @@
-{{- $crds := .Values.agones.crds }}
-{{- if $crds.cleanupOnDelete }}
-{{- $name := "helm-hook-cleanup" }}
-{{- $hook := dict "helm.sh/hook" "pre-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
-{{- $clusterWide := dict "namespace" "" "annotations" $hook }}
-apiVersion: v1
-kind: ServiceAccount
-{{ include "regatta.metadata" (list . $name (dict "annotations" $hook)) }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-{{ include "regatta.metadata" (list . $name $clusterWide) }}
-rules:
-  - { apiGroups: [agones.dev], resources: [fleets, gameserversets, gameservers], verbs: [list, delete] }
-  - { apiGroups: [autoscaling.agones.dev], resources: [fleetautoscalers], verbs: [list, delete] }
-  - { apiGroups: [multicluster.agones.dev], resources: [gameserverallocationpolicies], verbs: [list, delete] }
----
-{{ include "regatta.binding" (dict "root" . "name" $name "role" (print "ClusterRole/" $name) "accounts" (list $name) "metadata" $clusterWide) }}
----
-# Runs while the controller is still there to end each Pod and release its GameServer.
-apiVersion: batch/v1
-kind: Job
-{{ include "regatta.metadata" (list . (print (trunc 39 .Release.Name) "-delete-agones-resources") (dict "annotations" (merge (dict "helm.sh/hook-weight" "1") $hook))) }}
-spec:
-  ttlSecondsAfterFinished: {{ $crds.cleanupJobTTL }}
-  template:
-    spec:
-      restartPolicy: Never
-      {{- include "regatta.podSpec" (dict "root" . "part" "controller" "role" "cleanup" "account" $name "semiSpaceMiB" 8 "settings" dict) | nindent 6 }}
+{{- define "regatta.cleanupRules" -}}
+- { apiGroups: [agones.dev], resources: [fleets, gameserversets, gameservers], verbs: [list, delete] }
+- { apiGroups: [autoscaling.agones.dev], resources: [fleetautoscalers], verbs: [list, delete] }
+- { apiGroups: [multicluster.agones.dev], resources: [gameserverallocationpolicies], verbs: [list, delete] }
+- { apiGroups: [''], resources: [configmaps], resourceNames: [agones-certificates], verbs: [delete] }
+- { apiGroups: [''], resources: [secrets], resourceNames: {{ include "regatta.madeSecretNames" . }}, verbs: [delete] }
+{{- end }}
+
+{{- if .Values.agones.crds.cleanupOnDelete }}
+# The Job runs while the controller is still there to end each Pod and release its GameServer.
+{{ include "regatta.hook" (dict
+  "root" . "hook" "pre-delete" "name" "helm-hook-cleanup" "jobName" "delete-agones-resources" "rules" "regatta.cleanupRules"
+  "role" "cleanup" "settings" (dict "secrets" (include "regatta.madeSecrets" . | fromJsonArray))
+) }}
 {{- end }}

@@ -1,62 +1,31 @@
 {{- $agones := .Values.agones }}
 {{- $values := $agones.extensions }}
 {{- $service := dict "name" "agones-controller-service" "namespace" .Release.Namespace }}
-{{- $secretName := print (include "regatta.fullname" .) "-cert" }}
-{{- $controllerAccount := printf "system:serviceaccount:%s:%s" .Release.Namespace $agones.serviceaccount.controller.name }}
+{{- $controllerAccount := printf "system:serviceaccount:%s:%s" .Release.Namespace (include "regatta.account" (list $ "controller")) }}
 
-{{- /* Agones reads the certificate's values from both parts. */}}
-{{- $tls := merge dict $values $agones.controller }}
-{{- $generates := and $values.generateTLS (dig "generateTLS" true $agones.controller) (not $tls.tlsCert) }}
-{{- $host := printf "%s.%s" $service.name $service.namespace }}
-{{- $issuedFor := $generates | ternary $host "values" }}
-{{- $data := dict }}
-{{- if $tls.tlsCert }}
-  {{- $data = dict "server.crt" (b64enc $tls.tlsCert) "server.key" (b64enc $tls.tlsKey) }}
-{{- else if $tls.disableSecret }}
-{{- else if $generates }}
-  {{- $data = (include "regatta.keptSecret" (list . $secretName $issuedFor) | fromJson).data }}
-  {{- if not $data }}
-    {{- $pair := genSelfSignedCertWithKey $service.name nil (list $host (print $host ".svc")) 3650 (genPrivateKey "ecdsa") }}
-    {{- $data = dict "server.crt" (b64enc $pair.Cert) "server.key" (b64enc $pair.Key) }}
-  {{- end }}
-{{- else }}
-  {{- fail "agones.extensions.generateTLS is false: give tlsCert and tlsKey, or set disableSecret" }}
-{{- end }}
-{{- $caBundle := get $data "server.crt" }}
-{{- /* Pods see a new certificate only a minute or so later. Until the next upgrade, the one before is trusted too. */}}
-{{- range (lookup "admissionregistration.k8s.io/v1" "ValidatingWebhookConfiguration" "" "agones-validation-webhook").webhooks }}
-  {{- $before := .clientConfig.caBundle | default "" | b64dec }}
-  {{- if and $caBundle (not (contains (b64dec $caBundle) $before)) }}
-    {{- $caBundle = print (b64dec $caBundle) "\n" $before | b64enc }}
-  {{- end }}
-{{- end }}
+{{- $tls := include "regatta.webhookTls" . | fromJson }}
 {{- range $key, $isOn := dict "allocationApiService" $agones.registerApiService "validatingWebhook" $agones.registerWebhooks "mutatingWebhook" $agones.registerWebhooks }}
-  {{- if and $isOn (not $caBundle) (not (get $tls $key).disableCaBundle) }}
+  {{- if and $isOn $tls.disableSecret (not $tls.tlsCert) (not (get $tls $key).disableCaBundle) }}
     {{- fail (printf "agones.extensions.disableSecret leaves the API server no certificate to trust: give tlsCert and tlsKey, or set agones.extensions.%s.disableCaBundle and have one injected" $key) }}
   {{- end }}
 {{- end }}
 
-{{- $certs := dict "secretName" $secretName }}
+{{- /* A private GKE control plane reaches Pods on 443 and 10250 alone. On the node's network, 10250 is the kubelet's. */}}
+{{- $port := dig "webhooks" "port" 0 $values | default ($values.hostNetwork | ternary 8081 10250) }}
+{{- $certs := dict "secretName" (include "regatta.webhookSecret" .) }}
 {{- with $tls.customCertSecretPath }}{{ $_ := set $certs "items" . }}{{ end }}
 {{- include "regatta.deployment" (dict
-  "root" . "part" "extensions" "account" $agones.serviceaccount.extensions.name "semiSpaceMiB" 1
-  "httpPort" $values.http.port "ports" (list (dict "name" "webhooks" "containerPort" $values.webhooks.port "protocol" "TCP"))
-  "volumes" (list (dict "name" "certs" "path" "/certs" "secret" $certs) (include "regatta.linkVolume" "door" | fromYaml))
-  "settings" (dict "tlsPort" $values.webhooks.port "admission" (dict
+  "root" . "part" "extensions" "account" (include "regatta.account" (list $ "extensions")) "semiSpaceMiB" 1
+  "httpPort" $values.http.port "ports" (list (dict "name" "webhooks" "containerPort" $port "protocol" "TCP"))
+  "volumes" (list (dict "name" "certs" "path" "/certs" "secret" $certs) (include "regatta.linkVolume" . | fromYaml))
+  "settings" (dict "tlsPort" $port "admission" (dict
     "portRanges" (include "regatta.portRanges" . | fromJson) "controllerAccount" $controllerAccount
     "keepUnknownPodFields" .Values.gameservers.podPreserveUnknownFields))
 ) }}
 ---
 {{ include "regatta.service" (dict "root" . "name" $service.name "part" "extensions" "ports" (list
-  (dict "portName" "webhooks" "port" 443 "targetPort" $values.webhooks.port)
+  (dict "portName" "webhooks" "port" 443 "targetPort" "webhooks")
   (dict "portName" "web" "port" 8080 "targetPort" "http"))) }}
-{{- if not $tls.disableSecret }}
----
-apiVersion: v1
-kind: Secret
-{{ include "regatta.metadata" (list . $secretName (dict "annotations" (dict "regatta.dev/issued-for" $issuedFor))) }}
-data: {{ toJson $data }}
-{{- end }}
 {{- if $agones.registerApiService }}
 ---
 apiVersion: apiregistration.k8s.io/v1
@@ -69,7 +38,10 @@ spec:
   versionPriority: 15
   service: {{ toJson $service }}
   {{- if not $tls.allocationApiService.disableCaBundle }}
-  caBundle: {{ $caBundle }}
+  {{- $found := lookup "apiregistration.k8s.io/v1" "APIService" "" "v1.allocation.agones.dev" | dig "spec" "caBundle" "" }}
+  {{- with include "regatta.caBundle" (list . $found) }}
+  caBundle: {{ . }}
+  {{- end }}
   {{- end }}
 {{- end }}
 {{- if $agones.registerWebhooks }}
@@ -77,10 +49,12 @@ spec:
   (dict "kind" "Mutating" "noun" "mutation" "path" "/mutate" "onServers" (list "CREATE") "values" $tls.mutatingWebhook)
   (dict "kind" "Validating" "noun" "validation" "path" "/validate" "onServers" (list "CREATE" "UPDATE") "values" $tls.validatingWebhook)
 }}
+{{- $kind := print $hook.kind "WebhookConfiguration" }}
+{{- $name := printf "agones-%s-webhook" $hook.noun }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
-kind: {{ $hook.kind }}WebhookConfiguration
-{{ include "regatta.metadata" (list $ (printf "agones-%s-webhook" $hook.noun) (dict "namespace" "" "annotations" $hook.values.annotations)) }}
+kind: {{ $kind }}
+{{ include "regatta.metadata" (list $ $name (dict "namespace" "" "annotations" $hook.values.annotations)) }}
 webhooks:
   - name: {{ $hook.noun }}s.agones.dev
     admissionReviewVersions: [v1]
@@ -93,7 +67,10 @@ webhooks:
     clientConfig:
       service: {{ merge (dict "path" $hook.path) $service | toJson }}
       {{- if not $hook.values.disableCaBundle }}
-      caBundle: {{ $caBundle }}
+      {{- $found := (lookup "admissionregistration.k8s.io/v1" $kind "" $name).webhooks | default (list dict) | first | dig "clientConfig" "caBundle" "" }}
+      {{- with include "regatta.caBundle" (list $ $found) }}
+      caBundle: {{ . }}
+      {{- end }}
       {{- end }}
     # The controller applies the same defaults itself, and assigns host ports as it creates a server.
     # A GameServer's update comes here only if it changes the spec, or one of Regatta's annotations without being a

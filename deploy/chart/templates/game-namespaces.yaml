@@ -1,5 +1,5 @@
 {{- $agones := .Values.agones }}
-{{- $account := $agones.serviceaccount.sdk }}
+{{- $account := (include "regatta.accounts" . | fromJson).sdk }}
 {{- $kept := include "regatta.keptForGames" . | fromYaml }}
 {{- if $agones.rbacEnabled }}
 apiVersion: rbac.authorization.k8s.io/v1
@@ -16,7 +16,7 @@ rules:
 ---
 apiVersion: v1
 kind: ServiceAccount
-{{ include "regatta.metadata" (list $ $account.name (dict "namespace" $namespace "annotations" (merge dict $kept (dig $namespace dict $account.annotations)))) }}
+{{ include "regatta.metadata" (list $ $account.name (dict "namespace" $namespace "annotations" (merge dict $kept (dig $namespace dict ($account.annotations | default dict))))) }}
 {{- end }}
 {{- if $agones.rbacEnabled }}
 ---

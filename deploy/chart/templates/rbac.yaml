@@ -1,8 +1,9 @@
 {{- $agones := .Values.agones }}
-{{- $accounts := pick $agones.serviceaccount "controller" "extensions" }}
+{{- $all := include "regatta.accounts" . | fromJson }}
+{{- $accounts := pick $all "controller" "extensions" }}
 {{- $doors := list $accounts.extensions.name }}
 {{- if $agones.allocator.install }}
-  {{- $_ := set $accounts "allocator" $agones.serviceaccount.allocator }}
+  {{- $_ := set $accounts "allocator" $all.allocator }}
   {{- $doors = append $doors $accounts.allocator.name }}
 {{- end }}
 {{- if $agones.registerServiceAccounts }}
@@ -40,6 +41,36 @@ rules:
   # A failed game's last lines are copied before its Pod goes.
   - { apiGroups: [''], resources: [pods/log], verbs: [get] }
   - { apiGroups: [regatta.dev], resources: [gameserverlogs], verbs: [create] }
+  # It keeps the certificates, and tells the API server which to trust.
+  - { apiGroups: [''], resources: [secrets], resourceNames: [allocator-client.default], verbs: [list, watch] }
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [agones-mutation-webhook, agones-validation-webhook]
+    verbs: [get, list, watch, update]
+  - { apiGroups: [apiregistration.k8s.io], resources: [apiservices], resourceNames: [v1.allocation.agones.dev], verbs: [get, list, watch, update] }
+{{- $certificates := dict }}
+{{- range include "regatta.madeSecrets" . | fromJsonArray }}
+  {{- $_ := set $certificates .namespace (append (get $certificates .namespace | default list) .name) }}
+{{- end }}
+{{- range $namespace, $names := $certificates }}
+{{- $metadata := dict "namespace" $namespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "regatta.metadata" (list $ "agones-certificates" $metadata) }}
+rules:
+  - { apiGroups: [''], resources: [secrets], verbs: [create] }
+  - { apiGroups: [''], resources: [secrets], resourceNames: {{ toJson $names }}, verbs: [update] }
+  {{- if eq $namespace $.Release.Namespace }}
+  - apiGroups: ['']
+    resources: [secrets]
+    resourceNames: [agones-controller-link, {{ include "regatta.webhookSecret" $ | quote }}, allocator-tls, allocator-tls-ca, allocator-client-ca]
+    verbs: [list, watch]
+  - { apiGroups: [''], resources: [configmaps], resourceNames: [agones-certificates], verbs: [get, list, watch] }
+  {{- end }}
+---
+{{ include "regatta.binding" (dict "root" $ "name" "agones-certificates" "role" "Role/agones-certificates" "accounts" $controller "metadata" $metadata) }}
+{{- end }}
 ---
 {{ include "regatta.binding" (dict "root" . "name" "agones-controller-access" "role" "ClusterRole/agones-controller" "accounts" $controller "metadata" $clusterWide) }}
 ---

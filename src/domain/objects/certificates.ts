@@ -17,7 +17,7 @@ export const checkCaBundle = (base64: string | null | undefined, field: string):
 
 const NOTICE_MS = 30 * 24 * 3_600_000;
 
-function readAll(pem: string): X509Certificate[] {
+export function readCertificates(pem: string): X509Certificate[] {
   return (pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [])
     .filter(holdsCertificate)
     .map((each) => new X509Certificate(each));
@@ -28,7 +28,7 @@ function readAll(pem: string): X509Certificate[] {
  * late, so it counts only in the last quarter of its life. One that a bundle keeps beside its renewal does not count.
  */
 export function expiryOf(pem: string, nowMs: number): { subject: string; atMs: number } | undefined {
-  const all = readAll(pem).map(({ subject, validFrom, validTo }) => {
+  const all = readCertificates(pem).map(({ subject, validFrom, validTo }) => {
     const atMs = Date.parse(validTo);
     return { subject, atMs, isDue: atMs - nowMs < Math.min(NOTICE_MS, (atMs - Date.parse(validFrom)) / 4) };
   });

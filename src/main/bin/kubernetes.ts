@@ -9,6 +9,7 @@ const ROLES = {
   allocator: async () => runRole('allocator', (await import('../kubernetes/allocator.ts')).runAllocator),
   ping: async () => runRole('ping', (await import('../kubernetes/ping.ts')).runPing),
   cleanup: async () => runRole('cleanup', (await import('../kubernetes/cleanup.ts')).runCleanup),
+  'keep-secrets': async () => runRole('keep-secrets', (await import('../kubernetes/keep-secrets.ts')).runKeepSecrets),
 };
 
 try {

@@ -1,4 +1,6 @@
+import { CertificateKeeper } from '../../adapters/cluster-certificates/keeper.ts';
 import { KubeClient } from '../../adapters/kubernetes/client.ts';
+import { checkDefinitions } from '../../adapters/kubernetes/definitions.ts';
 import { acquireLeadership } from '../../adapters/kubernetes/election.ts';
 import { inClusterOptions } from '../../adapters/kubernetes/in-cluster.ts';
 import { KubernetesStore } from '../../adapters/kubernetes/store.ts';
@@ -7,6 +9,7 @@ import { PodRuntime, type PodRuntimeSetup } from '../../adapters/pods/runtime.ts
 import { clockJumpShownByClaims } from '../../allocator/keys/sweep.ts';
 import type { PortRanges } from '../../domain/gameserver/ports.ts';
 import { parseDurationMs } from '../../domain/helpers/duration.ts';
+import { DEFINED_KINDS } from '../../domain/kinds.ts';
 import { createSharing } from '../../domain/objects/sharing.ts';
 import { AllocationEndpoint } from '../../doors/leader/endpoint.ts';
 import { sleep } from '../../ports/clock.ts';
@@ -17,6 +20,7 @@ import { type RoleContext, UNTIL_EXIT, whenAborted } from './role.ts';
 
 interface Settings extends OperationsSettings, Pick<PodRuntimeSetup, 'sidecar' | 'sdkServiceAccount'> {
   readonly linkPort: number;
+  readonly webhookSecret: string;
   readonly portRanges: PortRanges;
   readonly remoteAllocationTimeout?: string;
   readonly totalRemoteAllocationTimeout?: string;
@@ -27,11 +31,13 @@ const HANG_UP_MS = 3000;
 
 export async function runController(context: RoleContext<Settings>): Promise<void> {
   const { settings, clock, log, stopping } = context;
-  const { namespace, portRanges, sidecar, sdkServiceAccount } = settings;
+  const { namespace, portRanges, sidecar, sdkServiceAccount, webhookSecret } = settings;
   const operations = await serveOperations(context);
   const client = new KubeClient(inClusterOptions());
   const store = operations.metrics.store(new KubernetesStore(client));
   const runtime = new PodRuntime({ store, clock, log, sidecar, sdkServiceAccount });
+  const certificates = new CertificateKeeper({ store, clock, log, namespace, webhookSecret, signal: stopping });
+  await checkDefinitions(client, DEFINED_KINDS);
 
   const starting = startControlPlane({
     store,
@@ -54,7 +60,9 @@ export async function runController(context: RoleContext<Settings>): Promise<voi
   const plane = await Promise.race([starting, whenAborted(stopping)]);
   if (!plane) return;
   const endpoint = new AllocationEndpoint({ allocator: plane.allocator, clock, log });
-  const doors = await listenForDoors(settings.linkPort, log, (door) => endpoint.accept(door));
+  const listening = listenForDoors(settings.linkPort, log, (door) => endpoint.accept(door), certificates.followLink);
+  const doors = await Promise.race([listening, whenAborted(stopping)]);
+  if (!doors) return;
   operations.readyWhen(() => true);
   log.info({}, 'caches are synced; standing by');
 
@@ -65,6 +73,7 @@ export async function runController(context: RoleContext<Settings>): Promise<voi
   if (leadership) {
     leading = plane.lead(stopLeading.signal);
     endpoint.lead(() => leadership.isHeld());
+    certificates.lead();
     await Promise.race([leading, whenAborted(stopping), whenAborted(leadership.signal)]);
     // Another controller may be at work already, so nothing more is written, not even what is pending.
     if (leadership.signal.aborted) throw new Error('lost the lease');

@@ -1,6 +1,3 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
 import { expect, onTestFinished, test } from 'vitest';
@@ -24,16 +21,15 @@ test.each([
     hears: '',
   },
 ])('$rule', async ({ identity, hears }) => {
-  const folder = mkdtempSync(join(tmpdir(), 'regatta-'));
   const own = await aCertificate({ name: 'controller', issuer });
-  for (const [name, pem] of Object.entries({ 'ca.crt': issuer.cert, 'tls.crt': own.cert, 'tls.key': own.key })) {
-    writeFileSync(join(folder, name), pem);
-  }
-  const server = await listenForDoors(0, testLog, (door) => door.end('in'), folder);
-  onTestFinished(() => {
-    server.close();
-    rmSync(folder, { recursive: true });
-  });
+  const files = { 'ca.crt': issuer.cert, 'controller.crt': own.cert, 'controller.key': own.key };
+  const server = await listenForDoors(
+    0,
+    testLog,
+    (door) => door.end('in'),
+    (listener) => listener(files),
+  );
+  onTestFinished(() => void server.close());
   const { cert, key } = await identity();
   const target = { host: '127.0.0.1', port: server.address().port, servername: 'controller' };
   expect(await text(connect({ ...target, ca: issuer.cert, cert, key })).catch(() => '')).toBe(hears);

@@ -2,43 +2,50 @@
 import { once } from 'node:events';
 import type { Server } from 'node:net';
 import { connect, createServer, type TLSSocket } from 'node:tls';
+import { CONTROLLER_NAME } from '../../adapters/cluster-certificates/plan.ts';
 import { watchTls } from '../../adapters/pki/watch.ts';
+import type { StringMap } from '../../domain/objects/meta.ts';
 import type { Log } from '../../ports/log.ts';
 import { UNTIL_EXIT } from './role.ts';
 
-/** The name in the controllers' certificate. Doors dial Pod addresses, which no certificate could list. */
-const CONTROLLER_NAME = 'controller';
-
-function watchCredentials(log: Log, folder = '/link') {
-  const files = { certFile: `${folder}/tls.crt`, keyFile: `${folder}/tls.key`, clientCaPath: `${folder}/ca.crt` };
-  const source = watchTls({ ...files, log, signal: UNTIL_EXIT });
-  const current = () => {
-    const { cert, key, clientCas = [] } = source.current();
-    return { cert, key, ca: [...clientCas] };
-  };
-  return { source, current };
-}
-
+/** Listens once `followLink` has given usable files. A controller cannot mount them, since it makes them. */
 export async function listenForDoors(
   port: number,
   log: Log,
   accept: (door: TLSSocket) => void,
-  folder?: string,
+  followLink: (listener: (files: StringMap) => void) => void,
 ): Promise<Server> {
-  const { source, current } = watchCredentials(log, folder);
-  const options = { requestCert: true, handshakeTimeout: 10_000, noDelay: true };
-  const server = createServer({ ...options, ...current() }, accept);
-  source.onChange(() => server.setSecureContext(current()));
+  const server = createServer({ requestCert: true, handshakeTimeout: 10_000, noDelay: true }, accept);
   server.on('tlsClientError', (_error, socket) => socket.destroy());
+  await new Promise<void>((resolve) =>
+    followLink(({ 'ca.crt': ca, 'controller.crt': cert, 'controller.key': key }) => {
+      try {
+        if (!ca || !cert || !key) throw new Error('it needs ca.crt, controller.crt and controller.key');
+        server.setSecureContext({ ca, cert, key });
+        resolve();
+      } catch (err) {
+        log.error({ err }, 'Cannot use the Secret agones-controller-link; delete it to have a new one made');
+      }
+    }),
+  );
   await once(server.listen(port), 'listening');
   return server;
 }
 
 /** Dials an address written as `host port`. */
 export function controllerDialler(log: Log): (address: string) => TLSSocket {
-  const { current } = watchCredentials(log);
+  const files = { certFile: '/link/tls.crt', keyFile: '/link/tls.key', clientCaPath: '/link/ca.crt' };
+  const source = watchTls({ ...files, log, signal: UNTIL_EXIT });
   return (address) => {
     const [host, port] = address.split(' ');
-    return connect({ host, port: Number(port), servername: CONTROLLER_NAME, ...current() }).setNoDelay();
+    const { cert, key, clientCas = [] } = source.current();
+    return connect({
+      host,
+      port: Number(port),
+      servername: CONTROLLER_NAME,
+      cert,
+      key,
+      ca: [...clientCas],
+    }).setNoDelay();
   };
 }

@@ -1,0 +1,58 @@
+// One CA for each purpose, so that a certificate made for one is worth nothing for another.
+import type { StringMap } from '../../domain/objects/meta.ts';
+import { isOutdated, LIFETIME_MS } from '../../domain/objects/renewal.ts';
+import type { Identity, Subject } from '../pki/issue.ts';
+
+const PURPOSES = ['allocator', 'client', 'link', 'webhook'] as const;
+export type Purpose = (typeof PURPOSES)[number];
+
+/** Matchmakers hold copies of a CA, so it outlasts all that it signs. */
+const FOR_GOOD = { nowMs: 0, lifetimeMs: 100 * LIFETIME_MS };
+
+// Most starts issue nothing, and the library is large.
+const issuer = () => import('../pki/issue.ts');
+
+const identityIn = (files: StringMap, stem: string): Identity => ({
+  cert: files[`${stem}.crt`] ?? '',
+  key: files[`${stem}.key`] ?? '',
+});
+
+const withIdentity = (files: StringMap | undefined, stem: string, { cert, key }: Identity): StringMap => ({
+  ...files,
+  [`${stem}.crt`]: cert,
+  [`${stem}.key`]: key,
+});
+
+export const authorityIn = (files: StringMap, purpose: Purpose): Identity => identityIn(files, purpose);
+
+export const withNewAuthority = async (files: StringMap, purpose: Purpose): Promise<StringMap> =>
+  withIdentity(files, purpose, await (await issuer()).issueAuthority(`regatta-${purpose}-ca`, FOR_GOOD));
+
+export async function withAllAuthorities(given: StringMap = {}): Promise<StringMap> {
+  let files = given;
+  for (const purpose of PURPOSES) if (!authorityIn(files, purpose).key) files = await withNewAuthority(files, purpose);
+  return files;
+}
+
+/** A certificate that is kept in the files `STEM.crt` and `STEM.key`. */
+export interface Holder extends Subject {
+  readonly stem: string;
+}
+
+/** Issues the certificates of a Secret that is absent, and renews the outdated ones of any other, with their keys. */
+export async function withCertificates(
+  stored: StringMap | undefined,
+  authority: Identity,
+  holders: readonly Holder[],
+  nowMs: number,
+): Promise<StringMap> {
+  let files = stored ?? {};
+  for (const holder of holders) {
+    const old = stored && identityIn(stored, holder.stem);
+    if (old && !isOutdated(old.cert, authority.cert, holder.names ?? [], nowMs)) continue;
+    const { issueCertificate } = await issuer();
+    const issued = await issueCertificate(authority, holder, { nowMs, lifetimeMs: LIFETIME_MS }, old?.key);
+    files = withIdentity(files, holder.stem, issued);
+  }
+  return files;
+}

@@ -1,0 +1,62 @@
+// The generated client certificate, and what the allocator trusts.
+import type { ObjectRef, StringMap } from '../../domain/objects/meta.ts';
+import { isTrustedBy, withChangedEntries } from '../../domain/objects/renewal.ts';
+import { authorityIn, withCertificates, withNewAuthority } from './authorities.ts';
+import { AUTHORITIES_SECRET, CLIENT_SECRET, type Plan, TRUST_SECRET } from './plan.ts';
+import type { Secrets } from './secrets.ts';
+
+const CLIENT = { stem: 'tls', commonName: 'allocator-client' };
+const CLIENT_ENTRY = `${CLIENT_SECRET}.crt`;
+/** The entries as they were last asked for. It is kept with the CAs, since users replace the trusted Secret whole. */
+const ASKED_FILE = 'asked-to-trust.json';
+
+const askedIn = (authorities: StringMap): StringMap => JSON.parse(authorities[ASKED_FILE] ?? '{}');
+
+export interface ClientsSetup extends NonNullable<Plan['clients']> {
+  readonly secrets: Secrets;
+  /** Where Regatta runs. */
+  readonly namespace: string;
+  readonly nowMs: number;
+}
+
+const copiesOf = ({ namespaces }: ClientsSetup): ObjectRef[] =>
+  namespaces.map((namespace) => ({ namespace, name: CLIENT_SECRET }));
+
+async function readCopies(setup: ClientsSetup): Promise<StringMap[]> {
+  const copies = await Promise.all(copiesOf(setup).map((ref) => setup.secrets.read(ref)));
+  return copies.filter((files) => files !== undefined);
+}
+
+/** A namespace that cannot be written holds up no other. */
+export async function keepClient(setup: ClientsSetup): Promise<void> {
+  const { secrets, namespace, namespaces, nowMs } = setup;
+  if (namespaces.length === 0) return;
+  const [existing] = await readCopies(setup);
+  // Whoever deleted every copy wants the old client shut out, so the new one gets a CA that nobody has trusted yet.
+  const authorities = await secrets.change({ namespace, name: AUTHORITIES_SECRET }, (files = {}) => {
+    const isTrusted = askedIn(files)[CLIENT_ENTRY] === authorityIn(files, 'client').cert;
+    return !existing && isTrusted ? withNewAuthority(files, 'client') : files;
+  });
+  const issue = (files?: StringMap) => withCertificates(files, authorityIn(authorities, 'client'), [CLIENT], nowMs);
+  const shared = existing ?? (await issue());
+  const writes = copiesOf(setup).map((ref) => secrets.change(ref, (files) => issue(files ?? shared)));
+  await Promise.allSettled(writes);
+  await Promise.all(writes);
+}
+
+export async function keepTrust(setup: ClientsSetup): Promise<void> {
+  const { secrets, namespace, namespaces } = setup;
+  const clients = (await readCopies(setup)).map((files) => files['tls.crt']);
+  await secrets.change({ namespace, name: AUTHORITIES_SECRET }, async (authorities = {}) => {
+    const { cert } = authorityIn(authorities, 'client');
+    // A client that was made elsewhere stays trusted or revoked, as it was found.
+    const foreign: StringMap = clients[0] ? { [CLIENT_ENTRY]: clients[0] } : {};
+    const before = { ...foreign, ...askedIn(authorities) };
+    const entry = clients.some((client) => isTrustedBy(client, cert)) ? cert : before[CLIENT_ENTRY];
+    const wanted = { ...setup.authorities, ...(namespaces.length > 0 && entry && { [CLIENT_ENTRY]: entry }) };
+    await secrets.change({ namespace, name: TRUST_SECRET }, (stored) =>
+      stored ? withChangedEntries(stored, before, wanted) : wanted,
+    );
+    return { ...authorities, [ASKED_FILE]: JSON.stringify(wanted) };
+  });
+}
