@@ -1,8 +1,9 @@
 import { ignoring } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { whyFailed } from '../domain/gameserver/state.ts';
+import { restartsOf } from '../domain/gameserver/world.ts';
 import { FAILURES, LOGS } from '../domain/kinds.ts';
-import type { KubeObject } from '../domain/objects/meta.ts';
+import { withMetadata } from '../domain/objects/meta.ts';
 import { planFailureExpiry, toFailureDraft, toLogDraft } from '../domain/records/evidence.ts';
 import type { GameServerFailure } from '../domain/records/schema.ts';
 import type { LastOutput } from '../ports/game-logs.ts';
@@ -59,17 +60,14 @@ export class Evidence {
     await this.#reading.get(metadata.uid);
   }
 
-  /** A world has one record, of its last failed run, and only where its output would end with that run. */
+  /** Only where a world's output would end with its run. The record is named after the world and the run. */
   async keepLastRun(world: GameServer): Promise<void> {
-    const { store, lastOutput, log } = this.#context;
+    const { lastOutput, log } = this.#context;
     if (!lastOutput || world.status.state !== 'Unhealthy' || !this.#allowance.take()) return;
-    try {
-      for (const kind of [LOGS, FAILURES])
-        await store.delete<KubeObject>(kind, world.metadata).catch(ignoring('NotFound'));
-      await this.#keep(world, whyFailed(world));
-    } catch (err) {
-      log.warn({ err, server: world.metadata.name }, 'Cannot keep the record of a failed server');
-    }
+    const { name, uid } = world.metadata;
+    await this.#keep(world, whyFailed(world), `${name}-${uid.slice(0, 4)}-${restartsOf(world)}`).catch((err: unknown) =>
+      log.warn({ err, server: name }, 'Cannot keep the record of a failed server'),
+    );
   }
 
   #note(server: GameServer, why: string, crew: Crew): void {
@@ -82,11 +80,13 @@ export class Evidence {
     );
   }
 
-  async #keep(server: GameServer, why: string): Promise<void> {
+  async #keep(server: GameServer, why: string, name = server.metadata.name): Promise<void> {
     const { store, clock, signal } = this.#context;
     const [text, failure] = await Promise.all([
       this.#read(server),
-      this.#failures.create(toFailureDraft(server, why, clock.nowMs())).catch(ignoring('AlreadyExists')),
+      this.#failures
+        .create(toFailureDraft(withMetadata(server, { name }), why, clock.nowMs()))
+        .catch(ignoring('AlreadyExists')),
     ]);
     if (text && failure && !signal.aborted) await store.create(LOGS, toLogDraft(failure, text));
   }
