@@ -1,4 +1,5 @@
 import { ignoring } from '../domain/errors.ts';
+import { isWorld } from '../domain/gameserver/world.ts';
 import { ALLOCATIONS } from '../domain/kinds.ts';
 import type { Kind } from '../domain/objects/kind.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
@@ -15,6 +16,8 @@ interface DeleteOptions extends ConnectionOptions {
   readonly filename?: readonly string[];
   readonly force?: boolean;
 }
+
+const WORLD_NOTE = 'Its storage is kept, for the next world of that name. See "Remove a world" in docs/worlds.md.';
 
 interface Doomed {
   readonly kind: Kind;
@@ -61,6 +64,7 @@ export async function remove(words: readonly string[], options: DeleteOptions): 
       // It may have gone with its owner, just before.
       await deletion.catch(ignoring('NotFound'));
       print(plain(`${fullNameOf(kind, object.metadata.name)} deleted`));
+      if (isWorld(object)) note(WORLD_NOTE);
     }
   });
 }

@@ -5,6 +5,7 @@ import { dirname, join, resolve } from 'node:path';
 import { distFile } from '../adapters/dist.ts';
 import { openEmbeddedStore } from '../adapters/embedded/open.ts';
 import { openSqliteJournal } from '../adapters/embedded/sqlite-journal.ts';
+import { PASSABLE } from '../adapters/processes/server-folders.ts';
 import { codeOf, hasReason, ifMissing } from '../domain/errors.ts';
 import { type Access, readAdminAccess } from '../manage/own-kubeconfig.ts';
 import type { Clock } from '../ports/clock.ts';
@@ -109,8 +110,11 @@ export class DataFolder {
     throw new Failure('notFound', `${this.path} is not a data folder of "regatta up". Name one with --data-dir`);
   }
 
-  makePrivate(): Promise<void> {
-    return chmod(this.path, 0o700);
+  /** It stays passable if it was made so, with each entry private, for running games of other users. */
+  async makePrivate(): Promise<void> {
+    const modeOf = (path: string) => (statSync(path, { throwIfNoEntry: false })?.mode ?? 0) & 0o777;
+    const isOpenedForGames = modeOf(this.path) === PASSABLE && modeOf(this.pathOf(DATABASE)) === 0o600;
+    if (!isOpenedForGames) await chmod(this.path, 0o700);
   }
 
   read(name: string): Promise<string | undefined> {

@@ -54,6 +54,7 @@ test('a game waits for its Secret, then gets the stated environment and nothing 
   expect(given).toEqual({
     ...{ PATH: process.env.PATH, HOME: some, TMPDIR: some, LANG: some, REGATTA_RUN_ID: some },
     ...{ AGONES_SDK_GRPC_PORT: some, AGONES_SDK_HTTP_PORT: expect.stringMatching(/^\d{4,5}$/) },
+    ...{ REGATTA_SERVER_NAME: 'vars', REGATTA_SERVER_DIR: some },
     REGATTA_PORT_GAME: String(server.status.ports[0].port),
     ...{ SERVER: 'vars', PASSWORD: password, 'game.title': 'vars $(SERVER)' },
   });

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { messageOf, RegattaError } from '../../domain/errors.ts';
+import { hasReason, messageOf, RegattaError } from '../../domain/errors.ts';
 import type { GameServer } from '../../domain/gameserver/schema.ts';
 import type { Phase, Workload } from '../../domain/gameserver/workload.ts';
 import { restartsOf } from '../../domain/gameserver/world.ts';
@@ -140,7 +140,9 @@ export class MachineRuntime implements Runtime {
         },
       });
     } catch (error) {
-      queued.phase = { is: 'failed', why: `The sidecar could not be started: ${messageOf(error)}` };
+      queued.phase = hasReason(error, 'Invalid')
+        ? { is: 'refused', why: messageOf(error) }
+        : { is: 'failed', why: `The sidecar could not be started: ${messageOf(error)}` };
     }
     if (this.#queued.get(key) !== queued) return;
     this.#ports.release(queued, plan.ports);

@@ -5,6 +5,7 @@ import { keyOf, type ObjectRef } from '../../domain/objects/meta.ts';
 import { sleep } from '../../ports/clock.ts';
 import { PRIVATE_FOLDER, recordFile, recordsFolder } from '../processes/folder.ts';
 import { readRecord, type TaskRecord } from '../processes/record.ts';
+import { removeRunFolder, removeStrayRunFolders } from '../processes/server-folders.ts';
 import { FLUSH_PATIENCE_MS } from './ask-sidecar.ts';
 import type { Driver, DriverOptions, FlushAnswer, Task } from './driver.ts';
 
@@ -61,13 +62,14 @@ export class Supervisor {
 
   /** Adopts every recorded run, learns what happened to it meanwhile, and keeps watch until the signal aborts. */
   async start(): Promise<void> {
-    const { dataDir } = this.#options;
+    const { dataDir, log } = this.#options;
     await mkdir(recordsFolder(dataDir), PRIVATE_FOLDER);
     const records: TaskRecord[] = [];
     for (const [file, record] of await readRecords(dataDir)) {
       if (record) records.push(record);
       else await rm(file);
     }
+    await removeStrayRunFolders(dataDir, new Set(records.map(({ runId }) => runId)), log);
     const tasks = await this.#driver.recover(records, (server) => this.#noteChange(this.get(server)), this.#signal);
     for (const task of tasks) this.#runs.set(keyOf(task.record), { task });
   }
@@ -116,6 +118,7 @@ export class Supervisor {
     const { dataDir, clock, log } = this.#options;
     const { record } = run.task;
     const file = recordFile(dataDir, record);
+    await removeRunFolder(dataDir, record.runId, log);
     while (!this.#signal.aborted) {
       try {
         await Promise.all([file, `${file}.new`].map((path) => rm(path, { force: true })));

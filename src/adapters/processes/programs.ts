@@ -3,18 +3,41 @@ import { resolve } from 'node:path';
 import { RegattaError } from '../../domain/errors.ts';
 import { portVariablesOf } from '../../domain/gameserver/port-env.ts';
 import type { GameServer } from '../../domain/gameserver/schema.ts';
-import { variablesOf } from '../../domain/inputs/resolve.ts';
+import { expandFile } from '../../domain/inputs/expand-file.ts';
+import { filesOf, variablesOf } from '../../domain/inputs/resolve.ts';
+import {
+  expandedVolumesOf,
+  FOLDER_VARIABLE,
+  NAME_VARIABLE,
+  refersToFolder,
+  withinFolder,
+} from '../../domain/inputs/server-folder.ts';
 import type { Machine, PodContext } from '../../domain/inputs/sources.ts';
 import type { Container } from '../../domain/objects/core.ts';
 import { parseQuantityNanos } from '../../domain/objects/quantity.ts';
 import { toPodMetadata } from '../../domain/pod/build.ts';
-import { type Program, toLiteral } from '../../domain/process/environment.ts';
+import { type Program, resolveProgram, toLiteral } from '../../domain/process/environment.ts';
 import { boundPortOf } from '../../domain/process/host-ports.ts';
+import { linksOf } from '../../domain/process/mounts.ts';
 import type { Store } from '../../ports/store.ts';
 import { loadPodContext } from '../pod-inputs.ts';
 import { type Account, findAccount } from './accounts.ts';
+import type { FolderPlan } from './server-folders.ts';
 
-/** Turns a server's containers into programs, by looking up the users, ConfigMaps and Secrets that they name. */
+/** The files of each volume. Those to expand see the game's variables, but not the SDK's ports, which are not known yet. */
+function volumesOf(server: GameServer, pod: PodContext, game: Program | undefined): FolderPlan['volumes'] {
+  const expanded = expandedVolumesOf(server.spec.template);
+  const env = game && expanded.length > 0 ? resolveProgram(game, new Map()).env : {};
+  return new Map(
+    (pod.spec.volumes ?? []).map((volume) => {
+      const files = filesOf(pod, volume) ?? [];
+      if (!expanded.includes(volume.name)) return [volume.name, files];
+      return [volume.name, files.map((file) => ({ ...file, content: expandFile(file.content, env) }))];
+    }),
+  );
+}
+
+/** Turns a server's containers into programs and files, by looking up the users, ConfigMaps and Secrets that they name. */
 export class ProgramResolver {
   readonly #store: Store;
   readonly #machine: Omit<Machine, 'capacity'>;
@@ -29,16 +52,20 @@ export class ProgramResolver {
   }
 
   /** The game comes first. */
-  async programsOf(server: GameServer): Promise<Program[]> {
+  async resolve(server: GameServer, path: string): Promise<{ programs: Program[]; folder: FolderPlan }> {
     const { spec } = server.spec.template;
     const metadata = { ...toPodMetadata(server), uid: server.metadata.uid };
     const pod = await loadPodContext(this.#store, { metadata, spec }, this.#machine);
     const isGame = ({ name }: Container) => name === server.spec.container;
     const ordered = spec.containers.toSorted((a, b) => Number(isGame(b)) - Number(isGame(a)));
-    return Promise.all(ordered.map((container) => this.#programOf(server, pod, container)));
+    const programs = await Promise.all(ordered.map((container) => this.#programOf(server, pod, container, path)));
+    const [game] = programs;
+    const links = linksOf(spec);
+    const isNeeded = links.length > 0 || spec.containers.some(refersToFolder);
+    return { programs, folder: { path, owner: game?.user, volumes: volumesOf(server, pod, game), links, isNeeded } };
   }
 
-  async #programOf(server: GameServer, pod: PodContext, container: Container): Promise<Program> {
+  async #programOf(server: GameServer, pod: PodContext, container: Container, folder: string): Promise<Program> {
     const account = await this.#userOf(server, container);
     const inherited = {
       PATH: process.env.PATH ?? '/usr/local/bin:/usr/bin:/bin',
@@ -46,16 +73,21 @@ export class ProgramResolver {
       TMPDIR: account ? '/tmp' : tmpdir(),
       LANG: process.env.LANG ?? 'C.UTF-8',
     };
-    const withPorts = { ...container, env: [...portVariablesOf(server, boundPortOf), ...(container.env ?? [])] };
+    const provided = [
+      ...portVariablesOf(server, boundPortOf),
+      { name: NAME_VARIABLE, value: server.metadata.name },
+      { name: FOLDER_VARIABLE, value: toLiteral(folder) },
+    ];
+    const inFolder = withinFolder(container.workingDir);
     const env = [
       ...Object.entries(inherited).map(([name, value]) => ({ name, value: toLiteral(value) })),
-      ...variablesOf(pod, withPorts),
+      ...variablesOf(pod, { ...container, env: [...provided, ...(container.env ?? [])] }),
     ];
     return {
       container: container.name,
       argv: [...(container.command ?? []), ...(container.args ?? [])],
       env,
-      workingDir: resolve(container.workingDir ?? ''),
+      workingDir: inFolder === undefined ? resolve(container.workingDir ?? '') : resolve(folder, inFolder),
       // As on Kubernetes, zero is no limit.
       memoryLimitBytes: Number((parseQuantityNanos(container.resources?.limits?.memory ?? 0) ?? 0n) / 10n ** 9n),
       user: account && { uid: account.uid, gid: account.gid },

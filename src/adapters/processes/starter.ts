@@ -10,6 +10,7 @@ import { Launcher } from './launcher.ts';
 import { checkPlatform } from './process-table.ts';
 import { ProgramResolver } from './programs.ts';
 import { replaceFile, type TaskRecord } from './record.ts';
+import { prepareFolder, removeRunFolder, serverFolderOf } from './server-folders.ts';
 
 export interface ProcessOptions extends StarterOptions {
   /** `fork-worker.js` is in the same folder. */
@@ -44,23 +45,33 @@ export class ProcessStarter implements Starter {
   }
 
   async plan(server: GameServer, run: Omit<TaskRecord, 'ports'>): Promise<Plan> {
-    const { dataDir, issueToken } = this.#options;
+    const { dataDir, issueToken, log } = this.#options;
     const { spec } = server;
     // Admission has not seen a server that was a development server when it was made.
     const [fault] = checkRunsAsProcess(spec, 'spec');
     if (fault) throw new RegattaError('Invalid', `${fault.field}: ${fault.message}`);
 
     const record = { ...run, ports: hostPortsOf(spec), leaders: [] };
-    const programs = await this.#resolver.programsOf(server);
+    const { programs, folder } = await this.#resolver.resolve(server, serverFolderOf(dataDir, server, run.runId));
     const plan = { dataDir, record, token: issueToken(server), logLevel: spec.sdkServer?.logLevel, programs };
     return {
       ports: record.ports,
-      launch: ({ isWanted, onLaunch }) =>
-        this.#launcher.launch(plan, {
-          isWanted,
-          onLaunch: (launched) => onLaunch(this.driver.follow(launched)),
-          onExit: () => this.driver.check(record),
-        }),
+      launch: async ({ isWanted, onLaunch }) => {
+        let isLaunched = false;
+        try {
+          await prepareFolder(dataDir, run.runId, folder);
+          await this.#launcher.launch(plan, {
+            isWanted,
+            onLaunch: (launched) => {
+              isLaunched = true;
+              onLaunch(this.driver.follow(launched));
+            },
+            onExit: () => this.driver.check(record),
+          });
+        } finally {
+          if (!isLaunched) await removeRunFolder(dataDir, run.runId, log);
+        }
+      },
     };
   }
 }

@@ -6,9 +6,11 @@ import { countRunningGames, endAllGames } from '../../adapters/processes/supervi
 import { hasReason } from '../../domain/errors.ts';
 import type { GameServer } from '../../domain/gameserver/schema.ts';
 import { devAddressOf } from '../../domain/gameserver/state.ts';
+import { isWorld } from '../../domain/gameserver/world.ts';
+import { asRestored } from '../../domain/gameserver/world-restart.ts';
 import { counted } from '../../domain/helpers/counted.ts';
 import { GAME_SERVERS } from '../../domain/kinds.ts';
-import type { KubeObject } from '../../domain/objects/meta.ts';
+import { type KubeObject, keyOf } from '../../domain/objects/meta.ts';
 import { checkNoMatchEnds } from '../../manage/matches.ts';
 import { systemClock as clock } from '../../ports/clock.ts';
 import { Failure } from '../../terminal/failure.ts';
@@ -43,6 +45,13 @@ async function endGames(folder: DataFolder, stored: readonly KubeObject[] | unde
   }
   const ended = await endAllGames({ dataDir: folder.path, clock, log: createLog('regatta', 'warn') });
   if (ended > 0) print(`Ended ${counted(ended, 'game server')}.`);
+}
+
+function withWorldsRestarted(objects: readonly KubeObject[], replaced: readonly KubeObject[]): KubeObject[] {
+  const current = new Map(replaced.filter(isOwnServer).map((server) => [keyOf(server.metadata), server]));
+  return objects.map((object) =>
+    isOwnServer(object) && isWorld(object) ? asRestored(object, current.get(keyOf(object.metadata))) : object,
+  );
 }
 
 async function openNewDatabase(folder: DataFolder, keptAs: string) {
@@ -87,7 +96,8 @@ export async function restore(file: string, options: { readonly dataDir?: string
       print(`What the folder held is kept as ${kept}.`);
     }
     database ??= await openNewDatabase(folder, keptAs);
-    await replaceContents(database, { version: header.version, objects }, clock.nowMs());
+    const restored = withWorldsRestarted(objects, database.contents.objects);
+    await replaceContents(database, { version: header.version, objects: restored }, clock.nowMs());
     await restoreCredentials(folder, header);
     await folder.writeSettings(settings ?? header.settings);
     if (!settings) print('The flags are those of the backup. On another machine, start with its own --address.');

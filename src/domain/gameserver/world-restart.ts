@@ -72,3 +72,10 @@ export function withTakenMark(server: GameServer, nowMs: number): GameServer {
   if (state !== 'Allocated' || !isWorld(server) || isTakenWorld(server)) return server;
   return withMarks(server, { annotations: { [names.LAST_ALLOCATED_ANNOTATION]: toTimestamp(nowMs) } });
 }
+
+/** A backup knows nothing of later allocations. `current` is the world of that name that the restore replaces. */
+export function asRestored(world: GameServer, current: GameServer | undefined): GameServer {
+  const ended = withRestartAsked(world, 'A backup was restored');
+  const mark = current && isTakenWorld(current) && current.metadata.annotations?.[names.LAST_ALLOCATED_ANNOTATION];
+  return mark ? withMarks(ended, { annotations: { [names.LAST_ALLOCATED_ANNOTATION]: mark } }) : ended;
+}

@@ -24,6 +24,9 @@ export function withinFolder(path = ''): string | undefined {
 export const expandableTextOf = ({ command, args, env }: Container): string =>
   [...(command ?? []), ...(args ?? []), ...(env ?? []).map(({ value }) => value)].join(' ');
 
+export const refersToFolder = (container: Container): boolean =>
+  expandableTextOf(container).includes(FOLDER_VARIABLE) || withinFolder(container.workingDir) === '';
+
 /** The volumes in whose files `$(VAR)` is replaced. */
 export const expandedVolumesOf = ({ metadata }: PodTemplate): string[] =>
   entryOf(metadata?.annotations, EXPAND_ANNOTATION)

@@ -7,6 +7,7 @@ import {
   FOLDER_MOUNT_PATH,
   FOLDER_VARIABLE,
   NAME_VARIABLE,
+  refersToFolder,
   withinFolder,
 } from '../inputs/server-folder.ts';
 import { allContainersOf, toProjected } from '../inputs/sources.ts';
@@ -29,9 +30,9 @@ export function withServerFolder(server: GameServer): PodSpec {
   const { template } = server.spec;
   const { spec } = template;
   const containers = allContainersOf(spec);
-  const text = containers.map(expandableTextOf).join(' ');
-  const usesFolder = text.includes(FOLDER_VARIABLE) || containers.some((each) => withinFolder(each.workingDir) === '');
-  if (!usesFolder && !text.includes(NAME_VARIABLE) && expandedVolumesOf(template).length === 0) return spec;
+  const usesFolder = containers.some(refersToFolder);
+  const usesName = containers.some((each) => expandableTextOf(each).includes(NAME_VARIABLE));
+  if (!usesFolder && !usesName && expandedVolumesOf(template).length === 0) return spec;
 
   const variables = [
     { name: NAME_VARIABLE, value: server.metadata.name },

@@ -6,6 +6,11 @@ const dynamic = (name = 'game') => ({ name, portPolicy: 'Dynamic', containerPort
 const fixed = (hostPort) => ({ name: 'game', portPolicy: 'Static', containerPort: 7654, hostPort });
 const from = (valueFrom) => ({ env: [{ name: 'X', valueFrom }] });
 
+const mounting = (...paths) => ({
+  pod: { volumes: [{ name: 'v', configMap: { name: 'c' } }] },
+  game: { volumeMounts: paths.map((mountPath) => ({ name: 'v', mountPath })) },
+});
+
 const check = ({ game = {}, pod = {}, others = [], ports = [] }) =>
   checkRunsAsProcess(
     {
@@ -59,7 +64,11 @@ test.each([
     others: [{ name: 'proxy' }],
     field: 'spec.template.spec.containers[1].command',
   },
-  { rule: 'volumes', pod: { volumes: [{ name: 'v' }] }, field: 'spec.template.spec.volumes' },
+  { rule: 'a disk', pod: { volumes: [{ name: 'v', emptyDir: {} }] }, field: 'spec.template.spec.volumes[0]' },
+  { rule: 'a mount outside the folder', ...mounting('/etc/game'), field: `${GAME}.volumeMounts[0].mountPath` },
+  { rule: 'a mount that leaves the folder', ...mounting('/regatta/../x'), field: `${GAME}.volumeMounts[0].mountPath` },
+  { rule: 'a mount over the folder', ...mounting('/regatta/'), field: `${GAME}.volumeMounts[0].mountPath` },
+  { rule: 'a mount in another', ...mounting('/regatta/a', '/regatta/a/b'), field: `${GAME}.volumeMounts[1].mountPath` },
   { rule: 'init containers', pod: { initContainers: [{ name: 'i' }] }, field: 'spec.template.spec.initContainers' },
   { rule: 'restarts', pod: { restartPolicy: 'Always' }, field: 'spec.template.spec.restartPolicy' },
   { rule: 'hooks', game: { lifecycle: { preStop: {} } }, field: `${GAME}.lifecycle` },

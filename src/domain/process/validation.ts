@@ -1,24 +1,22 @@
 import type { FieldCause } from '../errors.ts';
 import { withVariableNames } from '../gameserver/port-env.ts';
 import type { GameServerSpec, Port } from '../gameserver/schema.ts';
+import { expandableTextOf, expandedVolumesOf } from '../inputs/server-folder.ts';
 import { checkPodInputs } from '../inputs/validation.ts';
 import { forbidden, invalid, required } from '../objects/causes.ts';
 import type { Container } from '../objects/core.ts';
-
-const NO_VOLUMES = "a process has no volumes; remove this, and give the game a path on the machine's own disk";
+import { checkMounts } from './mounts.ts';
 
 /** What a game would depend on and a process cannot have, with the remedy. Other fields only steer Kubernetes. */
 const POD_REFUSALS = {
   initContainers:
     'a process has no init containers; do that work at the start of `command`, or move a container that runs beside the game to `containers`',
-  volumes: NO_VOLUMES,
   hostAliases: "a process uses the machine's own /etc/hosts; put the names there",
   dnsConfig: "a process uses the machine's own resolver; configure it there",
 };
 
 const CONTAINER_REFUSALS = {
-  volumeMounts: NO_VOLUMES,
-  volumeDevices: NO_VOLUMES,
+  volumeDevices: "a process uses the machine's own devices; give the game the path of one",
   lifecycle: 'a process has no hooks; do that work in `command`, and handle SIGTERM in the game',
 };
 
@@ -35,7 +33,7 @@ const checkNoRestart = ({ restartPolicy }: { readonly restartPolicy?: string }, 
         invalid(
           `${path}.restartPolicy`,
           restartPolicy,
-          'a process is never restarted; use Never, and let a Fleet replace the server',
+          'a process is never restarted by itself; use Never, and let a Fleet replace the server or make it a world with regatta.dev/restart: always',
         ),
       ]
     : [];
@@ -53,16 +51,18 @@ const checkContainer = (container: Container, path: string): FieldCause[] => [
   ...checkNoRestart(container, path),
 ];
 
-function portVariablesUsedBy({ command, args, env }: Container): Set<string> {
-  const text = [...(command ?? []), ...(args ?? []), ...(env ?? []).map(({ value }) => value)].join(' ');
-  return new Set(text.match(/\bREGATTA_PORT\w*/g));
-}
+const portVariablesUsedBy = (container: Container) => new Set(expandableTextOf(container).match(/\bREGATTA_PORT\w*/g));
 
 const isForwarded = ({ portPolicy = 'Dynamic', hostPort, containerPort }: Port): boolean =>
   portPolicy === 'Dynamic' || (portPolicy === 'Static' && hostPort !== containerPort);
 
 function checkPorts(spec: GameServerSpec, path: string): FieldCause[] {
-  const used = new Map(spec.template.spec.containers.map((each) => [each.name, portVariablesUsedBy(each)]));
+  const expanded = expandedVolumesOf(spec.template);
+  // A file may hold the reference, and its ConfigMap may not exist yet.
+  const hasNoExpandedFiles = ({ volumeMounts }: Container) =>
+    !volumeMounts?.some(({ name }) => expanded.includes(name));
+  const judged = spec.template.spec.containers.filter(hasNoExpandedFiles);
+  const used = new Map(judged.map((each) => [each.name, portVariablesUsedBy(each)]));
   const taken = new Set<string>();
   return withVariableNames(spec.ports ?? []).flatMap(({ port, variables }, index) => {
     const [variable] = variables;
@@ -99,6 +99,7 @@ export function checkRunsAsProcess(spec: GameServerSpec, path: string): FieldCau
     ...checkNoRestart(pod, podPath),
     ...pod.containers.flatMap((container, index) => checkContainer(container, `${podPath}.containers[${index}]`)),
     ...checkPodInputs(pod, podPath),
+    ...checkMounts(pod, podPath),
     ...checkPorts(spec, path),
   ];
 }
