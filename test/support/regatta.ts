@@ -18,6 +18,8 @@ export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const REGATTA = join(ROOT, 'dist/regatta.js');
 
 interface RunOptions {
+  /** Another build's `regatta.js`. */
+  program?: string;
   cwd?: string;
   env?: Record<string, string | undefined>;
   /** For standard input. */
@@ -27,11 +29,14 @@ interface RunOptions {
 }
 
 /** Starts a command. `output` grows as it prints, and `ended` gives all of it with the exit code. */
-export function spawnRegatta(args: string[], { cwd = ROOT, env = {}, input = '', descriptors }: RunOptions = {}) {
+export function spawnRegatta(
+  args: string[],
+  { program = REGATTA, cwd = ROOT, env = {}, input = '', descriptors }: RunOptions = {},
+) {
   // The developer's own installations stay out of reach.
   const isolated = { ...process.env, KUBECONFIG: undefined, REGATTA_DATA_DIR: undefined, ...env };
   const stdio = Array.from(Object.assign(['pipe', 'pipe', 'pipe'], descriptors), (each) => each ?? 'ignore');
-  const child = spawn(process.execPath, [REGATTA, ...args], {
+  const child = spawn(process.execPath, [program, ...args], {
     cwd,
     env: isolated,
     stdio,
@@ -66,7 +71,7 @@ async function reservePorts() {
   }
 }
 
-export interface RegattaOptions extends Pick<RunOptions, 'cwd' | 'env' | 'descriptors'> {
+export interface RegattaOptions extends Pick<RunOptions, 'program' | 'cwd' | 'env' | 'descriptors'> {
   /** `simulated` unless given. */
   runtime?: 'process' | 'simulated';
   /** For `-f`: paths, or manifests as objects. */
@@ -125,7 +130,7 @@ export class Regatta {
   /** Runs `regatta up` until it is ready. The changes hold for later starts too. */
   async start(changes: RegattaOptions = {}): Promise<this> {
     this.#options = { ...this.#options, ...changes };
-    const { runtime = 'simulated', files = [], flags = [], cwd, env, descriptors } = this.#options;
+    const { runtime = 'simulated', files = [], flags = [], program, cwd, env, descriptors } = this.#options;
     if (!this.portRange) ({ range: this.portRange, release: this.#releasePorts } = await reservePorts());
     const hasRange = flags.some((flag, index) => flag === '--port-range' && !flags[index + 1].includes('='));
     const args = [
@@ -134,7 +139,7 @@ export class Regatta {
       ...files.flatMap((file) => ['-f', typeof file === 'string' ? file : this.file(file)]),
       ...flags,
     ];
-    const up = spawnRegatta(args, { cwd, env, descriptors });
+    const up = spawnRegatta(args, { program, cwd, env, descriptors });
     this.up = up;
     if (process.env.REGATTA_TEST_LOG) up.child.stderr?.on('data', (text) => process.stderr.write(text));
     [, this.apiUrl, this.allocatorUrl] = await new Promise<string[]>((resolve, reject) => {
