@@ -41,23 +41,32 @@ const lazyBuiltins = {
   },
 };
 
+const UP = 'src/main/standalone/up.ts';
+const upApart = {
+  name: 'up-apart',
+  setup: (build) => build.onResolve({ filter: /^\.\/up\.ts$/ }, () => ({ path: './up.js', external: true })),
+};
+
+const workers = programsIn('bin').filter((path) => path.endsWith('-worker.ts'));
+const commands = programsIn('bin').filter((path) => !workers.includes(path));
+const asModule = {
+  ...common,
+  format: 'esm',
+  external: ['libsql'],
+  // The CommonJS libraries in the bundle require Node's own modules.
+  banner: {
+    js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
+  },
+};
+
 await rm('dist', { recursive: true, force: true });
 await mkdir('dist');
 const [, ...bundles] = await Promise.all([
   declareClient(),
-  build({
-    ...common,
-    entryPoints: programsIn('bin'),
-    format: 'esm',
-    // Each command loads only its own code.
-    splitting: true,
-    plugins: [lazyBuiltins],
-    external: ['libsql'],
-    // The CommonJS libraries in the bundle require Node's own modules.
-    banner: {
-      js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
-    },
-  }),
+  // Each command loads only its own code.
+  build({ ...asModule, entryPoints: commands, splitting: true, plugins: [lazyBuiltins, upApart] }),
+  // These must outlast an upgrade that replaces dist/, so each is one file.
+  build({ ...asModule, entryPoints: [UP, ...workers], entryNames: '[name]', plugins: [lazyBuiltins] }),
   build({ ...common, entryPoints: ['src/client/client.ts'], format: 'esm' }),
   // One sidecar runs for each game server, so each is a single small file that skips the module loader.
   build({

@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import jsonPatch from 'fast-json-patch';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { admitted } from '../../test/support/admission.ts';
 import { FakeClock } from '../../test/support/clock.ts';
 import { testLog } from '../../test/support/log.ts';
 import { aFleet, aGameServer } from '../../test/support/objects.ts';
 import { FLEETS, GAME_SERVERS } from '../domain/kinds.ts';
+import { applyJsonPatch } from '../domain/objects/json-patch.ts';
 import { createWebhooks } from './webhooks.ts';
 
 const controllerAccount = 'system:serviceaccount:agones-system:agones-controller';
@@ -37,7 +37,7 @@ test.each([
   ['Fleet', FLEETS, { ...aFleet({ scheduling: '', strategy: {} }), status: { replicas: 0 } }],
 ])('the patch gives a %s what the standalone API gives it', async (_name, kind, object) => {
   const { patch, patchType } = await review('/mutate', object);
-  const mutated = jsonPatch.applyPatch(object, JSON.parse(atob(patch)), true, false).newDocument;
+  const mutated = applyJsonPatch(object, JSON.parse(atob(patch)));
   expect([patchType, mutated]).toEqual(['JSONPatch', admitted(kind, object)]);
   expect(await review('/mutate', mutated)).toEqual({ uid: 'u1', allowed: true });
   expect(await review('/validate', mutated)).toEqual({ uid: 'u1', allowed: true });

@@ -1,12 +1,12 @@
 // Admission on Kubernetes. The API server calls `/mutate`, checks the CRD's schema, then calls `/validate`.
 
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import jsonPatch from 'fast-json-patch';
 import * as z from 'zod';
 import { type AdmissionOptions, admit, withDefaults } from '../domain/admission/admit.ts';
 import { hasReason, RegattaError } from '../domain/errors.ts';
 import { isFields } from '../domain/helpers/fields.ts';
 import { CUSTOM_KINDS } from '../domain/kinds.ts';
+import { jsonPatchBetween } from '../domain/objects/json-patch.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
@@ -63,7 +63,7 @@ function judge(review: Review, isMutating: boolean, settings: WebhookOptions): o
       admit(kind, object, options);
       return { allowed: true };
     }
-    const patch = jsonPatch.compare(object, withDefaults(kind, object, options));
+    const patch = jsonPatchBetween(object, withDefaults(kind, object, options));
     if (patch.length === 0) return { allowed: true };
     return { allowed: true, patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(patch)).toString('base64') };
   } catch (error) {

@@ -5,7 +5,7 @@ import type { Store } from '../ports/store.ts';
 import { observeAutoscalers } from './autoscalers.ts';
 import { Catalog } from './catalog.ts';
 import { observeDoor } from './door.ts';
-import type { Page } from './exposition.ts';
+import { expose, type Page } from './exposition.ts';
 import { observeFleets } from './fleets.ts';
 import { Health } from './health.ts';
 import { observeNodes } from './nodes.ts';
@@ -24,7 +24,7 @@ export class Metrics {
   readonly #clock: Clock;
   readonly #httpCodeOf: (error: unknown) => number;
   #leading: AbortSignal | undefined;
-  #exposing: Promise<() => Promise<Page>> | undefined;
+  #readPage: (() => Promise<Page>) | undefined;
 
   constructor(clock: Clock, httpCodeOf: (error: unknown) => number) {
     this.#clock = clock;
@@ -63,8 +63,8 @@ export class Metrics {
     return { observeQueue: observeQueues(catalog, this.#clock) };
   }
 
-  async scrape(): Promise<Page> {
-    this.#exposing ??= import('./exposition.ts').then(({ expose }) => expose(this.#catalog));
-    return (await this.#exposing)();
+  scrape(): Promise<Page> {
+    this.#readPage ??= expose(this.#catalog);
+    return this.#readPage();
   }
 }

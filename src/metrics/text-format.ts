@@ -1,8 +1,10 @@
-// Prometheus's text format. prom-client formats a whole metric at once, and builds each line's labels anew.
+// Prometheus's text format. It is made a line at a time, so that a long page holds up no allocation.
 import type { Family, Labels } from './catalog.ts';
 import type { Histogram } from './histogram.ts';
 
 export type Series = readonly [value: number | Histogram, labels?: Labels, more?: Labels];
+
+export const CONTENT_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 
 const SPECIAL = /[\\"\n]/g;
 const escaped = (character: string) => (character === '\n' ? '\\n' : `\\${character}`);

@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { FORMAT_VERSION } from '../../adapters/embedded/journal.ts';
 import type { Contents, EmbeddedStore } from '../../adapters/embedded/store.ts';
-import { beginStream, writeEach } from '../../apiserver/reply.ts';
+import { beginStream, STALL_MS, writeEach } from '../../apiserver/reply.ts';
 import { RegattaError } from '../../domain/errors.ts';
 import { toTimestamp } from '../../domain/objects/meta.ts';
 import { type Clock, systemClock } from '../../ports/clock.ts';
@@ -44,7 +44,7 @@ export async function backup(file: string, options: { readonly dataDir?: string 
   if (existsSync(file)) throw new Failure('badInput', `${file} exists already. Name a new file`);
   const folder = new DataFolder(dataDirOf(options));
   await runOnFolder(folder, {
-    running: async (client) => writeBackup(file, await client.stream({ path: BACKUP_PATH })),
+    running: async (client) => writeBackup(file, (await client.stream({ path: BACKUP_PATH })).setTimeout(STALL_MS)),
     stopped: async (contents) => writeBackup(file, linesOf(await toBackup(folder, contents, systemClock))),
   });
   print(`Saved ${file}. It holds Secrets and the CA's key, so guard it like the data folder.`);

@@ -2,7 +2,7 @@
 import { messageOf, RegattaError } from '../errors.ts';
 import { isSameJson } from '../helpers/equal.ts';
 import { type Fields, isFields } from '../helpers/fields.ts';
-import { setEntry } from '../helpers/maps.ts';
+import { entryOf, setEntry } from '../helpers/maps.ts';
 import { quoted } from './causes.ts';
 
 const MAX_OPERATIONS = 10_000;
@@ -84,6 +84,21 @@ function applyOperation(top: Fields, operation: unknown, copy: (value: unknown) 
     default:
       throw new Error('op must be one of add, remove, replace, move, copy, test');
   }
+}
+
+export const toPointerStep = (key: string): string => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`;
+
+/** The operations that turn one value into the other. A list that changes its length is replaced whole. */
+export function jsonPatchBetween(from: unknown, to: unknown, path = ''): object[] {
+  if (Array.isArray(from) && Array.isArray(to) && from.length === to.length) {
+    return to.flatMap((item, index) => jsonPatchBetween(from[index], item, `${path}/${index}`));
+  }
+  if (!isFields(from) || !isFields(to)) return from === to ? [] : [{ op: 'replace', path, value: to }];
+  return [...new Set([...Object.keys(from), ...Object.keys(to)])].flatMap((key) => {
+    const [before, value, at] = [entryOf(from, key), entryOf(to, key), path + toPointerStep(key)];
+    if (value === undefined) return before === undefined ? [] : [{ op: 'remove', path: at }];
+    return before === undefined ? [{ op: 'add', path: at, value }] : jsonPatchBetween(before, value, at);
+  });
 }
 
 export function applyJsonPatch(object: unknown, operations: unknown): unknown {

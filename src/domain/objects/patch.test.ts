@@ -1,8 +1,8 @@
 import fc from 'fast-check';
-import jsonPatch from 'fast-json-patch';
 import { expect, test } from 'vitest';
 import { applyStrategicMerge } from '../../apiserver/strategic-merge.ts';
 import { RegattaError } from '../errors.ts';
+import { jsonPatchBetween, toPointerStep } from './json-patch.ts';
 import { applyPatch } from './patch.ts';
 
 const RUNS = { seed: 7, numRuns: 3000 };
@@ -33,7 +33,7 @@ const jsonWith = (keys: string[]) =>
 const { value, map } = jsonWith([...PLAIN, ...INHERITED]);
 const pointer = fc
   .array(fc.constantFrom(...PLAIN, ...INHERITED), { maxLength: 3 })
-  .map((keys) => keys.map((key) => `/${jsonPatch.escapePathComponent(key)}`).join(''));
+  .map((keys) => keys.map(toPointerStep).join(''));
 const op = fc.constantFrom('add', 'remove', 'replace', 'move', 'copy', 'test', '_get', ...INHERITED);
 const operation = fc.record({ op, path: pointer, from: pointer, value });
 
@@ -96,22 +96,23 @@ test.each(INHERITED)('a JSON patch can add, replace, test, move and remove the k
   expect(JSON.stringify(applyPatch({}, { type: 'json', body }))).toBe(`{"kept":{"${key}":{"a":2}}}`);
 });
 
-test('a JSON patch that is accepted does what a library makes of it', () => {
-  const object = { a: [{ a: 1 }, [0, 1]], b: { '': 0, 'a/b': [], '~': null } };
-  const path = fc.constantFrom(...'/a /a/0 /a/1 /a/2 /a/- /a/0/a /a/1/0 /b /b/ /b/a~1b /b/a~1b/0 /b/~0 /c'.split(' '));
-  const op = fc.constantFrom('add', 'remove', 'replace', 'move', 'copy', 'test');
-  const patches = fc.array(fc.record({ op, path, from: path, value: jsonWith(PLAIN).value }), { maxLength: 3 });
-  const accepted = fc.sample(patches, RUNS).flatMap((body) => {
-    try {
-      return { body, result: applyPatch(object, { type: 'json', body }) };
-    } catch {
-      return [];
-    }
-  });
-  expect(new Set(accepted.flatMap(({ body }) => body.map(({ op }) => op))).size).toBe(6);
-  for (const { body, result } of accepted) {
-    expect(result).toEqual(jsonPatch.applyPatch(structuredClone(object), structuredClone(body)).newDocument);
-  }
+test.each([
+  [{ op: 'add', path: '/a/1', value: 9 }, { a: [1, 9, 2] }],
+  [{ op: 'add', path: '/a/-', value: [9] }, { a: [1, 2, [9]] }],
+  [{ op: 'add', path: '/b/', value: 9 }, { b: { 'c/d': 3, '~1': 4, '': 9 } }],
+  [{ op: 'remove', path: '/a/0' }, { a: [2] }],
+  [{ op: 'remove', path: '/b/c~1d' }, { b: { '~1': 4 } }],
+  [{ op: 'replace', path: '/b/~01', value: null }, { b: { 'c/d': 3, '~1': null } }],
+  [{ op: 'move', from: '/a/0', path: '/a/1' }, { a: [2, 1] }],
+  [
+    { op: 'move', from: '/a/1', path: '/e' },
+    { a: [1], e: 2 },
+  ],
+  [{ op: 'copy', from: '/a', path: '/b' }, { b: [1, 2] }],
+  [{ op: 'test', path: '/a', value: [1, 2] }, {}],
+])('the JSON patch %j does what RFC 6902 says', (operation, changed) => {
+  const object = { a: [1, 2], b: { 'c/d': 3, '~1': 4 } };
+  expect(applyPatch(object, { type: 'json', body: [operation] })).toEqual({ ...object, ...changed });
 });
 
 test('a JSON patch keeps a key that it does not touch, whatever its name', () => {
@@ -123,9 +124,8 @@ test('a JSON patch keeps a key that it does not touch, whatever its name', () =>
 });
 
 test('the JSON patch between two objects turns one into the other', () => {
-  const plain = jsonWith(PLAIN).map;
-  const property = fc.property(plain, plain, (from, to) => {
-    expect(applyPatch(from, { type: 'json', body: jsonPatch.compare(from, to) })).toEqual(to);
+  const property = fc.property(map, map, (from, to) => {
+    expect(applyPatch(from, { type: 'json', body: jsonPatchBetween(from, to) })).toEqual(to);
   });
   fc.assert(property, RUNS);
 });

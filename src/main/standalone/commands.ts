@@ -1,6 +1,7 @@
 import { isIP } from 'node:net';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { dnsSubdomainFault } from '../../domain/objects/names.ts';
+import { Failure } from '../../terminal/failure.ts';
 import {
   dataDirOption,
   filesOption,
@@ -42,7 +43,12 @@ const up = () =>
       .option('--reset-flags', 'forget the flags of earlier starts, which the data folder otherwise keeps')
       .action(async (options, command) => {
         const given = Object.entries(options).filter(([name]) => command.getOptionValueSource(name) === 'cli');
-        await (await import('./up.ts')).up(options, Object.fromEntries(given));
+        // It is built apart, with classes of its own, so its failure has to be made again as one of ours.
+        const { up, toFailure } = await import('./up.ts');
+        await up(options, Object.fromEntries(given)).catch((error: unknown) => {
+          const { sort, lines } = toFailure(error);
+          throw new Failure(sort, lines);
+        });
       }),
     [
       'up -f fleet.yaml',

@@ -3,6 +3,7 @@ import { KubeClient } from '../../adapters/kubernetes/client.ts';
 import { KubernetesStore } from '../../adapters/kubernetes/store.ts';
 import { createLog } from '../../adapters/log.ts';
 import { DataFolder } from '../../data-folder/folder.ts';
+import { keepPrograms } from '../../data-folder/programs.ts';
 import { fillReserve } from '../../data-folder/room.ts';
 import { isLoopback } from '../../domain/gameserver/addresses.ts';
 import { isLive } from '../../domain/gameserver/state.ts';
@@ -21,6 +22,8 @@ import { flagsInForce, toFlagText } from './flags.ts';
 import { checkFlags, claim, readChecked, readLastSettings, type UpOptions } from './preflight.ts';
 import { RUNTIMES } from './runtimes.ts';
 import { startServices } from './services.ts';
+
+export { toFailure };
 
 const APPLY_RETRY_MS = 1000;
 const RESERVE_CHECK_MS = 60_000;
@@ -90,6 +93,9 @@ export async function up(parsed: UpOptions, given: Partial<UpOptions>): Promise<
 
   const { store, ports } = await claim(folder, options, manifests, log);
   try {
+    await keepPrograms(folder).catch((err: unknown) =>
+      log.warn({ err }, 'Cannot copy the programs; restart at once after an upgrade'),
+    );
     const onDown = () => stop('down');
     const services = await startServices({
       ...options,
