@@ -10,6 +10,7 @@ import { FleetController } from './fleet.ts';
 import { GameServerController } from './gameserver.ts';
 import { HistoryController } from './history.ts';
 import { HostPorts } from './host-ports.ts';
+import { type MatchesSetup, startMatches } from './matches/start.ts';
 import { Roster } from './roster.ts';
 import { SetController } from './set.ts';
 import { StatusController } from './status.ts';
@@ -17,7 +18,8 @@ import { StatusController } from './status.ts';
 export interface ControllersSetup
   extends Omit<Context, 'roster' | 'hostPorts' | 'isDrained'>,
     AutoscalingSetup,
-    EvidenceSetup {
+    EvidenceSetup,
+    MatchesSetup {
   readonly runtime: Runtime;
   readonly portRanges: PortRanges;
 }
@@ -25,7 +27,7 @@ export interface ControllersSetup
 /** The controllers run until the signal aborts. `flush` then waits for their last writes. */
 export function startControllers({ runtime, portRanges, ...shared }: ControllersSetup) {
   const { servers, sets, nodes, clock, random, signal } = shared;
-  const context: Context & AutoscalingSetup & EvidenceSetup = {
+  const context: Context & AutoscalingSetup & EvidenceSetup & MatchesSetup = {
     ...shared,
     roster: new Roster(servers, sets, clock, signal),
     isDrained: () => runtime.survivesNewAddress && areAllCordoned(nodes.values()),
@@ -43,6 +45,7 @@ export function startControllers({ runtime, portRanges, ...shared }: Controllers
     new SetController(context, started, (fleet, set) => fleets.sizeOfOld(fleet, set)).queue,
     fleets.queue,
     autoscalers.queue,
+    ...startMatches(context, runtime, started),
   ];
   return {
     started,

@@ -35,7 +35,7 @@ export const EVENTS = defineKind<Event>('', 'Event', { shortNames: ['ev'] });
 
 export const CUSTOM_KINDS: readonly Kind[] = [GAME_SERVERS, SETS, FLEETS, AUTOSCALERS, POLICIES];
 /** Those that the controller writes and users read. */
-const RECORD_KINDS: readonly Kind[] = [REVISIONS, FAILURES, LOGS];
+const RECORD_KINDS: readonly Kind[] = [REVISIONS, FAILURES, LOGS, MATCH_EVENTS];
 /** Those that need a CustomResourceDefinition. */
 export const DEFINED_KINDS: readonly Kind[] = [...CUSTOM_KINDS, ...RECORD_KINDS, CLAIMS];
 /** Those that are stored, and that users see. */

@@ -1,6 +1,7 @@
 import { once, setMaxListeners } from 'node:events';
 import { createAdvisers } from '../adapters/autoscaling/advisers.ts';
 import { distFile } from '../adapters/dist.ts';
+import { postEvent } from '../adapters/post-event.ts';
 import { RemotePool } from '../adapters/remotes/pool.ts';
 import { expiryTimeOn } from '../allocator/keys/expiry-time.ts';
 import { sweepClaims } from '../allocator/keys/sweep.ts';
@@ -18,6 +19,7 @@ import type { LastOutput } from '../ports/game-logs.ts';
 import type { Log } from '../ports/log.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import type { Store } from '../ports/store.ts';
+import type { PostEvent } from '../ports/webhooks.ts';
 import { Cache } from '../reconcile/cache.ts';
 import { EventRecorder } from '../reconcile/event-recorder.ts';
 import { withRecoveryPause } from '../reconcile/recovery-pause.ts';
@@ -41,6 +43,8 @@ export interface ControlPlaneSetup {
   readonly lastOutput?: LastOutput;
   /** Given where the store parses each server afresh. Returns an equal one that takes less memory. */
   readonly compact?: (server: GameServer) => GameServer;
+  /** In place of HTTP. */
+  readonly postEvent?: PostEvent;
   readonly random?: () => number;
 }
 
@@ -98,7 +102,11 @@ export async function startControlPlane(setup: ControlPlaneSetup): Promise<Contr
     async lead(leading, onCaughtUp) {
       setMaxListeners(0, leading);
       const context = { ...shared, demand, advisers, loads, runtime, portRanges, signal: leading };
-      controllers = startControllers({ ...context, ...metrics?.leader(context) });
+      controllers = startControllers({
+        ...context,
+        postEvent: setup.postEvent ?? postEvent,
+        ...metrics?.leader(context),
+      });
       void sweepClaims({ ...source, expiryTimeMs, signal: leading });
       await controllers.started;
       onCaughtUp?.();

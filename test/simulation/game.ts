@@ -51,6 +51,7 @@ export class Game {
     const setting = { podIps: ['10.1.0.1'] };
     const events = { record() {} };
     this.session = new Session({ ...shared, source, setting, events, writeIntervalMs: 500 });
+    this.#world.onSidecar?.(this, source);
     this.actor.after(chance.between(10, 400), onStarted);
   }
 

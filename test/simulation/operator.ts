@@ -38,6 +38,7 @@ export class Operator {
     world.note(`apply ${name}: ${JSON.stringify({ build, ...changes })}`);
     const stored = world.find(FLEETS, name);
     const fresh = aFleet({ name, build, server: serverOf(build ?? 'one') });
+    world.adaptTemplate?.(fresh.spec.template);
     if (isSurging) fresh.metadata.annotations = { [SURGE_ANNOTATION]: 'true' };
     const base = stored ?? fresh;
     const spec = { ...base.spec, ...changes, ...(build && { template: fresh.spec.template }) };

@@ -93,6 +93,7 @@ export class Planes {
       ...shared,
       runtime: wrapRuntime?.(runtime) ?? runtime,
       portRanges,
+      postEvent: (...given) => world.postEvent(...given),
       signal: actor.signal,
       isReplicated: !isMachine,
       isStoreRemote: !isMachine,

@@ -2,6 +2,7 @@ import { FLEETS } from '../../src/domain/kinds.ts';
 import { allocations, createFleet, faults, operations, play } from './happenings.ts';
 import { install } from './installation.ts';
 import { addIsland, ISLAND, waitOutBackOff } from './island.ts';
+import { addMatchRules } from './matches.ts';
 import { GOOD_BUILDS } from './operator.ts';
 import { comeToRest } from './rest.ts';
 
@@ -16,6 +17,7 @@ export async function simulate(seed, wrap) {
   const { chance } = world;
   const fleets = chance.odds(0.25) ? ['harbor', 'reef'] : ['harbor'];
   const isLarge = !world.isMachine && chance.odds(0.04);
+  const matchRules = seed % 7 === 2 ? addMatchRules(installation, wrap) : undefined;
   for (const name of fleets) void createFleet(installation, name, isLarge ? LARGE_FLEET : chance.between(1, 4));
   const hasIsland = seed % 5 === 3;
   const onIsland = hasIsland ? addIsland(installation) : [];
@@ -25,6 +27,7 @@ export async function simulate(seed, wrap) {
   const next = chance.lottery([
     ...allocations(installation, hasIsland ? [...fleets, ISLAND] : fleets),
     ...onIsland,
+    ...(matchRules?.happenings ?? []),
     ...[...operations(installation, fleets), ...play(installation), ...faults(installation)].map(([weight, happen]) => [
       weight * chance.pick([0, 1, 1, 2]),
       happen,
@@ -46,6 +49,7 @@ export async function simulate(seed, wrap) {
   }
   if (hasIsland) await waitOutBackOff(installation);
   await comeToRest(installation);
+  matchRules?.checkAtRest();
   return world;
 }
 

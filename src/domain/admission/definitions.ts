@@ -1,6 +1,6 @@
 // How each of our kinds is described to Kubernetes and its clients.
 import * as z from 'zod';
-import { FAILURES, FLEETS, GAME_SERVERS, SETS } from '../kinds.ts';
+import { FAILURES, FLEETS, GAME_SERVERS, MATCH_EVENTS, SETS } from '../kinds.ts';
 import { type Kind, resourceNameOf } from '../objects/kind.ts';
 import { schemaOf } from './admit.ts';
 
@@ -72,11 +72,20 @@ const FAILURE_COLUMNS: readonly PrinterColumn[] = [
   { name: 'Reason', type: 'string', jsonPath: '.spec.reason' },
 ];
 
+const MATCH_EVENT_COLUMNS: readonly PrinterColumn[] = [
+  { name: 'Namespace', type: 'string', jsonPath: '.spec.receiver.namespace' },
+  { name: 'Server', type: 'string', jsonPath: '.spec.gameServerName' },
+  { name: 'Receiver', type: 'string', jsonPath: '.spec.receiver.name' },
+  AGE,
+  { name: 'Failure', type: 'string', jsonPath: '.spec.lastFailure' },
+];
+
 const COLUMNS = new Map<Kind, readonly PrinterColumn[]>([
   [GAME_SERVERS, SERVER_COLUMNS],
   [FLEETS, GROUP_COLUMNS],
   [SETS, GROUP_COLUMNS],
   [FAILURES, FAILURE_COLUMNS],
+  [MATCH_EVENTS, MATCH_EVENT_COLUMNS],
 ]);
 
 const isGroup = (kind: Kind): boolean => kind === FLEETS || kind === SETS;
@@ -129,7 +138,7 @@ export function toCustomResourceDefinition(kind: Kind) {
     spec: {
       group: kind.group,
       names: { kind: kind.kind, plural: kind.plural, singular: kind.kind.toLowerCase(), shortNames: kind.shortNames },
-      scope: 'Namespaced',
+      scope: kind.namespaced ? 'Namespaced' : 'Cluster',
       versions: [
         {
           name: 'v1',

@@ -8,13 +8,16 @@ import {
   withValues,
 } from '../gameserver/tallies.ts';
 import { entryOf, merged } from '../helpers/maps.ts';
+import { checkLimits, seatWarningOf, splitLimits } from '../match/allocating.ts';
+import { withMatchBegun } from '../match/ending.ts';
+import { ENDED_ANNOTATION, MATCH_ANNOTATION } from '../match/record.ts';
 import { quoted } from '../objects/causes.ts';
 import { LAST_ALLOCATED_ANNOTATION, RECEIPTS_ANNOTATION } from '../objects/well-known.ts';
 import type { AllocatedServer, AllocationRequest, CounterAction, ListAction } from './request.ts';
 
 /** An action that could not be applied, or not in full. The allocation succeeds all the same. */
 export interface Skip {
-  readonly reason: 'CounterActionError' | 'ListActionError';
+  readonly reason: 'CounterActionError' | 'ListActionError' | 'SeatCountsAsPlayer';
   readonly message: string;
 }
 
@@ -75,7 +78,11 @@ export interface Stamp {
   readonly receipts: string | undefined;
 }
 
-export function applyAllocation(server: GameServer, request: AllocationRequest, stamp: Stamp) {
+/** Throws `Invalid` if the request gives a time limit that this server cannot keep. */
+export function applyAllocation(picked: GameServer, request: AllocationRequest, stamp: Stamp) {
+  const { limits, annotations: given } = splitLimits(request.metadata?.annotations);
+  if (limits) checkLimits(limits, picked);
+  const server = withMatchBegun(picked, stamp.lastAllocated, limits);
   const skips: Skip[] = [];
   const reporting = (type: 'Counter' | 'List') => ({
     name: server.metadata.name,
@@ -89,7 +96,10 @@ export function applyAllocation(server: GameServer, request: AllocationRequest, 
     status.counters = actOnAll(status.counters, request.counters, actOnCounter, reporting('Counter'));
   if (request.lists) status.lists = actOnAll(status.lists, request.lists, actOnList, reporting('List'));
 
-  const annotations = merged<Record<string, string>>(server.metadata.annotations, request.metadata?.annotations);
+  const seatWarning = seatWarningOf(server, request);
+  if (seatWarning) skips.push({ reason: 'SeatCountsAsPlayer', message: seatWarning });
+
+  const annotations = merged<Record<string, string>>(server.metadata.annotations, given);
   annotations[LAST_ALLOCATED_ANNOTATION] = stamp.lastAllocated;
   if (stamp.receipts) annotations[RECEIPTS_ANNOTATION] = stamp.receipts;
   else if (RECEIPTS_ANNOTATION in annotations) delete annotations[RECEIPTS_ANNOTATION];
@@ -101,8 +111,8 @@ export function applyAllocation(server: GameServer, request: AllocationRequest, 
 export function toAllocatedServer({ metadata, status }: GameServer): AllocatedServer {
   const { ports, address, addresses, nodeName, counters, lists } = status;
   let { annotations } = metadata;
-  if (annotations?.[RECEIPTS_ANNOTATION]) {
-    const { [RECEIPTS_ANNOTATION]: _, ...others } = annotations;
+  if (annotations?.[RECEIPTS_ANNOTATION] || annotations?.[MATCH_ANNOTATION]) {
+    const { [RECEIPTS_ANNOTATION]: _, [MATCH_ANNOTATION]: _match, [ENDED_ANNOTATION]: _ended, ...others } = annotations;
     annotations = others;
   }
   const marks = { labels: metadata.labels, annotations };

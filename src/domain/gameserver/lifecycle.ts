@@ -1,4 +1,5 @@
 // The GameServer state machine, as far as the controller drives it. The sidecar and the allocator make the other moves.
+import { hasUnreportedMatch, withEndNoted } from '../match/ending.ts';
 import type { Node } from '../objects/core.ts';
 import { isDeleting, toTimestamp, withMarks, withMetadata } from '../objects/meta.ts';
 import {
@@ -88,7 +89,7 @@ function planDeletion(server: GameServer, { workload }: Situation): Step {
   if (typeof workload === 'object') return workload.isStopping ? NOTHING : { do: 'stop', workload };
   const { finalizers = [] } = server.metadata;
   const others = finalizers.filter((finalizer) => finalizer !== FINALIZER && finalizer !== LEGACY_FINALIZER);
-  if (others.length === finalizers.length) return NOTHING;
+  if (others.length === finalizers.length || hasUnreportedMatch(server)) return NOTHING;
   return workload === 'gone' ? write(withMetadata(server, { finalizers: others })) : { do: 'lookUp' };
 }
 
@@ -97,7 +98,10 @@ function planRestart(world: GameServer, { workload, nowMs }: Situation): Step {
   if (typeof workload === 'object') return workload.isStopping ? NOTHING : { do: 'stop', workload };
   if (!isRestartDue(world, nowMs)) return WAIT;
   if (workload === 'unknown') return { do: 'lookUp' };
-  return write(toNextRun(world, nowMs), `Restart ${restartsOf(world) + 1}, after: ${whyEnded(world)}`);
+  return write(
+    toNextRun(withEndNoted(world, nowMs), nowMs),
+    `Restart ${restartsOf(world) + 1}, after: ${whyEnded(world)}`,
+  );
 }
 
 function planDevServer(server: GameServer, address: string): Step {

@@ -4,6 +4,7 @@ import { checkCertificates } from './certificates.ts';
 import { type Check, type Finding, ifAllowed, type Patient } from './check.ts';
 import { checkDefinitions } from './definitions.ts';
 import { checkAutoscalers, checkBuilds } from './fleets.ts';
+import { checkMatchEvents } from './match-events.ts';
 import { checkAddresses, checkPorts } from './network.ts';
 import { checkPolicies } from './policies.ts';
 
@@ -16,6 +17,7 @@ const CHECKS: Readonly<Record<string, Check>> = {
   builds: checkBuilds,
   autoscalers: checkAutoscalers,
   policies: checkPolicies,
+  receivers: checkMatchEvents,
   certificates: checkCertificates,
 };
 

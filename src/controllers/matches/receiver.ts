@@ -1,0 +1,190 @@
+import { ignoring, messageOf } from '../../domain/errors.ts';
+import { backoffMs } from '../../domain/helpers/backoff.ts';
+import { SECRETS } from '../../domain/kinds.ts';
+import { readReceiver } from '../../domain/match/event.ts';
+import type { Secret } from '../../domain/objects/core.ts';
+import { keyOf, type ObjectRef } from '../../domain/objects/meta.ts';
+import type { MatchEvent } from '../../domain/records/schema.ts';
+import type { Cancel, Clock } from '../../ports/clock.ts';
+import type { Log } from '../../ports/log.ts';
+import type { Store } from '../../ports/store.ts';
+import type { PostEvent, ReceiverStats } from '../../ports/webhooks.ts';
+
+export interface ReceiverSetup {
+  readonly store: Store;
+  readonly postEvent: PostEvent;
+  readonly clock: Clock;
+  readonly log: Log;
+  readonly signal: AbortSignal;
+}
+
+/** What becomes of an event in the store. */
+export interface Outbox {
+  remove(event: MatchEvent): void;
+  noteFailure(event: MatchEvent, why: string): void;
+}
+
+export const MAX_BACKLOG = 10_000;
+const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
+const KEEP_MS = 72 * 3_600_000;
+const POSTS_AT_ONCE = 32;
+const FIRST_RETRY_MS = 500;
+const LONGEST_RETRY_MS = 10_000;
+const REREAD_AFTER_MS = 5000;
+
+interface Retry {
+  readonly event: MatchEvent;
+  readonly dueAtMs: number;
+}
+
+const first = <T>(map: ReadonlyMap<string, T>): T | undefined => map.values().next().value;
+
+/**
+ * Delivers the events of one receiver. A new event is tried at once. Those that failed take turns, and while the
+ * receiver keeps failing only one is tried at a time, ever less often.
+ */
+export class Receiver {
+  readonly #ref: ObjectRef;
+  readonly #setup: ReceiverSetup;
+  readonly #outbox: Outbox;
+  /** These three are by event name, oldest first. */
+  readonly #backlog = new Map<string, MatchEvent>();
+  readonly #untried = new Map<string, MatchEvent>();
+  readonly #retries = new Map<string, Retry>();
+  readonly #counts = { delivered: 0, failed: 0, dropped: 0 };
+  #backlogBytes = 0;
+  #posting = 0;
+  #failuresInRow = 0;
+  #nextRetryAtMs = -Infinity;
+  #cancelTimer: Cancel | undefined;
+  #secret: Secret | undefined;
+  #reading: { readonly atMs: number; readonly done: Promise<void> } | undefined;
+  #noted: { readonly name: string; readonly why: string } | undefined;
+
+  constructor(ref: ObjectRef, setup: ReceiverSetup, outbox: Outbox) {
+    this.#ref = ref;
+    this.#setup = setup;
+    this.#outbox = outbox;
+  }
+
+  get stats(): ReceiverStats {
+    const oldest = first(this.#backlog)?.metadata.creationTimestamp;
+    const oldestAgeMs = oldest ? Math.max(0, this.#setup.clock.nowMs() - Date.parse(oldest)) : 0;
+    return { ref: this.#ref, counts: this.#counts, pending: this.#backlog.size, oldestAgeMs };
+  }
+
+  /** Whether it has an event that it has yet to try, or is trying one. */
+  get isBusy(): boolean {
+    return this.#untried.size + this.#posting > 0;
+  }
+
+  add(event: MatchEvent): void {
+    this.#backlog.set(event.metadata.name, event);
+    this.#untried.set(event.metadata.name, event);
+    this.#backlogBytes += event.spec.body.length;
+    while (this.#backlog.size > MAX_BACKLOG || this.#backlogBytes > MAX_BACKLOG_BYTES) {
+      this.#drop(first(this.#backlog) as MatchEvent, 'too many are waiting');
+    }
+    this.#pump();
+  }
+
+  /** Returns whether it was still waiting. */
+  forget({ metadata: { name } }: MatchEvent): boolean {
+    this.#backlogBytes -= this.#backlog.get(name)?.spec.body.length ?? 0;
+    this.#untried.delete(name);
+    this.#retries.delete(name);
+    return this.#backlog.delete(name);
+  }
+
+  stop(): void {
+    this.#cancelTimer?.();
+  }
+
+  /** The Secret that was last read stays in use once it is gone: deleting a namespace takes it along with the matches. */
+  readSecret(): Promise<void> {
+    const { store, clock, log } = this.#setup;
+    const atMs = clock.monotonicMs();
+    const maxAgeMs = this.#secret && this.#failuresInRow === 0 ? REREAD_AFTER_MS : FIRST_RETRY_MS;
+    if (this.#reading && atMs - this.#reading.atMs < maxAgeMs) return this.#reading.done;
+    const done = store
+      .get(SECRETS, this.#ref)
+      .then((secret) => {
+        this.#secret = secret;
+      }, ignoring('NotFound'))
+      .catch((err: unknown) => log.warn({ err, secret: keyOf(this.#ref) }, "Cannot read a receiver's Secret"));
+    this.#reading = { atMs, done };
+    return done;
+  }
+
+  #pump(): void {
+    const { clock, signal } = this.#setup;
+    this.stop();
+    while (this.#posting < POSTS_AT_ONCE && !signal.aborted) {
+      const event = first(this.#untried) ?? this.#takeRetry(clock.monotonicMs());
+      if (!event) return;
+      this.#untried.delete(event.metadata.name);
+      void this.#post(event);
+    }
+  }
+
+  /** If none is due yet, sets the timer for the next. */
+  #takeRetry(nowMs: number): MatchEvent | undefined {
+    const retry = first(this.#retries);
+    if (!retry) return undefined;
+    const waitMs = Math.max(retry.dueAtMs, this.#nextRetryAtMs) - nowMs;
+    if (waitMs > 0) {
+      this.#cancelTimer = this.#setup.clock.after(waitMs, () => this.#pump());
+      return undefined;
+    }
+    if (this.#failuresInRow > 0) {
+      this.#nextRetryAtMs = nowMs + backoffMs(this.#failuresInRow++, FIRST_RETRY_MS, LONGEST_RETRY_MS);
+    }
+    this.#retries.delete(retry.event.metadata.name);
+    return retry.event;
+  }
+
+  async #post(event: MatchEvent): Promise<void> {
+    this.#posting++;
+    try {
+      await this.readSecret();
+      const address = readReceiver(this.#ref, this.#secret);
+      if (typeof address === 'string') throw new Error(address);
+      await this.#setup.postEvent(address, { id: event.metadata.name, body: event.spec.body });
+      this.#counts.delivered++;
+      this.#failuresInRow = 0;
+      this.#nextRetryAtMs = -Infinity;
+      if (this.forget(event)) this.#outbox.remove(event);
+    } catch (error) {
+      this.#onFailure(event, messageOf(error));
+    }
+    this.#posting--;
+    this.#pump();
+  }
+
+  #onFailure(event: MatchEvent, why: string): void {
+    const { clock, log } = this.#setup;
+    const { name, creationTimestamp } = event.metadata;
+    this.#counts.failed++;
+    this.#failuresInRow ||= 1;
+    if (!this.#backlog.has(name)) return;
+    if (clock.nowMs() - Date.parse(creationTimestamp) > KEEP_MS) {
+      this.#drop(event, why);
+      return;
+    }
+    this.#retries.set(name, { event, dueAtMs: clock.monotonicMs() + FIRST_RETRY_MS });
+    // One stored failure is enough for `doctor`, so a dead receiver costs no write for each try.
+    const noted = this.#noted && this.#backlog.get(this.#noted.name);
+    if (noted && this.#noted?.why === why) return;
+    this.#noted = { name: (noted ?? event).metadata.name, why };
+    this.#outbox.noteFailure(noted ?? event, why);
+    log.warn({ secret: keyOf(this.#ref), why }, 'Cannot deliver match events; retrying');
+  }
+
+  #drop(event: MatchEvent, why: string): void {
+    this.#counts.dropped++;
+    this.forget(event);
+    this.#outbox.remove(event);
+    const { gameServerName } = event.spec;
+    this.#setup.log.warn({ secret: keyOf(this.#ref), server: gameServerName, why }, 'Dropped a match event');
+  }
+}

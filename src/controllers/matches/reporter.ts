@@ -1,0 +1,105 @@
+import { hasReason } from '../../domain/errors.ts';
+import type { GameServer } from '../../domain/gameserver/schema.ts';
+import { isWorld } from '../../domain/gameserver/world.ts';
+import { FAILURES } from '../../domain/kinds.ts';
+import { isInMatch, isLimit, planRecord, withEndNoted, withServerGone } from '../../domain/match/ending.ts';
+import {
+  ENDED_ANNOTATION,
+  type Ending,
+  endingsOf,
+  keepsMatches,
+  MATCH_ANNOTATION,
+  receiverOf,
+} from '../../domain/match/record.ts';
+import { keyOf } from '../../domain/objects/meta.ts';
+import { toFailureDraft } from '../../domain/records/evidence.ts';
+import type { Store } from '../../ports/store.ts';
+import { Allowance } from '../../reconcile/allowance.ts';
+import { WRITES_AT_ONCE } from '../../reconcile/batches.ts';
+import { WorkQueue } from '../../reconcile/queue.ts';
+import type { Context } from '../context.ts';
+import type { Notifier } from './notifier.ts';
+
+const RECORD_RATE = { perSecond: 2, burst: 30 };
+
+/** Takes the matches that have ended off their servers, and reports them. Until then, a server cannot go. */
+export class MatchReporter {
+  readonly queue: WorkQueue;
+  readonly #context: Context & { readonly store: Store };
+  readonly #notifier: Notifier;
+  readonly #allowance: Allowance;
+  /** By uid, which is also their key in the queue: servers whose finalizer was removed by force. */
+  readonly #gone = new Map<string, GameServer>();
+  /** By server uid: the endings that are reported, while the write that removes them has yet to land. */
+  readonly #reported = new Map<string, Set<string>>();
+
+  constructor(context: Context & { readonly store: Store }, notifier: Notifier) {
+    const { servers, clock, signal } = context;
+    this.#context = context;
+    this.#notifier = notifier;
+    this.#allowance = new Allowance(RECORD_RATE, clock);
+    this.queue = new WorkQueue({ ...context, name: 'matches', concurrency: 8 * WRITES_AT_ONCE }, (key) =>
+      this.#reconcile(key),
+    );
+    servers.follow((before, after) => {
+      if (after && keepsMatches(after)) this.#onChange(before, after);
+      if (!after && before && keepsMatches(before)) this.#onGone(before);
+    }, signal);
+  }
+
+  #onChange(before: GameServer | undefined, server: GameServer): void {
+    const { namespace, annotations } = server.metadata;
+    const name = receiverOf(server);
+    const isNewMatch = annotations?.[MATCH_ANNOTATION] !== before?.metadata.annotations?.[MATCH_ANNOTATION];
+    if (name && isNewMatch && isInMatch(server)) this.#notifier.prepare({ namespace, name });
+    if (planRecord(server, this.#context.clock.nowMs())) this.queue.add(keyOf(server.metadata));
+  }
+
+  #onGone(last: GameServer): void {
+    const server = withServerGone(last, this.#context.clock.nowMs());
+    if (!server.metadata.annotations?.[ENDED_ANNOTATION]) return;
+    this.#gone.set(server.metadata.uid, server);
+    this.queue.add(server.metadata.uid);
+  }
+
+  async #reconcile(key: string): Promise<undefined> {
+    const { servers, clock } = this.#context;
+    const server = this.#gone.get(key) ?? servers.getByKey(key);
+    if (!server) return;
+    const nowMs = clock.nowMs();
+    await this.#report(withEndNoted(server, nowMs));
+    const next = this.#gone.delete(key) ? undefined : planRecord(server, nowMs);
+    if (next) await servers.update(next);
+    this.#reported.delete(server.metadata.uid);
+  }
+
+  async #report(server: GameServer): Promise<void> {
+    const { uid } = server.metadata;
+    const reported = this.#reported.get(uid) ?? new Set();
+    const endings = endingsOf(server).filter(({ startedAt }) => !reported.has(startedAt));
+    if (endings.length === 0) return;
+    await this.#notifier.take(server);
+    for (const ending of endings) {
+      reported.add(ending.startedAt);
+      if (isLimit(ending.cause)) await this.#explain(server, ending);
+    }
+    this.#reported.set(uid, reported);
+  }
+
+  /** The server is soon gone, so the reason is kept where `describe` looks for one that is. */
+  async #explain(server: GameServer, { cause, reason, endedAt }: Ending): Promise<void> {
+    const { store, events, log } = this.#context;
+    events.record(server, { type: 'Warning', component: 'match-controller', reason: 'MatchEnded', message: reason });
+    if (isWorld(server) || !this.#allowance.take()) return;
+    const draft = toFailureDraft(server, reason, Date.parse(endedAt), cause);
+    const create = () => store.create(FAILURES, draft);
+    await create()
+      .catch(async (error: unknown) => {
+        if (!hasReason(error, 'AlreadyExists')) throw error;
+        // That is the record of an earlier server of this name.
+        await store.delete(FAILURES, server.metadata);
+        await create();
+      })
+      .catch((err: unknown) => log.info({ err, server: server.metadata.name }, 'Cannot keep why a match ended'));
+  }
+}

@@ -1,0 +1,81 @@
+import type { GameServer } from '../../domain/gameserver/schema.ts';
+import {
+  durationDeadlineOf,
+  emptinessDeadlineOf,
+  endedAt,
+  nextProgress,
+  type Progress,
+  planAttendance,
+} from '../../domain/match/limits.ts';
+import { keepsMatches } from '../../domain/match/record.ts';
+import { keyOf, withMarks } from '../../domain/objects/meta.ts';
+import type { Cancel } from '../../ports/clock.ts';
+import type { Runtime } from '../../ports/runtime.ts';
+import { WRITES_AT_ONCE } from '../../reconcile/batches.ts';
+import { WorkQueue } from '../../reconcile/queue.ts';
+import type { Context } from '../context.ts';
+
+/**
+ * Ends the matches that have lasted too long. An empty one is ended by its sidecar, which alone knows what the game has
+ * reported; it is done here only for a simulated server, whose stored players are all that there is.
+ */
+export class MatchTimers {
+  readonly queue: WorkQueue;
+  readonly #context: Context;
+  readonly #runtime: Runtime;
+  readonly #matches = new Map<string, { readonly progress: Progress; cancel?: Cancel }>();
+
+  constructor(context: Context, runtime: Runtime) {
+    const { servers, signal } = context;
+    this.#context = context;
+    this.#runtime = runtime;
+    this.queue = new WorkQueue({ ...context, name: 'match-limits', concurrency: WRITES_AT_ONCE }, (key) =>
+      this.#reconcile(key),
+    );
+    for (const server of servers.values()) if (keepsMatches(server)) this.#look(keyOf(server.metadata), true);
+    servers.onChange((before, after) => {
+      const tracked = [after, before].find((server) => server && keepsMatches(server));
+      if (tracked) this.#look(keyOf(tracked.metadata));
+    }, signal);
+    signal.addEventListener('abort', () => {
+      for (const { cancel } of this.#matches.values()) cancel?.();
+    });
+  }
+
+  #now() {
+    const { clock } = this.#context;
+    return { wallMs: clock.nowMs(), monotonicMs: clock.monotonicMs() };
+  }
+
+  #look(key: string, isResuming = false): void {
+    const server = this.#context.servers.getByKey(key);
+    const before = this.#matches.get(key);
+    before?.cancel?.();
+    const progress = server && nextProgress(before?.progress, server, this.#now(), isResuming);
+    if (!progress) return void this.#matches.delete(key);
+    const { dueInMs } = this.#plan(server, progress);
+    const cancel = dueInMs < Infinity ? this.#context.clock.after(dueInMs, () => this.queue.add(key)) : undefined;
+    this.#matches.set(key, { progress, cancel });
+  }
+
+  #plan(server: GameServer, progress: Progress): { readonly dueInMs: number; readonly next?: GameServer } {
+    const now = this.#now();
+    const isSimulated = this.#runtime.peek(server.metadata)?.phase.is === 'ready';
+    const deadlines = [durationDeadlineOf(server, progress), isSimulated && emptinessDeadlineOf(server, progress)];
+    const [deadline] = deadlines.filter((each) => typeof each === 'object').sort((a, b) => a.atMs - b.atMs);
+    const dueInMs = deadline ? deadline.atMs - now.monotonicMs : Infinity;
+    if (deadline && dueInMs <= 0) return { dueInMs: 0, next: endedAt(server, deadline, now.wallMs) };
+    const annotations = isSimulated && planAttendance(server, progress, now);
+    return annotations ? { dueInMs: 0, next: withMarks(server, { annotations }) } : { dueInMs };
+  }
+
+  async #reconcile(key: string): Promise<undefined> {
+    const { servers } = this.#context;
+    const server = servers.getByKey(key);
+    const progress = this.#matches.get(key)?.progress;
+    const next = server && progress && this.#plan(server, progress).next;
+    // Guarded, so it loses to a seat, and to the game's return to Ready.
+    if (next) await servers.update(next);
+    else this.#look(key);
+  }
+}
