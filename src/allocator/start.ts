@@ -18,7 +18,7 @@ export function startAllocation(setup: AllocationSetup) {
   const room = new WaitingRoom(candidates, setup.clock);
   const serveHere: Serve = (request, caller, claim) =>
     room.serve(request, caller, () => local.allocate(request, caller, claim));
-  const routing = { ...setup, serveHere, waiting: new Set<Route>(), directory: new Directory(setup) };
+  const routing = { ...setup, serveHere, waiting: new Set<Route>(), draws: new Map(), directory: new Directory(setup) };
   const serve: Serve = (request, caller, claim) =>
     request.policySelector ? new Route(routing, request, caller, claim).follow() : serveHere(request, caller, claim);
   const keyed = new KeyedAllocator(setup, serve);

@@ -1,14 +1,22 @@
+import { DRY_RUN_STOPS } from '../domain/allocation/explain.ts';
+import { hasReason } from '../domain/errors.ts';
 import { parseDurationMs } from '../domain/helpers/duration.ts';
+import { obtain } from '../domain/helpers/maps.ts';
 import { ALLOCATIONS, FLEETS } from '../domain/kinds.ts';
 import type { Draft, KubeObject } from '../domain/objects/meta.ts';
 import { applyPatch } from '../domain/objects/patch.ts';
-import { IDEMPOTENCY_KEY_ANNOTATION, WAIT_ANNOTATION } from '../domain/objects/well-known.ts';
+import {
+  IDEMPOTENCY_KEY_ANNOTATION,
+  LATENCIES_ANNOTATION,
+  MAX_LATENCY_ANNOTATION,
+  WAIT_ANNOTATION,
+} from '../domain/objects/well-known.ts';
 import { sendAllocation, toAllocation, whereIs } from '../manage/allocation.ts';
 import { withConnection } from '../manage/connection.ts';
 import { explainAbsence } from '../manage/typos.ts';
 import { Failure } from '../terminal/failure.ts';
 import type { ConnectionOptions } from '../terminal/options.ts';
-import { type DataFormat, plain, print, toData } from '../terminal/output.ts';
+import { type DataFormat, note, plain, print, toData } from '../terminal/output.ts';
 
 type Pairs = readonly (readonly [string, string])[];
 
@@ -21,6 +29,8 @@ interface AllocateOptions extends ConnectionOptions {
   readonly key?: string;
   readonly wait?: string;
   readonly multiCluster?: boolean;
+  readonly ping?: Pairs;
+  readonly maxLatency?: string;
   readonly dryRun?: boolean;
   readonly explain?: boolean;
   readonly output?: DataFormat;
@@ -41,10 +51,24 @@ async function fromFile(file: string, namespace: string, isRequired: boolean): P
   return { allocation: manifest.object, explain: (error) => toPlacedFailure(manifest, error) };
 }
 
-function withFlags(allocation: Draft<KubeObject>, { label, annotation, key, wait, multiCluster }: AllocateOptions) {
+function toLatencies(flags: Pairs): string {
+  const regions = new Map<string, number[]>();
+  for (const [region, pings] of flags) {
+    if (!/^\d+(\.\d+)?(,\d+(\.\d+)?)*$/.test(pings)) {
+      throw new Failure('badInput', '--ping takes a region and its pings in ms, such as eu=20,35');
+    }
+    obtain(regions, region, () => []).push(...pings.split(',').map(Number));
+  }
+  return JSON.stringify(Object.fromEntries(regions));
+}
+
+function withFlags(allocation: Draft<KubeObject>, options: AllocateOptions) {
+  const { label, annotation, key, wait, ping, maxLatency, multiCluster = Boolean(ping) } = options;
   const patches = [
     key && { metadata: { annotations: { [IDEMPOTENCY_KEY_ANNOTATION]: key } } },
     wait && { metadata: { annotations: { [WAIT_ANNOTATION]: wait } } },
+    ping && { metadata: { annotations: { [LATENCIES_ANNOTATION]: toLatencies(ping) } } },
+    maxLatency && { metadata: { annotations: { [MAX_LATENCY_ANNOTATION]: maxLatency } } },
     label && { spec: { metadata: { labels: Object.fromEntries(label) } } },
     annotation && { spec: { metadata: { annotations: Object.fromEntries(annotation) } } },
     multiCluster && { spec: { multiClusterSetting: { enabled: true } } },
@@ -68,19 +92,23 @@ export async function allocate(named: string | undefined, options: AllocateOptio
       ? await fromFile(filename, namespace, !!options.namespace)
       : { allocation: toAllocation(fleet, selector, namespace), explain: (error: unknown) => error };
     const allocation = withFlags(source.allocation, options);
-    const { reply, refusal } = await sendAllocation(endpoint, allocation, dryRun).catch((error) => {
-      throw source.explain(error);
+    const answer = await sendAllocation(endpoint, allocation, dryRun).catch((error) => {
+      const hasReachedRemote = hasReason(error, 'BadRequest') && error.message.startsWith(DRY_RUN_STOPS);
+      if (!explain || !hasReachedRemote) throw source.explain(error);
+      return error;
     });
     if (explain) {
-      const { surveySelectors, toSurveyLines } = await import('./explain.ts');
-      const selectors = await surveySelectors(connection, allocation);
-      if (output) print(await toData({ selectors, reply }, output));
-      else for (const line of toSurveyLines(selectors)) print(line);
-    } else if (output) {
-      print(await toData(reply, output));
+      const { explainAllocation, toExplanationLines } = await import('./explain.ts');
+      const explanation = await explainAllocation(connection, allocation);
+      if (output) print(await toData({ ...explanation, ...('reply' in answer && { reply: answer.reply }) }, output));
+      else for (const line of toExplanationLines(explanation)) print(line);
     }
+    if (answer instanceof Error) return note(`No server is named, since ${answer.message}.`);
+    const { reply, refusal } = answer;
+    if (output && !explain) print(await toData(reply, output));
     if (refusal) {
-      const absence = fleet && !options.multiCluster && (await explainAbsence(connection, FLEETS, fleet));
+      const absence =
+        fleet && !options.multiCluster && !options.ping && (await explainAbsence(connection, FLEETS, fleet));
       throw absence ? new Failure('noServer', `no server was allocated: ${absence}`) : refusal;
     }
     const outcome = dryRun ? 'would be allocated' : 'allocated';

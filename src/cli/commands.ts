@@ -76,8 +76,14 @@ const allocate = () =>
       .option('--key <key>', 'an idempotency key: asking again with it returns the same server', nonEmpty)
       .option('--wait <duration>', 'how long to wait for a server if none is free, such as 30s', nonEmpty)
       .option('--multi-cluster', "look where the namespace's allocation policies say")
+      .option(
+        '--ping <region=ms,...>',
+        "the players' pings to a region; implies --multi-cluster (repeatable)",
+        repeated(toPair),
+      )
+      .option('--max-latency <duration>', 'rule out the regions where a ping is worse, such as 80ms', nonEmpty)
       .option('--dry-run', 'show a server that would do, and take none')
-      .option('--explain', 'as --dry-run, and show what each selector matches')
+      .option('--explain', 'as --dry-run, and show what each selector matches, and the order of clusters')
       .addOption(outputOption('json', 'yaml'))
       .action(async (fleet, options) => (await import('./allocate.ts')).allocate(fleet, options)),
     [
@@ -85,6 +91,7 @@ const allocate = () =>
       'allocate -l mode=duel --label match=m42 --key m42 --wait 30s',
       'allocate -f seat.yaml -o json',
       'allocate -f seat.yaml --explain',
+      'allocate harbor --ping eu=20,35 --ping us=110,90 --max-latency 80ms --explain',
     ],
   );
 

@@ -23,6 +23,18 @@ const HARBOR = { 'agones.dev/fleet': 'harbor' };
 const MULTI = { multiClusterSetting: { enabled: true } };
 const NOTHING = { code: Code.ResourceExhausted, details: 'there is no available GameServer to allocate' };
 const keyed = (key = 'match-1') => ({ 'idempotency-key': key });
+const pinging = (regions, max = undefined) => ({
+  metadata: {
+    annotations: {
+      ...(regions && { 'regatta.dev/latencies': JSON.stringify(regions) }),
+      ...(max && { 'regatta.dev/max-latency': max }),
+    },
+  },
+});
+const joining = (party, more = { metadata: {} }) => ({
+  gameServerSelectors: [{ gameServerState: 'ALLOCATED', matchLabels: { party } }, { matchLabels: HARBOR }],
+  metadata: { ...more.metadata, labels: { party } },
+});
 const never = () => new Promise(() => {});
 const anAllocation = (spec) => ({ apiVersion: 'allocation.agones.dev/v1', kind: 'GameServerAllocation', spec });
 
@@ -132,6 +144,25 @@ describe.each(['grpc', 'rest', 'api'])('through the %s door', (door) => {
     await scene.addPolicy('away', { allocationEndpoints: [awayEndpoint()], secretName: 'missing' });
     await scene.addPolicy('here');
     expect(await scene[door]()).toMatchObject({ code: Code.Unknown, why: expect.stringContaining('does not exist') });
+  });
+
+  test('the lowest worst ping chooses the cluster, a limit rules clusters out, and a key ignores both', async () => {
+    const scene = await aScene({ atHome: 1, atAway: 1 });
+    await scene.addPolicy('here', { labels: { 'regatta.dev/region': 'eu' } });
+    await scene.addRemote('us', awayEndpoint(), away.tls, { priority: 1, weight: 1 });
+    const first = await scene[door]({ ...pinging({ eu: [5, 90], us: [70, 60] }), headers: keyed() });
+    expect(first.source).toBe(awayEndpoint());
+    expect(Object.keys(first.metadata.annotations).join()).not.toContain('latenc');
+    const repeat = await scene[door]({ ...pinging({ eu: [1], us: [70] }, '10ms'), headers: keyed() });
+    expect(repeat.gameServerName).toBe(first.gameServerName);
+    expect(await scene[door](pinging({ eu: [5, 90], us: [70] }, '80ms'))).toMatchObject({
+      code: Code.ResourceExhausted,
+      why: expect.stringMatching(/"us".*it is Allocated.*"here".*90 ms, is over the limit of 80 ms/),
+    });
+    expect(await scene[door](pinging({ europe: [5] }))).toMatchObject({
+      source: 'local',
+      warning: expect.stringContaining('the pings had no effect'),
+    });
   });
 
   test('a refusal says which policy searched which namespace', async () => {
@@ -356,6 +387,79 @@ test('each fault of a Secret is named, and a rotated one is used with no restart
   const { metadata, data } = aClientSecret('away', away.tls, scene.namespace);
   await home.store.patch(SECRETS, metadata, { type: 'merge', body: { data } });
   await expect.poll(async () => (await scene.rest()).source).toBe(awayEndpoint());
+});
+
+describe('a party', () => {
+  async function twoEquals() {
+    const scene = await aScene({ atHome: 8, atAway: 8 });
+    const proxy = await proxyToAway();
+    await scene.addPolicy('here');
+    await scene.addRemote('away', proxy.endpoint, away.tls, { priority: 1 });
+    return { scene, proxy };
+  }
+  const [NEAR_AWAY, NEAR_HOME] = [pinging({ here: [90], away: [10] }), pinging({ here: [10], away: [90] })];
+
+  test('is joined in its cluster by a member who is nearer to another', async () => {
+    const { scene } = await twoEquals();
+    for (const [party, first, second] of [
+      ['a', NEAR_AWAY, NEAR_HOME],
+      ['b', NEAR_HOME, NEAR_AWAY],
+    ]) {
+      const { gameServerName } = await scene.rest(joining(party, first));
+      expect(await scene.rest(joining(party, second))).toMatchObject({ gameServerName });
+    }
+    expect([(await scene.taken(home)).length, (await scene.taken(away)).length]).toEqual([1, 1]);
+  });
+
+  test('whose members all ask at once gets one server', async () => {
+    const { scene } = await twoEquals();
+    for (const party of ['a', 'b', 'c', 'd', 'e', 'f']) {
+      const answers = await Promise.all(Array.from({ length: 8 }, () => scene.rest(joining(party))));
+      expect([...new Set(answers.map(({ gameServerName }) => gameServerName))]).toEqual([expect.any(String)]);
+    }
+  });
+
+  test('is found again by a keyed member whose answer was lost', async () => {
+    const { scene, proxy } = await twoEquals();
+    const { gameServerName } = await scene.rest(joining('a', NEAR_AWAY));
+    const stored = () => away.store.get(GAME_SERVERS, { namespace: `${scene.namespace}-away`, name: gameServerName });
+    const before = await stored();
+    proxy.mode = 'mute';
+    const ask = () => scene.rest({ ...joining('a', NEAR_HOME), headers: keyed() });
+    const lost = ask();
+    await expect.poll(stored).not.toEqual(before);
+    proxy.mode = 'open';
+    proxy.cut();
+    expect((await lost).code).toBe(Code.Unavailable);
+    expect(await ask()).toMatchObject({ gameServerName });
+  });
+});
+
+test('`regatta allocate --explain` shows the order of clusters, and why', async () => {
+  const scene = await aScene({ atHome: 1 });
+  await scene.addPolicy('eu');
+  for (const name of ['us', 'asia']) await scene.addRemote(name, awayEndpoint(), away.tls, { priority: 1 });
+  const pings = ['eu=70,20', 'us=30', 'us=40', 'asia=200'].flatMap((ping) => ['--ping', ping]);
+  const args = ['allocate', 'harbor', '-n', scene.namespace, ...pings, '--max-latency', '80ms', '--explain'];
+  const { code, stdout } = await home.run(args);
+  expect([code, ...stdout.replace(/ \(.*?\)/g, '').split('\n', 3)]).toEqual([
+    0,
+    'choice 1: policy "us": priority 1, worst ping 40 ms',
+    'choice 2: policy "eu": priority 1, worst ping 70 ms',
+    'not asked: policy "asia": its worst ping, 200 ms, is over the limit of 80 ms',
+  ]);
+  expect(await scene.taken(home)).toEqual([]);
+});
+
+test.each([
+  { more: pinging({ eu: 20 }), why: 'must be JSON that gives' },
+  { more: pinging({ eu: [] }), why: 'must be JSON that gives' },
+  { more: pinging({ eu: [-1] }), why: 'must be JSON that gives' },
+  { more: pinging({ eu: [1] }, '80'), why: 'such as 80ms' },
+  { more: pinging(undefined, '80ms'), why: "needs the players' pings" },
+  { more: pinging({ eu: [1] }), why: 'enable multiClusterSetting' },
+])('pings that cannot be used are refused: $why', async ({ more, why }) => {
+  expect(await home.allocate(more)).toMatchObject({ status: 400, body: { message: expect.stringContaining(why) } });
 });
 
 describe('when the answer of a remote is lost', () => {

@@ -63,6 +63,10 @@ spec:
                       type: integer
                       minimum: -9007199254740991
                       maximum: 9007199254740991
+                    selectorCount:
+                      type: integer
+                      minimum: -9007199254740991
+                      maximum: 9007199254740991
                 answer:
                   type: string
                 fingerprint:

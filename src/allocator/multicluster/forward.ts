@@ -16,6 +16,8 @@ export interface RemoteTimeouts {
 export interface Forwarding {
   readonly cluster: string;
   readonly endpoints: readonly Remote[];
+  /** Given if the request has been cut to so many selectors, which a repeat must then be too. */
+  readonly selectorCount: number | undefined;
   /** With the remote's namespace and the key that it is sent under. */
   readonly request: AllocationRequest;
   readonly caller: Caller;
@@ -62,8 +64,8 @@ async function tryEndpoints(forwarding: Forwarding, isRepeat: boolean): Promise<
 }
 
 async function call(forwarding: Forwarding, remote: Remote, timeoutMs: number): Promise<RemoteOutcome> {
-  const { cluster: name, request, caller, claim, clock } = forwarding;
-  const target = () => ({ name, inDoubtUntilMs: clock.nowMs() + IN_DOUBT_MS });
+  const { cluster: name, selectorCount, request, caller, claim, clock } = forwarding;
+  const target = () => ({ name, inDoubtUntilMs: clock.nowMs() + IN_DOUBT_MS, ...(selectorCount && { selectorCount }) });
   const outcome = await remote.allocate(remote.honoursKeys === false ? { ...request, waitMs: undefined } : request, {
     timeoutMs,
     signal: caller.signal,

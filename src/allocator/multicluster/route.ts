@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { NO_CLUSTER_SERVED, NOTHING_MATCHES } from '../../domain/allocation/explain.ts';
+import { DRY_RUN_STOPS, NO_CLUSTER_SERVED, NOTHING_MATCHES } from '../../domain/allocation/explain.ts';
 import type { AllocationOutcome, AllocationRequest } from '../../domain/allocation/request.ts';
 import { hasReason, RegattaError } from '../../domain/errors.ts';
+import { obtain } from '../../domain/helpers/maps.ts';
 import {
   clusterNameOf,
   describePolicy,
@@ -9,6 +10,8 @@ import {
   namespaceOf,
   orderClusters,
 } from '../../domain/multicluster/order.ts';
+import { joiningCountsOf, planSteps, type Step } from '../../domain/multicluster/party.ts';
+import { warningsOfPings, whyTooFar } from '../../domain/multicluster/pings.ts';
 import type { AllocationPolicy } from '../../domain/multicluster/schema.ts';
 import { MAX_WAITING } from '../../domain/overload.ts';
 import type { Caller } from '../../ports/allocator.ts';
@@ -28,6 +31,8 @@ export interface RouterSetup {
   readonly serveHere: Serve;
   /** The routes that may wait. */
   readonly waiting: Set<Route>;
+  /** The random numbers by which requests under way ordered their clusters, by the match that they would join. */
+  readonly draws: Map<string, number[]>;
   readonly remoteTimeouts?: Partial<RemoteTimeouts>;
   readonly events: Events;
   readonly clock: Clock;
@@ -60,13 +65,11 @@ export class Route {
   }
 
   async follow(): Promise<AllocationOutcome> {
-    const { directory, waiting, random } = this.#setup;
-    const { namespace, policySelector = {}, waitMs = 0 } = this.#request;
-    const policies = await directory.policiesFor(namespace, policySelector);
+    const { namespace, policySelector = {} } = this.#request;
+    const policies = await this.#setup.directory.policiesFor(namespace, policySelector);
     const earlier = await this.#resume(policies);
     if (earlier) return earlier;
-    const clusters = orderClusters(policies, random);
-    if (clusters.length === 0) {
+    if (orderClusters(policies, () => 0).length === 0) {
       const lack = policies.length > 0 ? 'every matching one has weight 0' : 'none matches the policySelector';
       throw new RegattaError(
         'Misconfigured',
@@ -74,7 +77,44 @@ export class Route {
       );
     }
 
-    if (waitMs === 0 || waiting.size >= MAX_WAITING) return this.#goRound(clusters, 0);
+    const result = await this.#withDraws((random) => this.#ask(orderClusters(policies, random, this.#request)));
+    if (result.is === 'Allocated') {
+      return { ...result, warnings: [...warningsOfPings(policies, this.#request), ...result.warnings] };
+    }
+    const ruledOut = policies.flatMap((policy) => {
+      const why = whyTooFar(policy, this.#request);
+      return why ? `${describePolicy(policy)}: ${why}` : [];
+    });
+    const why = [result.why, ...ruledOut].filter(Boolean).join('. ');
+    if (result.is === 'UnAllocated') return { is: result.is, why: `${NOTHING_MATCHES} in any cluster. ${why}` };
+    const reason = result.is === 'Misconfigured' ? result.is : 'ServiceUnavailable';
+    throw new RegattaError(reason, `${NO_CLUSTER_SERVED}. ${why}`);
+  }
+
+  /**
+   * The members of a party may ask at once, and all find no match to join. Those that come while the first is under
+   * way draw the same order of clusters, so that they meet on the server that one of them opens.
+   */
+  async #withDraws(use: (random: () => number) => Promise<Result>): Promise<Result> {
+    const { draws, random } = this.#setup;
+    const { namespace, selectors } = this.#request;
+    const [count] = joiningCountsOf(selectors);
+    if (!count) return use(random);
+    const key = JSON.stringify([namespace, selectors.slice(0, count)]);
+    const isFirst = !draws.has(key);
+    const drawn = obtain(draws, key, () => []);
+    let used = 0;
+    const draw = () => {
+      if (used === drawn.length) drawn.push(random());
+      return drawn[used++] as number;
+    };
+    return use(draw).finally(() => isFirst && draws.delete(key));
+  }
+
+  async #ask(clusters: readonly AllocationPolicy[]): Promise<Result> {
+    const { waiting } = this.#setup;
+    const { waitMs = 0 } = this.#request;
+    if (waitMs === 0 || clusters.length === 0 || waiting.size >= MAX_WAITING) return this.#goRound(clusters, 0);
     const remainingMs = this.#caller.remainingMs();
     waiting.add(this);
     return this.#goRound(clusters, Math.min(waitMs, Math.max(remainingMs - LAST_ROUND_MS, remainingMs / 2))).finally(
@@ -83,7 +123,7 @@ export class Route {
   }
 
   /** Asks every cluster, again and again until the wait is over. */
-  async #goRound(clusters: readonly AllocationPolicy[], waitMs: number): Promise<AllocationOutcome> {
+  async #goRound(clusters: readonly AllocationPolicy[], waitMs: number): Promise<Result> {
     const { clock } = this.#setup;
     const endMs = clock.monotonicMs() + waitMs;
     for (let round = 0; ; round++) {
@@ -93,8 +133,7 @@ export class Route {
         clusters,
         clusters.length === 1 ? leftMs : Math.min(leftMs, round && ROUND_MS),
       );
-      if (result.is === 'Allocated') return result;
-      if (clock.monotonicMs() >= endMs || this.#request.dryRun) return this.#giveUp(result);
+      if (result.is === 'Allocated' || clock.monotonicMs() >= endMs || this.#request.dryRun) return result;
       // A remote that cannot wait answers at once.
       if (round > 0) await sleep(clock, Math.min(startMs + ROUND_MS, endMs) - clock.monotonicMs(), this.#caller.signal);
     }
@@ -109,7 +148,8 @@ export class Route {
     if (!policy) throw inDoubt(`cluster "${cluster.name}"`, 'no policy names it any more');
     const endpoints = await this.#setup.directory.reach(policy);
     if (endpoints instanceof RegattaError) throw inDoubt(describePolicy(policy), endpoints.message);
-    const outcome = await forwardAgain(this.#forwarding(policy, endpoints, 0, this.#caller.remainingMs()), this.#claim);
+    const step = { policy, selectorCount: cluster.selectorCount };
+    const outcome = await forwardAgain(this.#forwarding(step, endpoints, 0, this.#caller.remainingMs()), this.#claim);
     if (outcome.is === 'Unknown') throw inDoubt(describePolicy(policy), outcome.why);
     return outcome.is === 'Allocated' ? outcome : undefined;
   }
@@ -121,26 +161,30 @@ export class Route {
       clusters.map((policy) => (endpointsOf(policy).length > 0 ? directory.reach(policy) : undefined)),
     );
     const isDown = reaches.map((reach) => reach instanceof RegattaError || reach?.every(({ isDead }) => isDead));
-    const isAllDown = isDown.every(Boolean);
-    const firstUp = isAllDown ? 0 : isDown.findIndex((down) => !down);
-    const lastUp = isAllDown ? clusters.length - 1 : isDown.findLastIndex((down) => !down);
+    const up = isDown.every(Boolean) ? clusters : clusters.filter((_, index) => !isDown[index]);
+    const failures = new Map<AllocationPolicy, Result>();
     const reasons: string[] = [];
     const ends = new Set<Result['is']>();
-    for (const [index, policy] of clusters.entries()) {
+    for (const step of planSteps(clusters, this.#request.selectors)) {
       checkPresent(this.#caller);
-      const reach = reaches[index];
-      const ownWaitMs = index === firstUp ? waitMs : 0;
+      const { policy } = step;
+      const isWhole = step.selectorCount === undefined;
+      const reach = reaches[clusters.indexOf(policy)];
+      const ownWaitMs = isWhole && policy === up[0] ? waitMs : 0;
       let outcome: Result;
-      if (reach === undefined) outcome = await this.#tryHere(policy, ownWaitMs);
+      if (reach === undefined) outcome = await this.#tryHere(step, ownWaitMs);
       else if (reach instanceof RegattaError) outcome = toResult(reach);
-      else if (isDown[index] && !isAllDown) outcome = { is: 'Failed', why: 'skipped, as it has not answered lately' };
+      else if (!up.includes(policy)) outcome = { is: 'Failed', why: 'skipped, as it has not answered lately' };
       else {
         // A silent cluster must leave the next one some of the caller's time.
-        const budgetMs = ownWaitMs + (this.#caller.remainingMs() - ownWaitMs) / (index < lastUp ? 2 : 1);
-        outcome = await forward(this.#forwarding(policy, reach, ownWaitMs, budgetMs));
+        const isLast = isWhole && policy === up.at(-1);
+        const budgetMs = ownWaitMs + (this.#caller.remainingMs() - ownWaitMs) / (isLast ? 1 : 2);
+        outcome = failures.get(policy) ?? (await forward(this.#forwarding(step, reach, ownWaitMs, budgetMs)));
       }
       if (outcome.is === 'Allocated') return outcome;
       if (outcome.is === 'Unknown') throw this.#unknownOutcome(policy, outcome.why);
+      if (outcome.is === 'Failed') failures.set(policy, outcome);
+      if (!isWhole) continue;
       ends.add(outcome.is);
       reasons.push(`${describePolicy(policy)}: ${outcome.why}`);
     }
@@ -149,10 +193,14 @@ export class Route {
     return { is, why: reasons.join('. ') };
   }
 
-  async #tryHere(policy: AllocationPolicy, waitMs: number): Promise<RemoteOutcome> {
+  #requestFor({ policy, selectorCount }: Step, waitMs: number): AllocationRequest {
+    const selectors = this.#request.selectors.slice(0, selectorCount);
+    return { ...this.#request, namespace: namespaceOf(policy), selectors, waitMs };
+  }
+
+  async #tryHere(step: Step, waitMs: number): Promise<RemoteOutcome> {
     try {
-      const request = { ...this.#request, namespace: namespaceOf(policy), waitMs };
-      const outcome = await this.#setup.serveHere(request, this.#caller, this.#claim);
+      const outcome = await this.#setup.serveHere(this.#requestFor(step, waitMs), this.#caller, this.#claim);
       return outcome.is === 'Allocated'
         ? outcome
         : { is: outcome.is === 'Contention' ? 'Failed' : outcome.is, why: outcome.why };
@@ -162,14 +210,16 @@ export class Route {
     }
   }
 
-  #forwarding(policy: AllocationPolicy, endpoints: readonly Remote[], waitMs: number, budgetMs: number): Forwarding {
+  #forwarding(step: Step, endpoints: readonly Remote[], waitMs: number, budgetMs: number): Forwarding {
+    const { policy, selectorCount } = step;
     if (this.#request.dryRun) {
-      throw new RegattaError('BadRequest', `a dry run cannot be forwarded, and ${describePolicy(policy)} is next`);
+      throw new RegattaError('BadRequest', `${DRY_RUN_STOPS}, and ${describePolicy(policy)} is next`);
     }
     return {
       cluster: clusterNameOf(policy),
       endpoints,
-      request: { ...this.#request, namespace: namespaceOf(policy), idempotencyKey: this.#forwardedKey, waitMs },
+      selectorCount,
+      request: { ...this.#requestFor(step, waitMs), idempotencyKey: this.#forwardedKey },
       caller: this.#caller,
       claim: this.#claim,
       budgetMs: budgetMs - Math.min(DEADLINE_MARGIN_MS, budgetMs / 10),
@@ -188,11 +238,6 @@ export class Route {
       'A remote server may have leaked',
     );
     return new RegattaError('OutcomeUnknown', `${message} (${why}); an idempotency key would make a retry safe`);
-  }
-
-  #giveUp({ is, why }: Result & { why: string }): AllocationOutcome {
-    if (is === 'UnAllocated') return { is, why: `${NOTHING_MATCHES} in any cluster. ${why}` };
-    throw new RegattaError(is === 'Misconfigured' ? is : 'ServiceUnavailable', `${NO_CLUSTER_SERVED}. ${why}`);
   }
 }
 

@@ -61,6 +61,8 @@ export const saysNothingMatches = (message: string): boolean => message.startsWi
 /** Begins the answer when some cluster could not be asked, and the others had no server. */
 export const NO_CLUSTER_SERVED = 'no cluster gave a server';
 
+export const DRY_RUN_STOPS = 'a dry run cannot be forwarded';
+
 export const saysNoServers = (message: string): boolean => message.endsWith(NO_SERVERS);
 
 /** Kept short, since it travels in a header. */

@@ -36,7 +36,7 @@ function toCanonical(value: unknown, field = ''): unknown {
 }
 
 export function toReceipt(request: AllocationRequest, nowMs: number): Receipt {
-  const { idempotencyKey, waitMs, dryRun, ...asked } = request;
+  const { idempotencyKey, waitMs, dryRun, worstPingsMs, maxLatencyMs, ...asked } = request;
   return {
     id: hash(`${request.namespace}/${idempotencyKey}`, 32),
     fingerprint: hash(JSON.stringify(toCanonical(asked)), 16),

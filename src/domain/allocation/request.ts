@@ -52,6 +52,10 @@ export interface AllocationRequest {
   readonly lists?: Readonly<Record<string, ListAction>>;
   /** Present only when multi-cluster allocation is enabled. */
   readonly policySelector?: LabelSelector;
+  /** By region, from the `regatta.dev/latencies` annotation. */
+  readonly worstPingsMs?: Readonly<Record<string, number>>;
+  /** From the `regatta.dev/max-latency` annotation. */
+  readonly maxLatencyMs?: number;
   /** From the `Idempotency-Key` header or the `regatta.dev/idempotency-key` annotation. */
   readonly idempotencyKey?: string;
   /** From the `regatta.dev/wait` annotation. */

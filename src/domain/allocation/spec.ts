@@ -4,13 +4,20 @@ import { checkAnnotation } from '../annotations/check.ts';
 import { LIMIT_ANNOTATIONS } from '../annotations/declared.ts';
 import type { FieldCause } from '../errors.ts';
 import { parseDurationMs } from '../helpers/duration.ts';
-import { invalid, required, toInvalidError, tooLong } from '../objects/causes.ts';
+import { isSameJson } from '../helpers/equal.ts';
+import { LATENCIES_FORM, type Pings, parseWorstPings } from '../multicluster/pings.ts';
+import { forbidden, invalid, required, toInvalidError, tooLong } from '../objects/causes.ts';
 import { conform } from '../objects/conform.ts';
 import type { DraftMeta, Mutable, StringMap } from '../objects/meta.ts';
 import { annotationBytesOf, checkText, dnsLabelFault } from '../objects/names.ts';
 import { envelopeOf } from '../objects/pod-schema.ts';
 import { valueAt } from '../objects/selector.ts';
-import { IDEMPOTENCY_KEY_ANNOTATION, WAIT_ANNOTATION } from '../objects/well-known.ts';
+import {
+  IDEMPOTENCY_KEY_ANNOTATION,
+  LATENCIES_ANNOTATION,
+  MAX_LATENCY_ANNOTATION,
+  WAIT_ANNOTATION,
+} from '../objects/well-known.ts';
 import { ALLOCATIONS } from './kinds.ts';
 import type { AllocationRequest, ServerSelector } from './request.ts';
 import { MAX_REQUEST_ANNOTATIONS_BYTES } from './room.ts';
@@ -18,7 +25,7 @@ import { type AllocationSpec, allocationSpec, type WrittenSelector } from './sch
 
 const MAX_KEY_LENGTH = 256;
 const MAX_WAIT_MS = 10 * 60_000;
-const OPTIONS = [IDEMPOTENCY_KEY_ANNOTATION, WAIT_ANNOTATION];
+const OPTIONS = [IDEMPOTENCY_KEY_ANNOTATION, WAIT_ANNOTATION, LATENCIES_ANNOTATION, MAX_LATENCY_ANNOTATION];
 const ANY_READY: ServerSelector = { gameServerState: 'Ready' };
 
 // A reply may be sent again as a request, so it may have a status.
@@ -31,7 +38,7 @@ export interface GameServerAllocation {
   readonly spec: object;
 }
 
-type Options = Pick<AllocationRequest, 'idempotencyKey' | 'waitMs'>;
+type Options = Pick<AllocationRequest, 'idempotencyKey' | 'waitMs'> & Pings;
 
 /** Sets one option, unless its text is wrong or says otherwise than an earlier place did. */
 function setOption(options: Mutable<Options>, name: string, text: string, field: string): FieldCause | undefined {
@@ -45,6 +52,18 @@ function setOption(options: Mutable<Options>, name: string, text: string, field:
     if (text.length > MAX_KEY_LENGTH) return tooLong(field, MAX_KEY_LENGTH);
     if ((options.idempotencyKey ?? text) !== text) return invalid(field, text, 'differs from the key given elsewhere');
     options.idempotencyKey = text;
+  } else if (name === LATENCIES_ANNOTATION) {
+    const worst = parseWorstPings(text);
+    if (!worst) return invalid(field, text, LATENCIES_FORM);
+    if (!isSameJson(options.worstPingsMs ?? worst, worst))
+      return invalid(field, text, 'differs from the pings given elsewhere');
+    options.worstPingsMs = worst;
+  } else if (name === MAX_LATENCY_ANNOTATION) {
+    const maxMs = parseDurationMs(text) ?? 0;
+    if (maxMs <= 0) return invalid(field, text, 'must be a positive duration, such as 80ms');
+    if ((options.maxLatencyMs ?? maxMs) !== maxMs)
+      return invalid(field, text, 'differs from the limit given elsewhere');
+    options.maxLatencyMs = maxMs;
   } else {
     // A misspelt key would pass as an ordinary annotation, and the retry would take a second server.
     return checkAnnotation(name, text, 'allocation', field);
@@ -85,6 +104,12 @@ function toServerSelector(written: WrittenSelector): ServerSelector {
   return inline;
 }
 
+function checkPings({ worstPingsMs, maxLatencyMs, policySelector }: AllocationRequest): FieldCause[] {
+  const field = `spec.metadata.annotations[${LATENCIES_ANNOTATION}]`;
+  if (!worstPingsMs) return maxLatencyMs ? [required(field, `${MAX_LATENCY_ANNOTATION} needs the players' pings`)] : [];
+  return policySelector ? [] : [forbidden(field, 'pings choose among clusters, so enable multiClusterSetting')];
+}
+
 const checkNamespace = (namespace: string): FieldCause[] =>
   namespace ? checkText(namespace, 'namespace', dnsLabelFault) : [required('namespace')];
 
@@ -106,6 +131,7 @@ function toRequest(spec: AllocationSpec, namespace: string, own: DraftMeta = {})
     readOptions(request, spec.metadata?.annotations, 'spec.metadata.annotations'),
     readOptions(request, own.annotations, 'metadata.annotations'),
   );
+  if (causes.length === 0) causes.push(...checkPings(request));
   if (annotationBytesOf(request.metadata?.annotations) > MAX_REQUEST_ANNOTATIONS_BYTES) {
     causes.push(tooLong('spec.metadata.annotations', MAX_REQUEST_ANNOTATIONS_BYTES));
   }

@@ -6,7 +6,7 @@ import { endpointsOf, orderClusters } from './order.ts';
 const draws = fc.sample(fc.noBias(fc.nat(2 ** 30)), { seed: 4, numRuns: 30_000 });
 let drawn = 0;
 const random = () => draws[drawn++ % draws.length] / (2 ** 30 + 1);
-const namesOf = (policies) => orderClusters(policies, random).map(({ metadata }) => metadata.name);
+const namesOf = (policies, pings) => orderClusters(policies, random, pings).map(({ metadata }) => metadata.name);
 
 test.each([
   {
@@ -35,8 +35,31 @@ test.each([
     policies: { a: { clusterName: '' }, b: { priority: 2, clusterName: '' } },
     order: ['a', 'b'],
   },
-])('$rule', ({ policies, order }) =>
-  expect(namesOf(Object.entries(policies).map(([name, options]) => aPolicy(name, options)))).toEqual(order),
+  {
+    rule: 'within a priority the lowest worst ping goes first, whatever its weight, and no ping last',
+    policies: { a: { weight: 1e6 }, b: { weight: 1 }, c: { priority: 2 }, d: { weight: 1e9 } },
+    pings: { worstPingsMs: { a: 90, b: 35, c: 1 } },
+    order: ['b', 'a', 'd', 'c'],
+  },
+  {
+    rule: "a policy's region label outranks its clusterName",
+    policies: { a: { labels: { 'regatta.dev/region': 'far' } }, b: {} },
+    pings: { worstPingsMs: { a: 1, b: 50, far: 99 } },
+    order: ['b', 'a'],
+  },
+  {
+    rule: 'a limit rules out worse pings, and those not given, in any priority',
+    policies: { a: {}, b: { priority: 2 }, c: {}, constructor: {} },
+    pings: { worstPingsMs: { a: 81, b: 80 }, maxLatencyMs: 80 },
+    order: ['b'],
+  },
+])('$rule', ({ policies, pings, order }) =>
+  expect(
+    namesOf(
+      Object.entries(policies).map(([name, options]) => aPolicy(name, options)),
+      pings,
+    ),
+  ).toEqual(order),
 );
 
 test('clusters of one priority are drawn by weight, without replacement', () => {

@@ -1,4 +1,5 @@
 import { compareText } from '../gameserver/priorities.ts';
+import { type Pings, whyTooFar, worstPingOf } from './pings.ts';
 import type { AllocationPolicy } from './schema.ts';
 
 /** A policy with no `clusterName` is a cluster of its own. */
@@ -14,10 +15,16 @@ export const endpointsOf = ({ spec }: AllocationPolicy): string[] =>
 export const namespaceOf = ({ metadata, spec }: AllocationPolicy): string =>
   spec.connectionInfo?.namespace || (metadata.namespace ?? '');
 
-/** One policy for each cluster: by priority, then drawn by weight. A weight of 0 is never drawn. */
-export function orderClusters(policies: readonly AllocationPolicy[], random: () => number): AllocationPolicy[] {
+/** One policy for each cluster: by priority, then by worst ping, then drawn by weight. A weight of 0 is never drawn. */
+export function orderClusters(
+  policies: readonly AllocationPolicy[],
+  random: () => number,
+  pings: Pings = {},
+): AllocationPolicy[] {
+  const pingOf = (policy: AllocationPolicy) => worstPingOf(policy, pings) ?? Number.MAX_VALUE;
   const merged = new Map<string, { policy: AllocationPolicy; weights: number[] }>();
   for (const policy of policies.toSorted((a, b) => compareText(a.metadata.name, b.metadata.name))) {
+    if (whyTooFar(policy, pings)) continue;
     const key = `${policy.spec.priority}/${clusterNameOf(policy)}`;
     const cluster = merged.get(key) ?? { policy, weights: [] };
     cluster.weights.push(policy.spec.weight);
@@ -28,7 +35,10 @@ export function orderClusters(policies: readonly AllocationPolicy[], random: () 
     .filter(({ weight }) => weight > 0)
     // Sorting by an exponential draw is the same as drawing by weight, one by one, without replacement.
     .map(({ policy, weight }) => ({ policy, turn: -Math.log(1 - random()) / weight }))
-    .sort((a, b) => a.policy.spec.priority - b.policy.spec.priority || a.turn - b.turn);
+    .sort(
+      (a, b) =>
+        a.policy.spec.priority - b.policy.spec.priority || pingOf(a.policy) - pingOf(b.policy) || a.turn - b.turn,
+    );
   const tried = new Set<string>();
   return drawn
     .map(({ policy }) => policy)

@@ -1,0 +1,26 @@
+// The party rule: within a priority, every cluster is searched for a match to join before any opens a Ready server.
+import type { ServerSelector } from '../allocation/request.ts';
+import type { AllocationPolicy } from './schema.ts';
+
+export interface Step {
+  readonly policy: AllocationPolicy;
+  /** Given if the cluster is asked with only so many of the first selectors. */
+  readonly selectorCount?: number;
+}
+
+/** The lengths of the beginnings of the list that end where a selector for Allocated servers gives way to a Ready one. */
+export const joiningCountsOf = (selectors: readonly ServerSelector[]): number[] =>
+  selectors.flatMap(({ gameServerState }, index) =>
+    gameServerState === 'Ready' && selectors[index - 1]?.gameServerState === 'Allocated' ? index : [],
+  );
+
+/** The order of asking, for clusters that are in order. */
+export function planSteps(clusters: readonly AllocationPolicy[], selectors: readonly ServerSelector[]): Step[] {
+  const counts = joiningCountsOf(selectors);
+  const priorities = new Set(clusters.map(({ spec }) => spec.priority));
+  return [...priorities].flatMap((priority) => {
+    const peers = clusters.filter(({ spec }) => spec.priority === priority);
+    const passes = peers.length > 1 ? [...counts, undefined] : [undefined];
+    return passes.flatMap((selectorCount) => peers.map((policy) => ({ policy, selectorCount })));
+  });
+}
