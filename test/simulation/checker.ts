@@ -25,6 +25,8 @@ export const isClosed = ({ metadata }) => NODE_LOST_ANNOTATION in metadata.annot
 
 const suits = (server, order) =>
   !isClosed(server) &&
+  // Whether there is room for a large annotation is left to the product.
+  !order.annotationBytes &&
   hasLabels(server, order) &&
   (isIn(server, 'Ready') || (order.isSeat && isIn(server, 'Allocated') && playersOf(server).length < 3));
 

@@ -4,7 +4,7 @@ import { PODS } from '../../src/domain/pod/pod.ts';
 import { GOOD_BUILDS } from './operator.ts';
 import { PORTS } from './planes.ts';
 
-const BAD_BUILDS = ['crashes', 'quits', 'missing'];
+export const BAD_BUILDS = ['crashes', 'quits', 'hangs', 'dies-once-ready', 'lacks-its-image', 'missing'];
 const STRATEGIES = [
   { type: 'Recreate' },
   { type: 'RollingUpdate', rollingUpdate: { maxSurge: '25%', maxUnavailable: '25%' } },
@@ -130,7 +130,7 @@ export function faults({ world, hosts, planes }) {
   const everywhere = [
     [2, onGame((game) => hosts.exit(game, chance.pick([0, 1])))],
     [1, onGame((game) => game.session && game.end({ to: 'Unhealthy', why: 'It stopped calling Health()' }))],
-    [2, onGame((game) => chance.pick([cut, freeze, stall(GAME_SERVERS), endWatches])(game))],
+    [2, onGame((game) => chance.pick([cut, freeze, stall(GAME_SERVERS), endWatches, silence])(game))],
     [2, onPlane((plane) => planes.crash(plane))],
     [1, onPlane((plane) => planes.stopCleanly(plane))],
     [1, onPlane(cut)],

@@ -98,13 +98,19 @@ export class Hosts {
     const game = new Game(world, pod, node);
     this.games.set(game.name, game);
     await this.#patch(pod, { spec: { nodeName: node.name } });
+    const { image } = pod.spec.containers[0];
+    if (image.endsWith('lacks-its-image')) {
+      const containerStatuses = [{ name: 'game', state: { waiting: { reason: 'ImagePullBackOff' } } }];
+      return this.#patch(pod, { status: { phase: 'Pending', containerStatuses } }, STATUS);
+    }
     const status = { phase: 'Running', podIPs: [{ ip: '10.1.0.1' }] };
     game.actor.after(world.chance.between(1, 100), () => this.#patch(pod, { status }, STATUS));
     void game.start(() => {
-      const { image } = pod.spec.containers[0];
       if (image.endsWith('crashes')) this.exit(game, 1);
       else if (image.endsWith('quits')) game.end();
-      else game.ready();
+      else if (!image.endsWith('hangs')) game.ready();
+      if (!image.endsWith('dies-once-ready')) return;
+      game.actor.after(world.chance.between(20, 3000), () => this.exit(game, world.chance.pick([0, 1])));
     });
   }
 

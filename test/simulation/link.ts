@@ -6,6 +6,8 @@ import { PODS } from '../../src/domain/pod/pod.ts';
 /** A Pod that is deleted stays until its node has ended the game. */
 const KUBELET_FINALIZER = 'simulation/kubelet';
 
+export const MAX_ANNOTATION_BYTES = 256 * 1024;
+
 const READ_FAULTS = ['refused', 'slowReply'];
 /** The embedded store shares a process with the control plane, so nothing can be on its way between them. */
 const MACHINE_FAULTS = ['refused', 'lostRequest', 'lostReply', 'rival'];
@@ -14,6 +16,10 @@ const NETWORK_FAULTS = [...MACHINE_FAULTS, 'lostReply', 'slowRequest', 'slowRepl
 const unavailable = () => new RegattaError('ServiceUnavailable', 'the store cannot be reached');
 const unknown = () => new RegattaError('OutcomeUnknown', 'no answer came');
 const ignore = () => {};
+
+const isTooLarge = (annotations) =>
+  Object.entries(annotations ?? {}).reduce((sum, [key, value]) => sum + key.length + (value?.length ?? 0), 0) >
+  MAX_ANNOTATION_BYTES;
 
 /** The store as one actor reaches it: late, and now and then not at all. */
 export class Link {
@@ -39,8 +45,22 @@ export class Link {
   }
 
   get = (kind, ref) => this.#call('get', kind, ref, (store) => store.get(kind, ref));
-  update = (kind, sent, options) => this.#call('update', kind, sent.metadata, (s) => s.update(kind, sent, options));
-  patch = (kind, ref, patch, options) => this.#call('patch', kind, ref, (s) => s.patch(kind, ref, patch, options));
+  update = (kind, sent, options) =>
+    this.#call(
+      'update',
+      kind,
+      sent.metadata,
+      (s) => this.#refusal(sent.metadata.annotations) ?? s.update(kind, sent, options),
+    );
+
+  patch = (kind, ref, patch, options) =>
+    this.#call('patch', kind, ref, (store) => {
+      const { annotations } = this.#world.find(kind, ref.name)?.metadata ?? {};
+      return (
+        this.#refusal({ ...annotations, ...patch.body.metadata?.annotations }) ?? store.patch(kind, ref, patch, options)
+      );
+    });
+
   delete = (kind, ref, options) => this.#call('delete', kind, ref, (store) => store.delete(kind, ref, options));
 
   create = (kind, draft, options) => {
@@ -113,6 +133,12 @@ export class Link {
     this.#downUntilMs = this.#actor.monotonicMs() + durationMs;
     if (!this.#isInProcess) this.endWatches('ServiceUnavailable');
   }
+
+  /** An API checks the size of what it stores. The embedded store trusts its own control plane. */
+  #refusal = (annotations) =>
+    !this.#isInProcess && isTooLarge(annotations)
+      ? Promise.reject(new RegattaError('Invalid', 'metadata.annotations: Too long'))
+      : undefined;
 
   #isDown = () => this.#actor.monotonicMs() < this.#downUntilMs;
   #isUnlucky = () => this.#world.chance.odds(this.#world.faultOdds);

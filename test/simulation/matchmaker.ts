@@ -5,7 +5,7 @@ import { aCaller } from '../support/caller.ts';
 const MAX_REPEATS = 3;
 
 /** A seat is on a server that is Allocated already, or failing that on a Ready one. */
-function toManifest({ id, fleet, build, isSeat, isKeyed, waitMs, scheduling = 'Packed' }) {
+function toManifest({ id, fleet, build, isSeat, isKeyed, waitMs, annotationBytes, scheduling = 'Packed' }) {
   const matchLabels = { [FLEET_LABEL]: fleet, ...(build && { build }) };
   const seat = { matchLabels, gameServerState: 'Allocated', lists: { players: { minAvailable: 1 } } };
   const increment = { action: 'Increment', amount: 1 };
@@ -20,6 +20,7 @@ function toManifest({ id, fleet, build, isSeat, isKeyed, waitMs, scheduling = 'P
     spec: {
       selectors: [...(isSeat ? [seat] : []), { matchLabels }],
       scheduling,
+      ...(annotationBytes && { metadata: { annotations: { [id]: 'x'.repeat(annotationBytes) } } }),
       counters: { score: increment, rooms: increment },
       // This is how the checker knows which requests a write carries.
       lists: { players: { addValues: [id] } },

@@ -161,6 +161,18 @@ test.each([
     },
     why: /was not refused/,
   },
+  {
+    invariant: 7,
+    bug: 'a build that cannot serve is taken to be Ready',
+    wrap: {
+      runtime(real) {
+        const peek = real.peek.bind(real);
+        const asReady = (seen) => (seen?.phase.is === 'running' ? { ...seen, phase: { is: 'ready' } } : seen);
+        return Object.assign(real, { peek: (server) => asReady(peek(server)) });
+      },
+    },
+    why: /was given up for a build that|can take a match/,
+  },
 ])('invariant $invariant is seen to break: $bug', async ({ invariant, wrap, why }) => {
   let failure;
   for (let seed = 1; seed <= MAX_SEEDS && !why.test(failure?.why); seed++) ({ failure } = await simulate(seed, wrap));

@@ -1,4 +1,5 @@
 import { FLEETS } from '../../src/domain/kinds.ts';
+import { runDrill } from './drills.ts';
 import { allocations, createFleet, faults, operations, play } from './happenings.ts';
 import { install } from './installation.ts';
 import { addIsland, ISLAND, waitOutBackOff } from './island.ts';
@@ -10,9 +11,14 @@ const HAPPENINGS = 40;
 /** More than the allocator scans without an index. */
 const LARGE_FLEET = 18;
 
-/** Runs one seed: a storm, then a calm. Resolves with its world, which has the trace and any failure. */
+/** Runs one seed: a storm or a drill, then a calm. Resolves with its world, which has the trace and any failure. */
 export async function simulate(seed, wrap) {
   const installation = install(seed, seed % 4 === 0 ? 'machine' : 'cluster', wrap);
+  await (seed % 7 === 0 ? runDrill(installation) : runStorm(installation, seed, wrap));
+  return installation.world;
+}
+
+async function runStorm(installation, seed, wrap) {
   const { world, operator, planes } = installation;
   const { chance } = world;
   const fleets = chance.odds(0.25) ? ['harbor', 'reef'] : ['harbor'];
@@ -50,7 +56,6 @@ export async function simulate(seed, wrap) {
   if (hasIsland) await waitOutBackOff(installation);
   await comeToRest(installation);
   matchRules?.checkAtRest();
-  return world;
 }
 
 export const describeFailure = (seed, { invariant, why }) =>
