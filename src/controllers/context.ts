@@ -21,6 +21,8 @@ export interface Context extends Pick<QueueSetup, 'observeQueue'> {
   readonly loads: NodeLoads;
   /** Standalone: the machine is to start no new match. */
   readonly isDrained: () => boolean;
+  /** How many writes to start together: more where the store is slow to answer, but can take them. */
+  readonly writesAtOnce: () => number;
   readonly events: Events;
   readonly clock: Clock;
   readonly log: Log;

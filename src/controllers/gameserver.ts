@@ -14,7 +14,7 @@ import { isSameJson } from '../domain/helpers/equal.ts';
 import type { Node } from '../domain/objects/core.ts';
 import { isDeleting, keyOf, type ObjectRef, withMetadata } from '../domain/objects/meta.ts';
 import type { Runtime } from '../ports/runtime.ts';
-import { inBatches, WRITES_AT_ONCE } from '../reconcile/batches.ts';
+import { inBatches } from '../reconcile/batches.ts';
 import { WorkQueue } from '../reconcile/queue.ts';
 import type { Context } from './context.ts';
 import type { Evidence } from './evidence.ts';
@@ -51,7 +51,7 @@ export class GameServerController {
     this.#context = context;
     this.#runtime = runtime;
     this.#gate = new StartGate(context.sets);
-    this.queue = new WorkQueue({ ...context, name: 'gameservers', concurrency: WRITES_AT_ONCE }, (key) =>
+    this.queue = new WorkQueue({ ...context, name: 'gameservers', concurrency: context.writesAtOnce }, (key) =>
       this.#reconcile(key),
     );
   }

@@ -10,7 +10,7 @@ import { isFailed, isUnsettled, withFailure, withStatus } from '../domain/gamese
 import { counted } from '../domain/helpers/counted.ts';
 import { type Draft, keyOf } from '../domain/objects/meta.ts';
 import type { Notice } from '../ports/events.ts';
-import { inBatches, settleAll, WRITES_AT_ONCE } from '../reconcile/batches.ts';
+import { inBatches, settleAll } from '../reconcile/batches.ts';
 import { WorkQueue } from '../reconcile/queue.ts';
 import type { Context } from './context.ts';
 import { fleetKeyOf } from './roster.ts';
@@ -72,7 +72,7 @@ export class SetController {
     if (create > 0 && pauseMs === 0) {
       health.streak.noteStarted();
       // Each new server queues the set again, so a large shortfall is filled a batch at a time.
-      await this.#create(set, Math.min(create, WRITES_AT_ONCE));
+      await this.#create(set, Math.min(create, this.#context.writesAtOnce()));
     }
     await this.#giveUpOnHung(health, fleet);
     const againInMs = Math.min(
@@ -149,6 +149,7 @@ export class SetController {
           .finally(() => dismissed.delete(server.metadata.uid));
         if (written) count++;
       },
+      this.#context.writesAtOnce(),
     );
     if (count > 0) this.#record(set, 'Normal', 'SuccessfulDelete', `Shut down ${servers(count)}`);
   }

@@ -20,6 +20,7 @@ import type { Log } from '../ports/log.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import type { Store } from '../ports/store.ts';
 import type { PostEvent } from '../ports/webhooks.ts';
+import { WRITES_AT_ONCE } from '../reconcile/batches.ts';
 import { Cache } from '../reconcile/cache.ts';
 import { EventRecorder } from '../reconcile/event-recorder.ts';
 import { withRecoveryPause } from '../reconcile/recovery-pause.ts';
@@ -43,6 +44,8 @@ export interface ControlPlaneSetup {
   readonly lastOutput?: LastOutput;
   /** Given where the store parses each server afresh. Returns an equal one that takes less memory. */
   readonly compact?: (server: GameServer) => GameServer;
+  /** How many background writes the store takes at once, where that varies. */
+  readonly writesInFlight?: () => number;
   /** In place of HTTP. */
   readonly postEvent?: PostEvent;
   readonly random?: () => number;
@@ -96,12 +99,14 @@ export async function startControlPlane(setup: ControlPlaneSetup): Promise<Contr
   const { allocator, demand, loads } = startAllocation(allocation);
   const advisers = createAdvisers({ workerFile: distFile('wasm-worker.js'), clock });
 
+  const writesAtOnce = () => Math.max(WRITES_AT_ONCE, setup.writesInFlight?.() ?? 0);
+
   let controllers: ReturnType<typeof startControllers> | undefined;
   return {
     allocator: metrics?.controlPlane(allocator, demand) ?? allocator,
     async lead(leading, onCaughtUp) {
       setMaxListeners(0, leading);
-      const context = { ...shared, demand, advisers, loads, runtime, portRanges, signal: leading };
+      const context = { ...shared, demand, advisers, loads, runtime, portRanges, writesAtOnce, signal: leading };
       controllers = startControllers({
         ...context,
         postEvent: setup.postEvent ?? postEvent,

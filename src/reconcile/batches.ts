@@ -7,8 +7,13 @@ export async function settleAll(writes: readonly Promise<unknown>[]): Promise<vo
   if (failure) throw failure.reason;
 }
 
-export async function inBatches<T>(items: readonly T[], isWanted: () => boolean, write: (item: T) => Promise<unknown>) {
-  for (let from = 0; from < items.length && isWanted(); from += WRITES_AT_ONCE) {
-    await settleAll(items.slice(from, from + WRITES_AT_ONCE).map(write));
+export async function inBatches<T>(
+  items: readonly T[],
+  isWanted: () => boolean,
+  write: (item: T) => Promise<unknown>,
+  size = WRITES_AT_ONCE,
+) {
+  for (let from = 0; from < items.length && isWanted(); from += size) {
+    await settleAll(items.slice(from, from + size).map(write));
   }
 }

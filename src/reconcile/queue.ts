@@ -15,7 +15,7 @@ export interface QueueObserver {
 
 export interface QueueSetup {
   readonly name: string;
-  readonly concurrency: number;
+  readonly concurrency: number | (() => number);
   readonly clock: Clock;
   readonly log: Log;
   /** Nothing new starts once it aborts. */
@@ -81,7 +81,9 @@ export class WorkQueue {
     this.#isPumpDue = true;
     this.#setup.clock.soon(() => {
       this.#isPumpDue = false;
-      for (let free = this.#setup.concurrency - this.#running.size; free > 0 && !this.#setup.signal.aborted; free--) {
+      const { concurrency } = this.#setup;
+      const most = typeof concurrency === 'number' ? concurrency : concurrency();
+      for (let free = most - this.#running.size; free > 0 && !this.#setup.signal.aborted; free--) {
         const key = this.#line.shift();
         if (key === undefined) break;
         this.#wanted.delete(key);

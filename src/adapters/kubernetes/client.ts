@@ -15,6 +15,8 @@ export interface KubeClientOptions extends Endpoint {
    * server that has just started denies everyone until it has read the roles.
    */
   readonly isEntitled?: boolean;
+  /** Given to limit background writes, or to learn how many the server takes. */
+  readonly lanes?: Lanes;
 }
 
 export interface Call {
@@ -29,6 +31,8 @@ export interface Call {
   readonly idempotencyKey?: string;
   /** Where it waits its turn. With none, it goes at once. */
   readonly lane?: Lane;
+  /** Such as `pods`. Calls with the same method and resource should take about as long as each other. */
+  readonly resource?: string;
   readonly signal?: AbortSignal;
   /** Gets the text of each Warning header. */
   readonly onWarning?: (text: string) => void;
@@ -56,11 +60,12 @@ export class KubeClient {
   readonly #isEntitled: boolean;
   readonly #connections: Connections;
   readonly #patience: Patience;
-  readonly #lanes = new Lanes();
+  readonly #lanes: Lanes;
 
   constructor(options: KubeClientOptions, patience: Partial<Patience> = {}) {
     this.#url = options.url;
     this.#token = options.token;
+    this.#lanes = options.lanes ?? new Lanes();
     this.#isEntitled = options.isEntitled ?? false;
     this.#connections = new Connections(options);
     this.#patience = { ...PATIENCE, ...patience };
@@ -75,7 +80,7 @@ export class KubeClient {
         throw this.#lost(call, error, true);
       }
     };
-    return call.lane ? this.#lanes.run(call.lane, run) : run();
+    return call.lane ? this.#lanes.run(call.lane, `${call.method} ${call.resource}`, run) : run();
   }
 
   /** The body as it arrives, such as a log. It may stay quiet for ever; the call's signal ends it. */

@@ -121,7 +121,7 @@ export class KubernetesStore implements Store {
     // A Lease waits for nothing: a late renewal would cost a busy controller its leadership.
     const lane = kind.group === 'coordination.k8s.io' ? undefined : urgent ? 'urgent' : 'background';
     const query = dryRun ? { dryRun: 'All' } : undefined;
-    return withoutManagedFields(await this.#client.request<T>({ ...call, query, lane }));
+    return withoutManagedFields(await this.#client.request<T>({ ...call, query, lane, resource: kind.plural }));
   }
 }
 

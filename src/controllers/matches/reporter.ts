@@ -15,7 +15,6 @@ import { keyOf } from '../../domain/objects/meta.ts';
 import { toFailureDraft } from '../../domain/records/evidence.ts';
 import type { Store } from '../../ports/store.ts';
 import { Allowance } from '../../reconcile/allowance.ts';
-import { WRITES_AT_ONCE } from '../../reconcile/batches.ts';
 import { WorkQueue } from '../../reconcile/queue.ts';
 import type { Context } from '../context.ts';
 import type { Notifier } from './notifier.ts';
@@ -38,7 +37,7 @@ export class MatchReporter {
     this.#context = context;
     this.#notifier = notifier;
     this.#allowance = new Allowance(RECORD_RATE, clock);
-    this.queue = new WorkQueue({ ...context, name: 'matches', concurrency: 8 * WRITES_AT_ONCE }, (key) =>
+    this.queue = new WorkQueue({ ...context, name: 'matches', concurrency: context.writesAtOnce }, (key) =>
       this.#reconcile(key),
     );
     servers.follow((before, after) => {

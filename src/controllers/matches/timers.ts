@@ -11,7 +11,6 @@ import { keepsMatches } from '../../domain/match/record.ts';
 import { keyOf, withMarks } from '../../domain/objects/meta.ts';
 import type { Cancel } from '../../ports/clock.ts';
 import type { Runtime } from '../../ports/runtime.ts';
-import { WRITES_AT_ONCE } from '../../reconcile/batches.ts';
 import { WorkQueue } from '../../reconcile/queue.ts';
 import type { Context } from '../context.ts';
 
@@ -29,7 +28,7 @@ export class MatchTimers {
     const { servers, signal } = context;
     this.#context = context;
     this.#runtime = runtime;
-    this.queue = new WorkQueue({ ...context, name: 'match-limits', concurrency: WRITES_AT_ONCE }, (key) =>
+    this.queue = new WorkQueue({ ...context, name: 'match-limits', concurrency: context.writesAtOnce }, (key) =>
       this.#reconcile(key),
     );
     for (const server of servers.values()) if (keepsMatches(server)) this.#look(keyOf(server.metadata), true);

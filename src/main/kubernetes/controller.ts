@@ -3,6 +3,7 @@ import { KubeClient } from '../../adapters/kubernetes/client.ts';
 import { checkDefinitions } from '../../adapters/kubernetes/definitions.ts';
 import { acquireLeadership } from '../../adapters/kubernetes/election.ts';
 import { inClusterOptions } from '../../adapters/kubernetes/in-cluster.ts';
+import { Lanes, type WriteLimits } from '../../adapters/kubernetes/lanes.ts';
 import { KubernetesStore } from '../../adapters/kubernetes/store.ts';
 import { lastOutputOfPods } from '../../adapters/pods/logs.ts';
 import { PodRuntime, type PodRuntimeSetup } from '../../adapters/pods/runtime.ts';
@@ -22,6 +23,7 @@ interface Settings extends OperationsSettings, Pick<PodRuntimeSetup, 'sidecar' |
   readonly linkPort: number;
   readonly webhookSecret: string;
   readonly portRanges: PortRanges;
+  readonly writeLimits?: WriteLimits;
   readonly remoteAllocationTimeout?: string;
   readonly totalRemoteAllocationTimeout?: string;
 }
@@ -33,7 +35,8 @@ export async function runController(context: RoleContext<Settings>): Promise<voi
   const { settings, clock, log, stopping } = context;
   const { namespace, portRanges, sidecar, sdkServiceAccount, webhookSecret } = settings;
   const operations = await serveOperations(context);
-  const client = new KubeClient(inClusterOptions());
+  const lanes = new Lanes(settings.writeLimits);
+  const client = new KubeClient({ ...inClusterOptions(), lanes });
   const store = operations.metrics.store(new KubernetesStore(client));
   const runtime = new PodRuntime({ store, clock, log, sidecar, sdkServiceAccount });
   const certificates = new CertificateKeeper({ store, clock, log, namespace, webhookSecret, signal: stopping });
@@ -47,6 +50,7 @@ export async function runController(context: RoleContext<Settings>): Promise<voi
     portRanges,
     isReplicated: true,
     isStoreRemote: true,
+    writesInFlight: () => lanes.width,
     clockJumpMs: await clockJumpShownByClaims({ store, clock, log }),
     remoteTimeouts: {
       callMs: parseDurationMs(settings.remoteAllocationTimeout ?? ''),
