@@ -22,6 +22,7 @@ spec:
       subresources: {}
       schema:
         openAPIV3Schema:
+          description: Where the latest try of a keyed allocation went, so that a repeat takes no second server.
           type: object
           required:
             - spec
@@ -33,12 +34,14 @@ spec:
             metadata:
               type: object
             spec:
+              description: The request and its latest try.
               type: object
               required:
                 - fingerprint
                 - expiresAtMs
               properties:
                 server:
+                  description: The server that a write may have been sent to.
                   type: object
                   required:
                     - namespace
@@ -46,32 +49,42 @@ spec:
                     - resourceVersion
                   properties:
                     namespace:
+                      description: The server's namespace.
                       type: string
                     name:
+                      description: The server's name.
                       type: string
                     resourceVersion:
+                      description: The version that guards that write.
                       type: string
                 cluster:
+                  description: The remote cluster that the request may have been sent to.
                   type: object
                   required:
                     - name
                     - inDoubtUntilMs
                   properties:
                     name:
+                      description: The cluster's name.
                       type: string
                     inDoubtUntilMs:
+                      description: Until when the request may still be on its way, in milliseconds since 1970.
                       type: integer
                       minimum: -9007199254740991
                       maximum: 9007199254740991
                     selectorCount:
+                      description: How many of the request's selectors that try was for.
                       type: integer
                       minimum: -9007199254740991
                       maximum: 9007199254740991
                 answer:
+                  description: A remote's answer, as JSON, if that remote cannot be asked for it again.
                   type: string
                 fingerprint:
+                  description: A digest of the request. A repeat must have the same.
                   type: string
                 expiresAtMs:
+                  description: When the key is forgotten, in milliseconds since 1970.
                   type: integer
                   minimum: -9007199254740991
                   maximum: 9007199254740991

@@ -24,6 +24,7 @@ spec:
         status: {}
       schema:
         openAPIV3Schema:
+          description: Sets a Fleet's replicas by a policy. It never ends an Allocated or Reserved server.
           type: object
           required:
             - spec
@@ -35,22 +36,26 @@ spec:
             metadata:
               type: object
             spec:
+              description: What is wanted.
               type: object
               required:
                 - fleetName
                 - policy
               properties:
                 fleetName:
+                  description: The Fleet to size, in this namespace.
                   type: string
                   minLength: 1
                   maxLength: 63
                   pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 policy:
+                  description: How the size is chosen.
                   type: object
                   required:
                     - type
                   properties:
                     type:
+                      description: The kind of policy. The block of the same name is required.
                       type: string
                       enum:
                         - Buffer
@@ -61,24 +66,29 @@ spec:
                         - Schedule
                         - Chain
                     buffer:
+                      description: Keeps a number or share of servers free.
                       type: object
                       required:
                         - maxReplicas
                       properties:
                         bufferSize:
+                          description: "How many to keep free: a number, or a percentage such as 20%."
                           anyOf:
                             - type: integer
                             - type: string
                           x-kubernetes-int-or-string: true
                         minReplicas:
+                          description: The fewest servers. A percentage needs it.
                           type: integer
                           minimum: 0
                           maximum: 2147483647
                         maxReplicas:
+                          description: The most servers.
                           type: integer
                           minimum: 1
                           maximum: 2147483647
                     counter:
+                      description: Keeps a number or share of a counter's capacity free, over all servers.
                       type: object
                       required:
                         - key
@@ -86,21 +96,26 @@ spec:
                         - maxCapacity
                       properties:
                         key:
+                          description: The name of the counter or list.
                           type: string
                         bufferSize:
+                          description: "How many to keep free: a number, or a percentage such as 20%."
                           anyOf:
                             - type: integer
                             - type: string
                           x-kubernetes-int-or-string: true
                         minCapacity:
+                          description: The least capacity over all servers. A percentage needs it.
                           type: integer
                           minimum: 0
                           maximum: 9007199254740991
                         maxCapacity:
+                          description: The most capacity over all servers.
                           type: integer
                           minimum: 1
                           maximum: 9007199254740991
                     list:
+                      description: Keeps a number or share of a list's capacity free, over all servers.
                       type: object
                       required:
                         - key
@@ -108,119 +123,154 @@ spec:
                         - maxCapacity
                       properties:
                         key:
+                          description: The name of the counter or list.
                           type: string
                         bufferSize:
+                          description: "How many to keep free: a number, or a percentage such as 20%."
                           anyOf:
                             - type: integer
                             - type: string
                           x-kubernetes-int-or-string: true
                         minCapacity:
+                          description: The least capacity over all servers. A percentage needs it.
                           type: integer
                           minimum: 0
                           maximum: 9007199254740991
                         maxCapacity:
+                          description: The most capacity over all servers.
                           type: integer
                           minimum: 1
                           maximum: 9007199254740991
                     webhook:
+                      description: Asks your HTTP service for the size at each sync.
                       type: object
                       properties:
                         url:
+                          description: An HTTP or HTTPS address. Give this or service.
                           type: string
                         service:
+                          description: A Service in this cluster. Give this or url.
                           type: object
                           required:
                             - namespace
                             - name
                           properties:
                             namespace:
+                              description: The Service's namespace.
                               type: string
                             name:
+                              description: The Service's name.
                               type: string
                             path:
+                              description: The path to ask for.
                               type: string
                             port:
+                              description: The Service's port; 8000 unless given.
                               type: integer
                               minimum: 0
                               maximum: 2147483647
                         caBundle:
+                          description: "The CA to trust in place of the system's: PEM, in base64. It makes a Service's scheme https."
                           type: string
                           format: byte
                     wasm:
+                      description: Asks your WebAssembly module, an Extism plug-in, for the size at each sync.
                       type: object
                       required:
                         - from
                       properties:
                         from:
+                          description: The module's source.
                           type: object
                           required:
                             - url
                           properties:
                             url:
+                              description: Where to download it.
                               type: object
                               properties:
                                 url:
+                                  description: An HTTP or HTTPS address. Give this or service.
                                   type: string
                                 service:
+                                  description: A Service in this cluster. Give this or url.
                                   type: object
                                   required:
                                     - namespace
                                     - name
                                   properties:
                                     namespace:
+                                      description: The Service's namespace.
                                       type: string
                                     name:
+                                      description: The Service's name.
                                       type: string
                                     path:
+                                      description: The path to ask for.
                                       type: string
                                     port:
+                                      description: The Service's port; 8000 unless given.
                                       type: integer
                                       minimum: 0
                                       maximum: 2147483647
                                 caBundle:
+                                  description: "The CA to trust in place of the system's: PEM, in base64. It makes a Service's scheme https."
                                   type: string
                                   format: byte
                         function:
+                          description: The function to call; "scale" unless given.
                           default: scale
                           type: string
                           minLength: 1
                         config:
+                          description: Settings that the module can read.
                           type: object
                           additionalProperties:
                             type: string
                         hash:
+                          description: The module's SHA-256, in hexadecimal. Any other module is refused.
                           type: string
                           pattern: ^[a-fA-F0-9]{64}$
                     schedule:
+                      description: Follows another policy at certain times.
                       type: object
                       required:
                         - policy
                       properties:
                         between:
+                          description: The window outside which the schedule is never active.
                           type: object
                           properties:
                             start:
+                              description: Its start, as an RFC 3339 time.
                               type: string
                               format: date-time
                             end:
+                              description: Its end, as an RFC 3339 time.
                               type: string
                               format: date-time
                         activePeriod:
+                          description: When the schedule is active within its window. Without it, always.
                           type: object
                           properties:
                             timezone:
+                              description: The IANA time zone of startCron, such as Europe/Paris.
                               type: string
                             startCron:
+                              description: "When each period starts: five cron fields, or a name such as @daily."
                               type: string
                               maxLength: 1000
                             duration:
+                              description: How long each period lasts, such as 2h30m.
                               type: string
                         policy:
+                          description: The policy to follow while the schedule is active.
                           type: object
                           required:
                             - type
                           properties:
                             type:
+                              description: The kind of policy. The block of the same name is required.
                               type: string
                               enum:
                                 - Buffer
@@ -229,24 +279,29 @@ spec:
                                 - List
                                 - Wasm
                             buffer:
+                              description: Keeps a number or share of servers free.
                               type: object
                               required:
                                 - maxReplicas
                               properties:
                                 bufferSize:
+                                  description: "How many to keep free: a number, or a percentage such as 20%."
                                   anyOf:
                                     - type: integer
                                     - type: string
                                   x-kubernetes-int-or-string: true
                                 minReplicas:
+                                  description: The fewest servers. A percentage needs it.
                                   type: integer
                                   minimum: 0
                                   maximum: 2147483647
                                 maxReplicas:
+                                  description: The most servers.
                                   type: integer
                                   minimum: 1
                                   maximum: 2147483647
                             counter:
+                              description: Keeps a number or share of a counter's capacity free, over all servers.
                               type: object
                               required:
                                 - key
@@ -254,21 +309,26 @@ spec:
                                 - maxCapacity
                               properties:
                                 key:
+                                  description: The name of the counter or list.
                                   type: string
                                 bufferSize:
+                                  description: "How many to keep free: a number, or a percentage such as 20%."
                                   anyOf:
                                     - type: integer
                                     - type: string
                                   x-kubernetes-int-or-string: true
                                 minCapacity:
+                                  description: The least capacity over all servers. A percentage needs it.
                                   type: integer
                                   minimum: 0
                                   maximum: 9007199254740991
                                 maxCapacity:
+                                  description: The most capacity over all servers.
                                   type: integer
                                   minimum: 1
                                   maximum: 9007199254740991
                             list:
+                              description: Keeps a number or share of a list's capacity free, over all servers.
                               type: object
                               required:
                                 - key
@@ -276,90 +336,116 @@ spec:
                                 - maxCapacity
                               properties:
                                 key:
+                                  description: The name of the counter or list.
                                   type: string
                                 bufferSize:
+                                  description: "How many to keep free: a number, or a percentage such as 20%."
                                   anyOf:
                                     - type: integer
                                     - type: string
                                   x-kubernetes-int-or-string: true
                                 minCapacity:
+                                  description: The least capacity over all servers. A percentage needs it.
                                   type: integer
                                   minimum: 0
                                   maximum: 9007199254740991
                                 maxCapacity:
+                                  description: The most capacity over all servers.
                                   type: integer
                                   minimum: 1
                                   maximum: 9007199254740991
                             webhook:
+                              description: Asks your HTTP service for the size at each sync.
                               type: object
                               properties:
                                 url:
+                                  description: An HTTP or HTTPS address. Give this or service.
                                   type: string
                                 service:
+                                  description: A Service in this cluster. Give this or url.
                                   type: object
                                   required:
                                     - namespace
                                     - name
                                   properties:
                                     namespace:
+                                      description: The Service's namespace.
                                       type: string
                                     name:
+                                      description: The Service's name.
                                       type: string
                                     path:
+                                      description: The path to ask for.
                                       type: string
                                     port:
+                                      description: The Service's port; 8000 unless given.
                                       type: integer
                                       minimum: 0
                                       maximum: 2147483647
                                 caBundle:
+                                  description: "The CA to trust in place of the system's: PEM, in base64. It makes a Service's scheme https."
                                   type: string
                                   format: byte
                             wasm:
+                              description: Asks your WebAssembly module, an Extism plug-in, for the size at each sync.
                               type: object
                               required:
                                 - from
                               properties:
                                 from:
+                                  description: The module's source.
                                   type: object
                                   required:
                                     - url
                                   properties:
                                     url:
+                                      description: Where to download it.
                                       type: object
                                       properties:
                                         url:
+                                          description: An HTTP or HTTPS address. Give this or service.
                                           type: string
                                         service:
+                                          description: A Service in this cluster. Give this or url.
                                           type: object
                                           required:
                                             - namespace
                                             - name
                                           properties:
                                             namespace:
+                                              description: The Service's namespace.
                                               type: string
                                             name:
+                                              description: The Service's name.
                                               type: string
                                             path:
+                                              description: The path to ask for.
                                               type: string
                                             port:
+                                              description: The Service's port; 8000 unless given.
                                               type: integer
                                               minimum: 0
                                               maximum: 2147483647
                                         caBundle:
+                                          description: "The CA to trust in place of the system's: PEM, in base64. It makes a Service's scheme https."
                                           type: string
                                           format: byte
                                 function:
+                                  description: The function to call; "scale" unless given.
                                   default: scale
                                   type: string
                                   minLength: 1
                                 config:
+                                  description: Settings that the module can read.
                                   type: object
                                   additionalProperties:
                                     type: string
                                 hash:
+                                  description: The module's SHA-256, in hexadecimal. Any other module is refused.
                                   type: string
                                   pattern: ^[a-fA-F0-9]{64}$
                     chain:
+                      description: Follows the first of these policies that is active and gives a size.
                       type: array
                       items:
                         type: object
@@ -367,6 +453,7 @@ spec:
                           - type
                         properties:
                           type:
+                            description: The kind of policy. The block of the same name is required.
                             type: string
                             enum:
                               - Buffer
@@ -376,24 +463,29 @@ spec:
                               - Wasm
                               - Schedule
                           buffer:
+                            description: Keeps a number or share of servers free.
                             type: object
                             required:
                               - maxReplicas
                             properties:
                               bufferSize:
+                                description: "How many to keep free: a number, or a percentage such as 20%."
                                 anyOf:
                                   - type: integer
                                   - type: string
                                 x-kubernetes-int-or-string: true
                               minReplicas:
+                                description: The fewest servers. A percentage needs it.
                                 type: integer
                                 minimum: 0
                                 maximum: 2147483647
                               maxReplicas:
+                                description: The most servers.
                                 type: integer
                                 minimum: 1
                                 maximum: 2147483647
                           counter:
+                            description: Keeps a number or share of a counter's capacity free, over all servers.
                             type: object
                             required:
                               - key
@@ -401,21 +493,26 @@ spec:
                               - maxCapacity
                             properties:
                               key:
+                                description: The name of the counter or list.
                                 type: string
                               bufferSize:
+                                description: "How many to keep free: a number, or a percentage such as 20%."
                                 anyOf:
                                   - type: integer
                                   - type: string
                                 x-kubernetes-int-or-string: true
                               minCapacity:
+                                description: The least capacity over all servers. A percentage needs it.
                                 type: integer
                                 minimum: 0
                                 maximum: 9007199254740991
                               maxCapacity:
+                                description: The most capacity over all servers.
                                 type: integer
                                 minimum: 1
                                 maximum: 9007199254740991
                           list:
+                            description: Keeps a number or share of a list's capacity free, over all servers.
                             type: object
                             required:
                               - key
@@ -423,121 +520,157 @@ spec:
                               - maxCapacity
                             properties:
                               key:
+                                description: The name of the counter or list.
                                 type: string
                               bufferSize:
+                                description: "How many to keep free: a number, or a percentage such as 20%."
                                 anyOf:
                                   - type: integer
                                   - type: string
                                 x-kubernetes-int-or-string: true
                               minCapacity:
+                                description: The least capacity over all servers. A percentage needs it.
                                 type: integer
                                 minimum: 0
                                 maximum: 9007199254740991
                               maxCapacity:
+                                description: The most capacity over all servers.
                                 type: integer
                                 minimum: 1
                                 maximum: 9007199254740991
                           webhook:
+                            description: Asks your HTTP service for the size at each sync.
                             type: object
                             properties:
                               url:
+                                description: An HTTP or HTTPS address. Give this or service.
                                 type: string
                               service:
+                                description: A Service in this cluster. Give this or url.
                                 type: object
                                 required:
                                   - namespace
                                   - name
                                 properties:
                                   namespace:
+                                    description: The Service's namespace.
                                     type: string
                                   name:
+                                    description: The Service's name.
                                     type: string
                                   path:
+                                    description: The path to ask for.
                                     type: string
                                   port:
+                                    description: The Service's port; 8000 unless given.
                                     type: integer
                                     minimum: 0
                                     maximum: 2147483647
                               caBundle:
+                                description: "The CA to trust in place of the system's: PEM, in base64. It makes a Service's scheme https."
                                 type: string
                                 format: byte
                           wasm:
+                            description: Asks your WebAssembly module, an Extism plug-in, for the size at each sync.
                             type: object
                             required:
                               - from
                             properties:
                               from:
+                                description: The module's source.
                                 type: object
                                 required:
                                   - url
                                 properties:
                                   url:
+                                    description: Where to download it.
                                     type: object
                                     properties:
                                       url:
+                                        description: An HTTP or HTTPS address. Give this or service.
                                         type: string
                                       service:
+                                        description: A Service in this cluster. Give this or url.
                                         type: object
                                         required:
                                           - namespace
                                           - name
                                         properties:
                                           namespace:
+                                            description: The Service's namespace.
                                             type: string
                                           name:
+                                            description: The Service's name.
                                             type: string
                                           path:
+                                            description: The path to ask for.
                                             type: string
                                           port:
+                                            description: The Service's port; 8000 unless given.
                                             type: integer
                                             minimum: 0
                                             maximum: 2147483647
                                       caBundle:
+                                        description: "The CA to trust in place of the system's: PEM, in base64. It makes a Service's scheme https."
                                         type: string
                                         format: byte
                               function:
+                                description: The function to call; "scale" unless given.
                                 default: scale
                                 type: string
                                 minLength: 1
                               config:
+                                description: Settings that the module can read.
                                 type: object
                                 additionalProperties:
                                   type: string
                               hash:
+                                description: The module's SHA-256, in hexadecimal. Any other module is refused.
                                 type: string
                                 pattern: ^[a-fA-F0-9]{64}$
                           id:
+                            description: The entry's name in Events and in status.lastAppliedPolicy; unique in its chain.
                             type: string
                           schedule:
+                            description: Follows another policy at certain times.
                             type: object
                             required:
                               - policy
                             properties:
                               between:
+                                description: The window outside which the schedule is never active.
                                 type: object
                                 properties:
                                   start:
+                                    description: Its start, as an RFC 3339 time.
                                     type: string
                                     format: date-time
                                   end:
+                                    description: Its end, as an RFC 3339 time.
                                     type: string
                                     format: date-time
                               activePeriod:
+                                description: When the schedule is active within its window. Without it, always.
                                 type: object
                                 properties:
                                   timezone:
+                                    description: The IANA time zone of startCron, such as Europe/Paris.
                                     type: string
                                   startCron:
+                                    description: "When each period starts: five cron fields, or a name such as @daily."
                                     type: string
                                     maxLength: 1000
                                   duration:
+                                    description: How long each period lasts, such as 2h30m.
                                     type: string
                               policy:
+                                description: The policy to follow while the schedule is active.
                                 type: object
                                 required:
                                   - type
                                 properties:
                                   type:
+                                    description: The kind of policy. The block of the same name is required.
                                     type: string
                                     enum:
                                       - Buffer
@@ -546,24 +679,29 @@ spec:
                                       - List
                                       - Wasm
                                   buffer:
+                                    description: Keeps a number or share of servers free.
                                     type: object
                                     required:
                                       - maxReplicas
                                     properties:
                                       bufferSize:
+                                        description: "How many to keep free: a number, or a percentage such as 20%."
                                         anyOf:
                                           - type: integer
                                           - type: string
                                         x-kubernetes-int-or-string: true
                                       minReplicas:
+                                        description: The fewest servers. A percentage needs it.
                                         type: integer
                                         minimum: 0
                                         maximum: 2147483647
                                       maxReplicas:
+                                        description: The most servers.
                                         type: integer
                                         minimum: 1
                                         maximum: 2147483647
                                   counter:
+                                    description: Keeps a number or share of a counter's capacity free, over all servers.
                                     type: object
                                     required:
                                       - key
@@ -571,21 +709,26 @@ spec:
                                       - maxCapacity
                                     properties:
                                       key:
+                                        description: The name of the counter or list.
                                         type: string
                                       bufferSize:
+                                        description: "How many to keep free: a number, or a percentage such as 20%."
                                         anyOf:
                                           - type: integer
                                           - type: string
                                         x-kubernetes-int-or-string: true
                                       minCapacity:
+                                        description: The least capacity over all servers. A percentage needs it.
                                         type: integer
                                         minimum: 0
                                         maximum: 9007199254740991
                                       maxCapacity:
+                                        description: The most capacity over all servers.
                                         type: integer
                                         minimum: 1
                                         maximum: 9007199254740991
                                   list:
+                                    description: Keeps a number or share of a list's capacity free, over all servers.
                                     type: object
                                     required:
                                       - key
@@ -593,120 +736,156 @@ spec:
                                       - maxCapacity
                                     properties:
                                       key:
+                                        description: The name of the counter or list.
                                         type: string
                                       bufferSize:
+                                        description: "How many to keep free: a number, or a percentage such as 20%."
                                         anyOf:
                                           - type: integer
                                           - type: string
                                         x-kubernetes-int-or-string: true
                                       minCapacity:
+                                        description: The least capacity over all servers. A percentage needs it.
                                         type: integer
                                         minimum: 0
                                         maximum: 9007199254740991
                                       maxCapacity:
+                                        description: The most capacity over all servers.
                                         type: integer
                                         minimum: 1
                                         maximum: 9007199254740991
                                   webhook:
+                                    description: Asks your HTTP service for the size at each sync.
                                     type: object
                                     properties:
                                       url:
+                                        description: An HTTP or HTTPS address. Give this or service.
                                         type: string
                                       service:
+                                        description: A Service in this cluster. Give this or url.
                                         type: object
                                         required:
                                           - namespace
                                           - name
                                         properties:
                                           namespace:
+                                            description: The Service's namespace.
                                             type: string
                                           name:
+                                            description: The Service's name.
                                             type: string
                                           path:
+                                            description: The path to ask for.
                                             type: string
                                           port:
+                                            description: The Service's port; 8000 unless given.
                                             type: integer
                                             minimum: 0
                                             maximum: 2147483647
                                       caBundle:
+                                        description: "The CA to trust in place of the system's: PEM, in base64. It makes a Service's scheme https."
                                         type: string
                                         format: byte
                                   wasm:
+                                    description: Asks your WebAssembly module, an Extism plug-in, for the size at each sync.
                                     type: object
                                     required:
                                       - from
                                     properties:
                                       from:
+                                        description: The module's source.
                                         type: object
                                         required:
                                           - url
                                         properties:
                                           url:
+                                            description: Where to download it.
                                             type: object
                                             properties:
                                               url:
+                                                description: An HTTP or HTTPS address. Give this or service.
                                                 type: string
                                               service:
+                                                description: A Service in this cluster. Give this or url.
                                                 type: object
                                                 required:
                                                   - namespace
                                                   - name
                                                 properties:
                                                   namespace:
+                                                    description: The Service's namespace.
                                                     type: string
                                                   name:
+                                                    description: The Service's name.
                                                     type: string
                                                   path:
+                                                    description: The path to ask for.
                                                     type: string
                                                   port:
+                                                    description: The Service's port; 8000 unless given.
                                                     type: integer
                                                     minimum: 0
                                                     maximum: 2147483647
                                               caBundle:
+                                                description: "The CA to trust in place of the system's: PEM, in base64. It makes a Service's scheme https."
                                                 type: string
                                                 format: byte
                                       function:
+                                        description: The function to call; "scale" unless given.
                                         default: scale
                                         type: string
                                         minLength: 1
                                       config:
+                                        description: Settings that the module can read.
                                         type: object
                                         additionalProperties:
                                           type: string
                                       hash:
+                                        description: The module's SHA-256, in hexadecimal. Any other module is refused.
                                         type: string
                                         pattern: ^[a-fA-F0-9]{64}$
                 sync:
+                  description: How often the policy is applied. Buffer, Counter and List also grow a Fleet at each allocation.
                   type: object
                   properties:
                     type:
+                      description: FixedInterval.
                       type: string
                       enum:
                         - FixedInterval
                     fixedInterval:
+                      description: A sync at even intervals.
                       type: object
                       properties:
                         seconds:
+                          description: The interval; 30 unless given.
                           type: integer
                           minimum: 1
                           maximum: 2147483647
             status:
+              description: What Regatta last saw.
               type: object
               properties:
                 currentReplicas:
+                  description: The servers that the Fleet had.
                   type: integer
                   minimum: -2147483648
                   maximum: 2147483647
                 desiredReplicas:
+                  description: The size that the policy chose.
                   type: integer
                   minimum: -2147483648
                   maximum: 2147483647
                 lastScaleTime:
+                  description: When the Fleet was last resized.
                   type: string
                   format: date-time
                 ableToScale:
+                  description: False while the Fleet is missing or the policy fails. Events say why.
                   type: boolean
                 scalingLimited:
+                  description: True when a minimum or maximum decided the size.
                   type: boolean
                 lastAppliedPolicy:
+                  description: The policy, or the entry of a chain, that decided the size.
                   type: string

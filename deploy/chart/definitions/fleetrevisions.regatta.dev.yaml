@@ -22,6 +22,7 @@ spec:
       subresources: {}
       schema:
         openAPIV3Schema:
+          description: One build that a Fleet has had, for `regatta rollout history` and `undo`.
           type: object
           required:
             - spec
@@ -33,44 +34,55 @@ spec:
             metadata:
               type: object
             spec:
+              description: The build.
               type: object
               required:
                 - revision
                 - template
               properties:
                 revision:
+                  description: The build's number in the Fleet's history.
                   type: integer
                   minimum: 0
                   maximum: 2147483647
                 changeCause:
+                  description: The Fleet's annotation kubernetes.io/change-cause at the time.
                   type: string
                 template:
+                  description: The Fleet's template at the time.
                   type: object
                   required:
                     - spec
                   properties:
                     metadata:
+                      description: Labels and annotations for each server.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     spec:
+                      description: Each server's spec.
                       type: object
                       required:
                         - template
                       properties:
                         template:
+                          description: The Pod that runs the game. `kubectl explain podtemplate.template` has its fields.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         container:
+                          description: The game's container, if the Pod has several.
                           type: string
                           maxLength: 63
                         ports:
+                          description: The ports that players connect to.
                           type: array
                           items:
                             type: object
                             properties:
                               name:
+                                description: The port's name, unique in its server.
                                 type: string
                               portPolicy:
+                                description: Dynamic, the default, draws a host port. Passthrough also makes it the container port. Static uses hostPort. None opens no host port.
                                 type: string
                                 enum:
                                   - Dynamic
@@ -78,49 +90,62 @@ spec:
                                   - Passthrough
                                   - None
                               range:
+                                description: The port range to draw from; "default" unless given.
                                 type: string
                               protocol:
+                                description: UDP unless given. TCPUDP opens both on one number.
                                 type: string
                                 enum:
                                   - UDP
                                   - TCP
                                   - TCPUDP
                               container:
+                                description: The container that listens; the game's unless given.
                                 type: string
                               containerPort:
+                                description: The port that the game listens on. Leave it out with Passthrough.
                                 type: integer
                                 minimum: 1
                                 maximum: 65535
                               hostPort:
+                                description: The port on the node. Give it only with Static.
                                 type: integer
                                 minimum: 1
                                 maximum: 65535
                         health:
+                          description: How often the game must call Health().
                           type: object
                           properties:
                             disabled:
+                              description: True means that the game need not call Health().
                               type: boolean
                             initialDelaySeconds:
+                              description: The time from the game's start to the first check; 5 unless given.
                               type: integer
                               minimum: 0
                               maximum: 2147483648
                             periodSeconds:
+                              description: The time between checks; 5 unless given.
                               type: integer
                               minimum: 0
                               maximum: 2147483648
                             failureThreshold:
+                              description: The missed checks in a row that make the server Unhealthy; 3 unless given.
                               type: integer
                               minimum: 1
                               maximum: 2147483648
                         scheduling:
+                          description: Packed, the default, fills few nodes, so that the others can go. Distributed spreads over all.
                           type: string
                           enum:
                             - Packed
                             - Distributed
                         sdkServer:
+                          description: The sidecar that serves the SDK to the game.
                           type: object
                           properties:
                             logLevel:
+                              description: The level of the sidecar's log; Info unless given.
                               type: string
                               enum:
                                 - Error
@@ -128,21 +153,26 @@ spec:
                                 - Debug
                                 - Trace
                             grpcPort:
+                              description: The SDK's gRPC port on localhost; 9357 unless given.
                               type: integer
                               minimum: 1
                               maximum: 65535
                             httpPort:
+                              description: The SDK's REST port on localhost; 9358 unless given.
                               type: integer
                               minimum: 1
                               maximum: 65535
                         players:
+                          description: Player tracking. Counters and lists can do more.
                           type: object
                           properties:
                             initialCapacity:
+                              description: The player slots that a server starts with.
                               type: integer
                               minimum: 0
                               maximum: 9007199254740991
                         counters:
+                          description: Numbers by name, such as seats, that allocations and the game can change.
                           type: object
                           maxProperties: 1000
                           additionalProperties:
@@ -150,16 +180,19 @@ spec:
                             default: {}
                             properties:
                               count:
+                                description: How many are in use.
                                 default: 0
                                 type: integer
                                 minimum: 0
                                 maximum: 9007199254740991
                               capacity:
+                                description: The most that there may be.
                                 default: 1000
                                 type: integer
                                 minimum: 0
                                 maximum: 9007199254740991
                         lists:
+                          description: Sets of strings by name, such as players, that allocations and the game can change.
                           type: object
                           maxProperties: 1000
                           additionalProperties:
@@ -167,26 +200,31 @@ spec:
                             default: {}
                             properties:
                               capacity:
+                                description: The most that there may be.
                                 default: 1000
                                 type: integer
                                 minimum: 0
                                 maximum: 1000
                               values:
+                                description: The strings in the list, each once.
                                 default: []
                                 type: array
                                 maxItems: 1000
                                 items:
                                   type: string
                         eviction:
+                          description: Whether Kubernetes may end the game to empty its node.
                           type: object
                           properties:
                             safe:
+                              description: Never, the default; OnUpgrade, for node drains alone; or Always, for the cluster autoscaler too.
                               type: string
                               enum:
                                 - Always
                                 - OnUpgrade
                                 - Never
                         immutableReplicas:
+                          description: Always 1. It lets a PodDisruptionBudget count the server's Pod.
                           type: integer
                           minimum: 1
                           maximum: 1

@@ -23,6 +23,7 @@ spec:
       subresources: {}
       schema:
         openAPIV3Schema:
+          description: A cluster that multi-cluster allocations in this namespace may go to.
           type: object
           required:
             - spec
@@ -34,34 +35,43 @@ spec:
             metadata:
               type: object
             spec:
+              description: What is wanted.
               type: object
               required:
                 - priority
                 - weight
               properties:
                 priority:
+                  description: Clusters with a lower number are tried first.
                   type: integer
                   minimum: 0
                   maximum: 2147483647
                 weight:
+                  description: This cluster's share of first tries among those of its priority.
                   type: integer
                   minimum: 0
                   maximum: 9007199254740991
                 connectionInfo:
+                  description: How to reach the cluster.
                   type: object
                   required:
                     - namespace
                   properties:
                     namespace:
+                      description: The namespace to allocate in there.
                       type: string
                     clusterName:
+                      description: The cluster's name.
                       type: string
                     secretName:
+                      description: The Secret in this namespace that holds the client certificate, as tls.crt and tls.key.
                       type: string
                     allocationEndpoints:
+                      description: The addresses of the cluster's allocator, as host or host:port. None means this cluster.
                       type: array
                       items:
                         type: string
                     serverCa:
+                      description: "The CA of that allocator's certificate: PEM, in base64."
                       type: string
                       format: byte

@@ -32,6 +32,7 @@ spec:
       subresources: {}
       schema:
         openAPIV3Schema:
+          description: Why a server failed, or which time limit ended its match. It is named as the server was.
           type: object
           required:
             - spec
@@ -43,6 +44,7 @@ spec:
             metadata:
               type: object
             spec:
+              description: What happened.
               type: object
               required:
                 - state
@@ -50,16 +52,22 @@ spec:
                 - failedAtMs
               properties:
                 state:
+                  description: The server's state, such as Ready, Allocated or Unhealthy.
                   type: string
                 reason:
+                  description: The cause, in a sentence.
                   type: string
                 limit:
+                  description: The time limit that ended the match, if one did.
                   type: string
                 nodeName:
+                  description: The server's node.
                   type: string
                 address:
+                  description: The address that players connect to.
                   type: string
                 ports:
+                  description: The ports that the server had.
                   type: array
                   items:
                     type: object
@@ -67,12 +75,15 @@ spec:
                       - port
                     properties:
                       name:
+                        description: The port's name, unique in its server.
                         type: string
                       port:
+                        description: The port's number.
                         type: integer
                         minimum: 0
                         maximum: 2147483647
                 failedAtMs:
+                  description: When it happened, in milliseconds since 1970.
                   type: integer
                   minimum: -9007199254740991
                   maximum: 9007199254740991

@@ -22,6 +22,7 @@ spec:
       subresources: {}
       schema:
         openAPIV3Schema:
+          description: A failed game's last output. It is named as the server was.
           type: object
           required:
             - spec
@@ -33,9 +34,11 @@ spec:
             metadata:
               type: object
             spec:
+              description: The output.
               type: object
               required:
                 - text
               properties:
                 text:
+                  description: The last lines.
                   type: string

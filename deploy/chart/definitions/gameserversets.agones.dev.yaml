@@ -43,6 +43,7 @@ spec:
           statusReplicasPath: .status.replicas
       schema:
         openAPIV3Schema:
+          description: The servers of one build of a Fleet, which makes and sizes it.
           type: object
           required:
             - spec
@@ -54,32 +55,39 @@ spec:
             metadata:
               type: object
             spec:
+              description: What is wanted.
               type: object
               required:
                 - replicas
                 - template
               properties:
                 replicas:
+                  description: How many servers to have, those in a match included. An autoscaler sets it.
                   type: integer
                   minimum: 0
                   maximum: 2147483647
                 scheduling:
+                  description: Packed, the default, fills few nodes, so that the others can go. Distributed spreads over all.
                   type: string
                   enum:
                     - Packed
                     - Distributed
                 allocationOverflow:
+                  description: Marks for Allocated servers that are beyond the wanted number, or of an old build.
                   type: object
                   properties:
                     labels:
+                      description: Labels to put on those servers.
                       type: object
                       additionalProperties:
                         type: string
                     annotations:
+                      description: Annotations to put on those servers.
                       type: object
                       additionalProperties:
                         type: string
                 priorities:
+                  description: Counters and lists that order the servers for scaling down.
                   type: array
                   items:
                     type: object
@@ -88,45 +96,56 @@ spec:
                       - key
                     properties:
                       type:
+                        description: Counter or List.
                         type: string
                         enum:
                           - Counter
                           - List
                       key:
+                        description: The name of the counter or list.
                         type: string
                       order:
+                        description: Ascending or Descending, by what is free.
                         default: Ascending
                         type: string
                         enum:
                           - Ascending
                           - Descending
                 template:
+                  description: What each server is made from. It cannot change.
                   type: object
                   required:
                     - spec
                   properties:
                     metadata:
+                      description: Labels and annotations for each server.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     spec:
+                      description: Each server's spec.
                       type: object
                       required:
                         - template
                       properties:
                         template:
+                          description: The Pod that runs the game. `kubectl explain podtemplate.template` has its fields.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         container:
+                          description: The game's container, if the Pod has several.
                           type: string
                           maxLength: 63
                         ports:
+                          description: The ports that players connect to.
                           type: array
                           items:
                             type: object
                             properties:
                               name:
+                                description: The port's name, unique in its server.
                                 type: string
                               portPolicy:
+                                description: Dynamic, the default, draws a host port. Passthrough also makes it the container port. Static uses hostPort. None opens no host port.
                                 type: string
                                 enum:
                                   - Dynamic
@@ -134,49 +153,62 @@ spec:
                                   - Passthrough
                                   - None
                               range:
+                                description: The port range to draw from; "default" unless given.
                                 type: string
                               protocol:
+                                description: UDP unless given. TCPUDP opens both on one number.
                                 type: string
                                 enum:
                                   - UDP
                                   - TCP
                                   - TCPUDP
                               container:
+                                description: The container that listens; the game's unless given.
                                 type: string
                               containerPort:
+                                description: The port that the game listens on. Leave it out with Passthrough.
                                 type: integer
                                 minimum: 1
                                 maximum: 65535
                               hostPort:
+                                description: The port on the node. Give it only with Static.
                                 type: integer
                                 minimum: 1
                                 maximum: 65535
                         health:
+                          description: How often the game must call Health().
                           type: object
                           properties:
                             disabled:
+                              description: True means that the game need not call Health().
                               type: boolean
                             initialDelaySeconds:
+                              description: The time from the game's start to the first check; 5 unless given.
                               type: integer
                               minimum: 0
                               maximum: 2147483648
                             periodSeconds:
+                              description: The time between checks; 5 unless given.
                               type: integer
                               minimum: 0
                               maximum: 2147483648
                             failureThreshold:
+                              description: The missed checks in a row that make the server Unhealthy; 3 unless given.
                               type: integer
                               minimum: 1
                               maximum: 2147483648
                         scheduling:
+                          description: Packed, the default, fills few nodes, so that the others can go. Distributed spreads over all.
                           type: string
                           enum:
                             - Packed
                             - Distributed
                         sdkServer:
+                          description: The sidecar that serves the SDK to the game.
                           type: object
                           properties:
                             logLevel:
+                              description: The level of the sidecar's log; Info unless given.
                               type: string
                               enum:
                                 - Error
@@ -184,21 +216,26 @@ spec:
                                 - Debug
                                 - Trace
                             grpcPort:
+                              description: The SDK's gRPC port on localhost; 9357 unless given.
                               type: integer
                               minimum: 1
                               maximum: 65535
                             httpPort:
+                              description: The SDK's REST port on localhost; 9358 unless given.
                               type: integer
                               minimum: 1
                               maximum: 65535
                         players:
+                          description: Player tracking. Counters and lists can do more.
                           type: object
                           properties:
                             initialCapacity:
+                              description: The player slots that a server starts with.
                               type: integer
                               minimum: 0
                               maximum: 9007199254740991
                         counters:
+                          description: Numbers by name, such as seats, that allocations and the game can change.
                           type: object
                           maxProperties: 1000
                           additionalProperties:
@@ -206,16 +243,19 @@ spec:
                             default: {}
                             properties:
                               count:
+                                description: How many are in use.
                                 default: 0
                                 type: integer
                                 minimum: 0
                                 maximum: 9007199254740991
                               capacity:
+                                description: The most that there may be.
                                 default: 1000
                                 type: integer
                                 minimum: 0
                                 maximum: 9007199254740991
                         lists:
+                          description: Sets of strings by name, such as players, that allocations and the game can change.
                           type: object
                           maxProperties: 1000
                           additionalProperties:
@@ -223,63 +263,77 @@ spec:
                             default: {}
                             properties:
                               capacity:
+                                description: The most that there may be.
                                 default: 1000
                                 type: integer
                                 minimum: 0
                                 maximum: 1000
                               values:
+                                description: The strings in the list, each once.
                                 default: []
                                 type: array
                                 maxItems: 1000
                                 items:
                                   type: string
                         eviction:
+                          description: Whether Kubernetes may end the game to empty its node.
                           type: object
                           properties:
                             safe:
+                              description: Never, the default; OnUpgrade, for node drains alone; or Always, for the cluster autoscaler too.
                               type: string
                               enum:
                                 - Always
                                 - OnUpgrade
                                 - Never
                         immutableReplicas:
+                          description: Always 1. It lets a PodDisruptionBudget count the server's Pod.
                           type: integer
                           minimum: 1
                           maximum: 1
             status:
+              description: What Regatta last saw.
               type: object
               properties:
                 replicas:
+                  description: Servers that are not shutting down.
                   type: integer
                   minimum: 0
                   maximum: 2147483647
                 readyReplicas:
+                  description: Servers that are Ready.
                   type: integer
                   minimum: 0
                   maximum: 2147483647
                 reservedReplicas:
+                  description: Servers that are Reserved.
                   type: integer
                   minimum: 0
                   maximum: 2147483647
                 allocatedReplicas:
+                  description: Servers that are Allocated.
                   type: integer
                   minimum: 0
                   maximum: 2147483647
                 players:
+                  description: Player tracking. Counters and lists can do more.
                   type: object
                   required:
                     - count
                     - capacity
                   properties:
                     count:
+                      description: Players who are connected.
                       type: integer
                       minimum: 0
                       maximum: 9007199254740991
                     capacity:
+                      description: Player slots, used or free.
                       type: integer
                       minimum: -9007199254740991
                       maximum: 9007199254740991
                 counters:
+                  description: Numbers by name, such as seats, that allocations and the game can change.
                   type: object
                   additionalProperties:
                     type: object
@@ -290,22 +344,27 @@ spec:
                       - allocatedCapacity
                     properties:
                       count:
+                        description: How many are in use.
                         type: integer
                         minimum: 0
                         maximum: 9007199254740991
                       capacity:
+                        description: The most that there may be.
                         type: integer
                         minimum: 0
                         maximum: 9007199254740991
                       allocatedCount:
+                        description: The count on Allocated servers alone.
                         type: integer
                         minimum: 0
                         maximum: 9007199254740991
                       allocatedCapacity:
+                        description: The capacity of Allocated servers alone.
                         type: integer
                         minimum: 0
                         maximum: 9007199254740991
                 lists:
+                  description: Sets of strings by name, such as players, that allocations and the game can change.
                   type: object
                   additionalProperties:
                     type: object
@@ -316,22 +375,27 @@ spec:
                       - allocatedCapacity
                     properties:
                       count:
+                        description: How many are in use.
                         type: integer
                         minimum: 0
                         maximum: 9007199254740991
                       capacity:
+                        description: The most that there may be.
                         type: integer
                         minimum: 0
                         maximum: 9007199254740991
                       allocatedCount:
+                        description: The count on Allocated servers alone.
                         type: integer
                         minimum: 0
                         maximum: 9007199254740991
                       allocatedCapacity:
+                        description: The capacity of Allocated servers alone.
                         type: integer
                         minimum: 0
                         maximum: 9007199254740991
                 shutdownReplicas:
+                  description: Servers that are shutting down.
                   type: integer
                   minimum: 0
                   maximum: 2147483647

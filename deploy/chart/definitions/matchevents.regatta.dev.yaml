@@ -34,6 +34,7 @@ spec:
       subresources: {}
       schema:
         openAPIV3Schema:
+          description: The news of an ended match, kept until its receiver has taken it.
           type: object
           required:
             - spec
@@ -45,6 +46,7 @@ spec:
             metadata:
               type: object
             spec:
+              description: What to post, and where.
               type: object
               required:
                 - receiver
@@ -52,18 +54,24 @@ spec:
                 - body
               properties:
                 receiver:
+                  description: The Secret that holds the address and the signing key.
                   type: object
                   required:
                     - namespace
                     - name
                   properties:
                     namespace:
+                      description: The Secret's namespace.
                       type: string
                     name:
+                      description: The Secret's name.
                       type: string
                 gameServerName:
+                  description: The match's server.
                   type: string
                 body:
+                  description: The JSON to post.
                   type: string
                 lastFailure:
+                  description: Why the last try failed.
                   type: string

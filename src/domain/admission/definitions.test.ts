@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { CUSTOM_KINDS, FLEETS, GAME_SERVERS } from '../kinds.ts';
+import { CUSTOM_KINDS, DEFINED_KINDS, FLEETS, GAME_SERVERS } from '../kinds.ts';
 import { openApiSchemaOf, printerColumnsOf, scalePathsOf, selectableFieldsOf } from './definitions.ts';
 
 const nodesOf = (schema) => [
@@ -13,7 +13,7 @@ const schemaAt = (kind, path) =>
   path.match(/\w+/g).reduce((schema, step) => schema?.items ?? schema?.properties?.[step], openApiSchemaOf(kind));
 
 const KEYWORDS =
-  /^(type|format|properties|additionalProperties|items|required|default|enum|pattern|anyOf|(min|max)(imum|Length|Items|Properties)|x-kubernetes-.*)$/;
+  /^(description|type|format|properties|additionalProperties|items|required|default|enum|pattern|anyOf|(min|max)(imum|Length|Items|Properties)|x-kubernetes-.*)$/;
 
 test.each(CUSTOM_KINDS)('the schema of $kind is structural', (kind) => {
   for (const node of nodesOf(openApiSchemaOf(kind))) {
@@ -33,7 +33,11 @@ test.each([
   [GAME_SERVERS, 'spec.template'],
   [FLEETS, 'spec.template.spec.template'],
 ])('the Pod is not spelt out: %#', (kind, path) =>
-  expect(schemaAt(kind, path)).toEqual({ type: 'object', 'x-kubernetes-preserve-unknown-fields': true }),
+  expect(schemaAt(kind, path)).toEqual({
+    description: expect.stringContaining('Pod'),
+    type: 'object',
+    'x-kubernetes-preserve-unknown-fields': true,
+  }),
 );
 
 test('counters and lists keep their defaults and bounds', () => {
@@ -44,4 +48,12 @@ test('counters and lists keep their defaults and bounds', () => {
       properties: { capacity: { default: 1000, maximum: 1000 }, values: { maxItems: 1000 } },
     },
   });
+});
+
+test.each(DEFINED_KINDS)('$kind and each of its fields have a description, in descriptions.ts', (kind) => {
+  const { description, properties } = openApiSchemaOf(kind);
+  const { apiVersion: _, kind: __, metadata: ___, ...own } = properties;
+  const fields = nodesOf({ properties: own }).flatMap((node) => Object.entries(node.properties ?? {}));
+  expect(description).toBeDefined();
+  expect(fields.filter(([, field]) => !field.description).map(([name]) => name)).toEqual([]);
 });

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { FAILURES, FLEETS, GAME_SERVERS, MATCH_EVENTS, SETS } from '../kinds.ts';
 import { type Kind, resourceNameOf } from '../objects/kind.ts';
 import { schemaOf } from './admit.ts';
+import { descriptionOf } from './descriptions.ts';
 
 export interface OpenApiSchema {
   readonly type?: string;
@@ -33,11 +34,28 @@ function toStructural(schema: OpenApiSchema): OpenApiSchema {
   };
 }
 
+function withDescriptions(schema: OpenApiSchema, path: readonly string[]): OpenApiSchema {
+  const { properties, additionalProperties, items } = schema;
+  const fields = Object.entries(properties ?? {}).map(([name, field]) => [
+    name,
+    { description: descriptionOf([...path, name]), ...withDescriptions(field, [...path, name]) },
+  ]);
+  return {
+    ...schema,
+    ...(properties && { properties: Object.fromEntries(fields) }),
+    ...(typeof additionalProperties === 'object' && {
+      additionalProperties: withDescriptions(additionalProperties, path),
+    }),
+    ...(items && { items: withDescriptions(items, path) }),
+  };
+}
+
 /** The OpenAPI v3 schema of one of CUSTOM_KINDS. Admission, not this schema, checks the Pod template. */
 export function openApiSchemaOf(kind: Kind): OpenApiSchema {
   const schema = toStructural(z.toJSONSchema(schemaOf(kind), { target: 'openapi-3.0', io: 'input' }) as OpenApiSchema);
   const common = { apiVersion: { type: 'string' }, kind: { type: 'string' }, metadata: { type: 'object' } };
-  return { ...schema, properties: { ...schema.properties, ...common } };
+  const described = withDescriptions(schema, [kind.kind]);
+  return { description: descriptionOf([kind.kind]), ...described, properties: { ...described.properties, ...common } };
 }
 
 export interface PrinterColumn {
