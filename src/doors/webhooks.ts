@@ -16,7 +16,7 @@ import { bodyOf, type RequestBody, readRequestBody } from '../wire/request-body.
 import { toStatus } from '../wire/status.ts';
 import { sendFailure } from './reply.ts';
 
-export interface WebhookOptions extends Pick<AdmissionOptions, 'portRanges' | 'keepUnknownPodFields'> {
+export interface WebhookOptions extends Pick<AdmissionOptions, 'portRanges' | 'keepUnknownPodFields' | 'maxListItems'> {
   /**
    * The user name of Regatta's controller, whose writes pass unchanged: it makes servers from templates that were
    * admitted, and gives them their host ports as it does.
@@ -56,8 +56,14 @@ function judge(review: Review, isMutating: boolean, settings: WebhookOptions): o
   const kind = CUSTOM_KINDS.find(({ group, kind }) => group === review.kind.group && kind === review.kind.kind);
   if (!kind || !object || subResource || userInfo?.username === settings.controllerAccount) return { allowed: true };
 
-  const { portRanges, keepUnknownPodFields, clock } = settings;
-  const options = { portRanges, keepUnknownPodFields, previous: oldObject ?? undefined, nowMs: clock.nowMs() };
+  const { portRanges, keepUnknownPodFields, maxListItems, clock } = settings;
+  const options = {
+    portRanges,
+    keepUnknownPodFields,
+    maxListItems,
+    previous: oldObject ?? undefined,
+    nowMs: clock.nowMs(),
+  };
   try {
     if (!isMutating) {
       admit(kind, object, options);

@@ -44,11 +44,13 @@ export interface ServiceOptions {
   readonly session: Session;
   readonly clock: Clock;
   readonly onPing: () => void;
+  /** The most values in a list, if not the usual 1,000. */
+  readonly maxListItems?: number;
   /** Told of each call after it is handled, by the method's name. */
   readonly onCall?: (method: string, request: object, server: GameServer) => void;
 }
 
-export function sdkService({ session, clock, onPing, onCall }: ServiceOptions): SdkService {
+export function sdkService({ session, clock, onPing, onCall, maxListItems }: ServiceOptions): SdkService {
   // A counter or list that refuses a call may have been changed by an allocation whose news has yet to come.
   async function checked<T>(handle: () => T | Promise<T>): Promise<T> {
     try {
@@ -136,7 +138,7 @@ export function sdkService({ session, clock, onPing, onCall }: ServiceOptions): 
     }),
     call(beta.getList, 'GET /v1beta1/lists/{name}', ({ name }) => list(name)),
     call(beta.updateList, 'PATCH /v1beta1/lists/{name}', (update) => {
-      session.submit(planListUpdate(session.view, update));
+      session.submit(planListUpdate(session.view, update, maxListItems));
       return list(update.list?.name ?? '');
     }),
     call(beta.addListValue, 'POST /v1beta1/lists/{name}:addValue', ({ name, value }) => {

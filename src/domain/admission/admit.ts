@@ -13,7 +13,7 @@ import { checkFleet, checkSet } from '../fleet/validation.ts';
 import { withGameServerDefaults } from '../gameserver/defaults.ts';
 import { withEarlierPorts } from '../gameserver/ports.ts';
 import { gameServerFields } from '../gameserver/schema.ts';
-import { checkGameServer, type SpecRules } from '../gameserver/validation.ts';
+import { checkGameServer, checkListSizes, type SpecRules } from '../gameserver/validation.ts';
 import { checkBuild, withBuildDefaults } from '../gameserver/world-build.ts';
 import { isSameJson } from '../helpers/equal.ts';
 import { isFields } from '../helpers/fields.ts';
@@ -65,6 +65,10 @@ const RULES = new Map([
         : withGameServerDefaults(server),
     // Controllers write what a new server may not have, such as the host port of a Dynamic port.
     check: (server, options) => {
+      // A new server's status copies its spec, so a fault there is named once.
+      const oversized = [...checkListSizes(server.spec, 'spec', options)];
+      if (oversized.length === 0) oversized.push(...checkListSizes(server.status, 'status', options));
+      if (oversized.length > 0) return oversized;
       if (!options.previous) return checkGameServer(server, options);
       if (!server.status?.state) return [required('status.state', 'an update must keep the status')];
       return checkBuild(server, options.previous, options);

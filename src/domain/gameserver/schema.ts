@@ -3,7 +3,7 @@ import { checkUnique } from '../objects/causes.ts';
 import { withRule } from '../objects/conform.ts';
 import type { Immutable, KubeObject } from '../objects/meta.ts';
 import { podTemplate } from '../objects/pod-schema.ts';
-import { int64, listOf, scheduling, talliesOf, timestamp } from '../objects/schema.ts';
+import { int64, scheduling, talliesOf, timestamp } from '../objects/schema.ts';
 import { STATES } from './state.ts';
 import { MAX_LIST_CAPACITY } from './tallies.ts';
 
@@ -28,8 +28,9 @@ const counter = z.strictObject({ count: int64.default(0), capacity: int64.defaul
 const list = withRule(
   z
     .strictObject({
-      capacity: int64.max(MAX_LIST_CAPACITY).default(MAX_LIST_CAPACITY),
-      values: listOf(z.string(), MAX_LIST_CAPACITY).default([]),
+      // An installation may raise these bounds, so they are only described here, and `checkListSizes` enforces them.
+      capacity: int64.meta({ maximum: MAX_LIST_CAPACITY }).default(MAX_LIST_CAPACITY),
+      values: z.array(z.string()).meta({ maxItems: MAX_LIST_CAPACITY }).default([]),
     })
     .meta(BARE_KEY),
   ({ values }, path) => checkUnique(values, (index) => `${path}.values[${index}]`),

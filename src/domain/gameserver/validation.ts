@@ -3,7 +3,7 @@ import { isIP } from 'node:net';
 import type { FieldCause } from '../errors.ts';
 import { entryOf } from '../helpers/maps.ts';
 import { checkExpandedVolumes } from '../inputs/server-folder.ts';
-import { duplicate, forbidden, invalid, notSupported, required } from '../objects/causes.ts';
+import { duplicate, forbidden, invalid, notSupported, required, tooMany } from '../objects/causes.ts';
 import type { Container } from '../objects/core.ts';
 import type { Draft } from '../objects/meta.ts';
 import { checkMarks } from '../objects/names.ts';
@@ -11,11 +11,14 @@ import { parseQuantityNanos } from '../objects/quantity.ts';
 import { DEV_ADDRESS_ANNOTATION } from '../objects/well-known.ts';
 import { isDrawn } from './defaults.ts';
 import type { GameServer, GameServerSpec, Port } from './schema.ts';
+import { MAX_LIST_CAPACITY } from './tallies.ts';
 
 /** What an installation adds to the rules for a server. */
 export interface SpecRules {
   /** Only the names matter here. */
   readonly portRanges: Readonly<Record<string, unknown>>;
+  /** The most values in a list, if not the usual 1,000. */
+  readonly maxListItems?: number;
   /** What the runtime cannot honour. It is given a defaulted spec that is otherwise valid. */
   readonly extraChecks?: (spec: GameServerSpec, path: string) => readonly FieldCause[];
 }
@@ -119,6 +122,19 @@ function* checkWorkload(spec: GameServerSpec, path: string, rules: SpecRules): I
   }
 }
 
+/** Takes a server's spec or status. */
+export function* checkListSizes(
+  { lists }: Pick<GameServerSpec, 'lists'> = {},
+  path: string,
+  { maxListItems: most = MAX_LIST_CAPACITY }: SpecRules,
+): Iterable<FieldCause> {
+  for (const [key, { capacity, values }] of Object.entries(lists ?? {})) {
+    if (capacity > most)
+      yield invalid(`${path}.lists[${key}].capacity`, capacity, `must be less than or equal to ${most}`);
+    if (values.length > most) yield tooMany(`${path}.lists[${key}].values`, values.length, most);
+  }
+}
+
 /** What holds wherever the game runs. */
 function* checkDescription(spec: GameServerSpec, path: string): Iterable<FieldCause> {
   yield* checkMarks(spec.template.metadata, `${path}.template.metadata`);
@@ -147,7 +163,11 @@ function* checkDevServer(address: string, ports: readonly Port[]): Iterable<Fiel
 
 /** Takes a defaulted spec. */
 export function checkGameServerSpec(spec: GameServerSpec, path: string, rules: SpecRules): readonly FieldCause[] {
-  const causes = [...checkWorkload(spec, path, rules), ...checkDescription(spec, path)];
+  const causes = [
+    ...checkListSizes(spec, path, rules),
+    ...checkWorkload(spec, path, rules),
+    ...checkDescription(spec, path),
+  ];
   return causes.length > 0 ? causes : (rules.extraChecks?.(spec, path) ?? []);
 }
 

@@ -60,7 +60,11 @@ export interface ListUpdate {
 
 const LIST_FIELDS = ['name', 'capacity', 'values'];
 
-export function planListUpdate(server: GameServer, { list, updateMask }: ListUpdate): Changes {
+export function planListUpdate(
+  server: GameServer,
+  { list, updateMask }: ListUpdate,
+  maxItems = MAX_LIST_CAPACITY,
+): Changes {
   if (!list || !updateMask) refuse('invalid argument. List and UpdateMask cannot be nil');
   // The Node.js SDK's setListCapacity() sends an empty mask, which by convention means the fields that are filled in.
   const filled = [...(list.capacity ? ['capacity'] : []), ...(list.values.length > 0 ? ['values'] : [])];
@@ -72,8 +76,8 @@ export function planListUpdate(server: GameServer, { list, updateMask }: ListUpd
         `Use valid field name(s): ${LIST_FIELDS.join(', ')}`,
     );
   }
-  if (list.capacity < 0n || list.capacity > MAX_LIST_CAPACITY) {
-    refuse(`out of range. Capacity must be within range [0,${MAX_LIST_CAPACITY}]. Found Capacity: ${list.capacity}`);
+  if (list.capacity < 0n || list.capacity > maxItems) {
+    refuse(`out of range. Capacity must be within range [0,${maxItems}]. Found Capacity: ${list.capacity}`);
   }
   const before = entryOf(server.status.lists, list.name) ?? refuse(`not found. ${list.name} List not found`);
   const capacity = paths.includes('capacity') ? Number(list.capacity) : undefined;
