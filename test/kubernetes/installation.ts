@@ -34,7 +34,7 @@ export const send = async (verb: string, object: object, ...args: string[]) =>
   JSON.parse(await run('kubectl', ['-n', GAMES, verb, '-f', '-', '-o', 'json', ...args], JSON.stringify(object)));
 
 export async function readSecret(name: string, namespace = SYSTEM): Promise<Record<string, string>> {
-  const { data } = await get('secret', name, '-n', namespace);
+  const { data = {} } = await get('secret', name, '-n', namespace);
   return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, atob(value)]));
 }
 

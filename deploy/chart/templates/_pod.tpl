@@ -67,7 +67,7 @@ containers:
     env:
       # An arena for each thread would keep what the compiler has freed.
       - { name: MALLOC_ARENA_MAX, value: "1" }
-      - { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
+      - { name: POD_NAME, valueFrom: { fieldRef: { apiVersion: v1, fieldPath: metadata.name } } }
       - name: REGATTA_SETTINGS
         value: {{ merge .settings (dict "namespace" .root.Release.Namespace "logLevel" $logLevel) | toJson | replace "$" "$$" | quote }}
       {{- range $values.env }}

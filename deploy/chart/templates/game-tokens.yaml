@@ -13,9 +13,11 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     matchPolicy: Exact
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
-      - { apiGroups: [agones.dev], apiVersions: [v1], resources: [gameservers], operations: [UPDATE] }
-      - { apiGroups: [''], apiVersions: [v1], resources: [events], operations: [CREATE, UPDATE] }
+      - { apiGroups: [agones.dev], apiVersions: [v1], resources: [gameservers], operations: [UPDATE], scope: '*' }
+      - { apiGroups: [''], apiVersions: [v1], resources: [events], operations: [CREATE, UPDATE], scope: '*' }
   # A game's account is the SDK's, or any other that is bound to the ClusterRole agones-sdk, which alone has the verb
   # `serve`. One that may delete servers, as with a wildcard, was meant to reach them all.
   matchConditions:

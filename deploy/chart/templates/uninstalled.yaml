@@ -10,8 +10,11 @@ kind: ValidatingAdmissionPolicy
 spec:
   failurePolicy: Ignore
   matchConstraints:
+    matchPolicy: Exact
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
-      - { apiGroups: [''], apiVersions: [v1], resources: [namespaces], operations: [DELETE], resourceNames: {{ toJson .Values.gameservers.namespaces }} }
+      - { apiGroups: [''], apiVersions: [v1], resources: [namespaces], operations: [DELETE], scope: '*', resourceNames: {{ toJson .Values.gameservers.namespaces }} }
   validations:
     - expression: >-
         authorizer.serviceAccount({{ quote .Release.Namespace }}, {{ include "regatta.account" (list . "controller") | quote }})
