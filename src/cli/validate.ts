@@ -8,6 +8,7 @@ import { type DataFormat, note, plain, print, toData, warn } from '../terminal/o
 interface ValidateOptions {
   readonly filename?: readonly string[];
   readonly runtime?: RuntimeName;
+  readonly allowHostAccess?: boolean;
   readonly portRange?: PortRanges;
   readonly output?: DataFormat;
 }
@@ -15,7 +16,7 @@ interface ValidateOptions {
 export async function validate(named: readonly string[], options: ValidateOptions): Promise<void> {
   const paths = [...named, ...(options.filename ?? [])];
   if (paths.length === 0) throw new Failure('badInput', 'name a file or a folder, or - for standard input');
-  const installation = { runtime: options.runtime, portRanges: options.portRange && toPortRanges(options.portRange) };
+  const installation = { ...options, portRanges: options.portRange && toPortRanges(options.portRange) };
   const onOtherKind = (kind: string, place: string) => note(`${place}: skipped a ${kind}, which is not Regatta's`);
   const { manifests, problems } = await readWhatCanBe(paths, { namespace: 'default', onOtherKind });
   const items: object[] = [];

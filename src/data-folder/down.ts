@@ -1,5 +1,4 @@
 import { createLog } from '../adapters/log.ts';
-import { askAllSidecars, endAllGames } from '../adapters/processes/supervisor.ts';
 import { sendJson } from '../apiserver/reply.ts';
 import { hasReason, ignoring, RegattaError } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
@@ -19,6 +18,7 @@ import { dataDirOf } from '../terminal/options.ts';
 import { print } from '../terminal/output.ts';
 import { type AdminPage, askRunning, checkPost } from './admin-page.ts';
 import { DataFolder } from './folder.ts';
+import { type Games, gamesOf } from './games.ts';
 import type { GatedStore } from './gated-store.ts';
 import { makeRoom } from './room.ts';
 
@@ -72,8 +72,8 @@ async function takeOver(folder: DataFolder, force: boolean, log: Log) {
 }
 
 /** A game can allocate or reserve its own server while nothing stores that, and then only its sidecar knows. */
-async function checkSidecars(folder: DataFolder, wasStoreAway: boolean): Promise<void> {
-  for (const { unstored, ...server } of await askAllSidecars(folder.path)) {
+async function checkSidecars(games: Games, wasStoreAway: boolean): Promise<void> {
+  for (const { unstored, ...server } of (await games?.askSidecars()) ?? []) {
     const refuse = (problem: string) => {
       const remedy = 'Run "regatta up" and wait for any match to finish, or pass --force';
       throw new Failure('matchWouldEnd', `${keyOf(server)} ${problem}. ${remedy}`);
@@ -91,20 +91,20 @@ export async function down(options: { readonly dataDir?: string; readonly force?
   const folder = new DataFolder(dataDirOf(options));
   await folder.checkExists();
   const log = createLog('regatta', 'warn');
+  const games = gamesOf(folder.path, log, (await folder.readSettings())?.runtime);
   // Asked first too, so that a refusal leaves "regatta up" running.
-  if (!force) await checkSidecars(folder, false);
+  if (!force) await checkSidecars(games, false);
   const { store, wasRunning } = await takeOver(folder, force, log);
   try {
     if (wasRunning) print('Stopped "regatta up".');
     const servers = await ownServers(store);
     if (!force) {
       checkNoMatchEnds(servers);
-      await checkSidecars(folder, !wasRunning);
+      await checkSidecars(games, !wasRunning);
     }
     await makeRoom(folder.path);
-    const isSimulated = (await folder.readSettings())?.runtime === 'simulated';
     // The games go first: if this is cut short, the next start finds servers whose games have ended, and replaces them.
-    const ended = isSimulated ? servers.length : await endAllGames({ dataDir: folder.path, clock, log });
+    const ended = (await games?.endAll()) ?? servers.length;
     print(`Ended ${counted(ended, 'game server')}. Fleets and worlds are kept, and "regatta up" starts them again.`);
     const release = { type: 'merge', body: { metadata: { finalizers: null } } } as const;
     const forget = ({ metadata }: GameServer) =>

@@ -1,16 +1,20 @@
-import type { SpecRules } from '../domain/gameserver/validation.ts';
+import { type ContainerRules, checkRunsAsContainers } from '../domain/container/validation.ts';
+import { warnOfContainers } from '../domain/container/warnings.ts';
+import type { FieldCause } from '../domain/errors.ts';
+import type { GameServerSpec } from '../domain/gameserver/schema.ts';
 import { checkRunsAsProcess } from '../domain/process/validation.ts';
 import { warnOfProcess } from '../domain/process/warnings.ts';
 import type { RuntimeName } from '../terminal/options.ts';
 
 interface RuntimeRules {
   /** What the runtime cannot run. */
-  readonly check?: SpecRules['extraChecks'];
+  readonly check?: (spec: GameServerSpec, path: string, flags: ContainerRules) => FieldCause[];
   /** What it takes from a manifest, and does nothing with. */
   readonly warn?: typeof warnOfProcess;
 }
 
 export const RUNTIME_RULES: Readonly<Record<RuntimeName, RuntimeRules>> = {
   process: { check: checkRunsAsProcess, warn: warnOfProcess },
+  container: { check: checkRunsAsContainers, warn: warnOfContainers },
   simulated: {},
 };

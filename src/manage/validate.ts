@@ -1,6 +1,8 @@
 import { admit } from '../domain/admission/admit.ts';
 import { admitAllocation } from '../domain/allocation/spec.ts';
+import type { ContainerRules } from '../domain/container/validation.ts';
 import type { PortRanges } from '../domain/gameserver/ports.ts';
+import type { SpecRules } from '../domain/gameserver/validation.ts';
 import { ALLOCATIONS } from '../domain/kinds.ts';
 import { valueAt } from '../domain/objects/selector.ts';
 import { systemClock } from '../ports/clock.ts';
@@ -9,13 +11,16 @@ import type { Manifest } from './manifests.ts';
 import { RUNTIME_RULES } from './runtime-rules.ts';
 
 /** What is known of the installation that the manifests are for. */
-export interface Installation {
+export interface Installation extends ContainerRules {
   readonly runtime?: RuntimeName;
   /** If absent, any name of a range is taken to exist. */
   readonly portRanges?: PortRanges;
 }
 
-export const extraChecksOf = ({ runtime }: Installation) => runtime && RUNTIME_RULES[runtime].check;
+export function extraChecksOf(installation: Installation): SpecRules['extraChecks'] {
+  const check = installation.runtime && RUNTIME_RULES[installation.runtime].check;
+  return check && ((spec, path) => check(spec, path, installation));
+}
 
 /** What the runtime takes from a manifest, and does nothing with. */
 export const warningsOf = ({ runtime }: Installation) => runtime && RUNTIME_RULES[runtime].warn;

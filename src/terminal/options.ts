@@ -75,10 +75,13 @@ export const connectionOptions = (): Option[] =>
 export const withExamples = (command: Command, examples: readonly string[]): Command =>
   command.addHelpText('after', `\nExamples:\n${examples.map((example) => `  regatta ${example}`).join('\n')}`);
 
-export type RuntimeName = 'process' | 'simulated';
+export type RuntimeName = 'process' | 'container' | 'simulated';
 
 export const runtimeOption = (description: string): Option =>
-  new Option('--runtime <name>', description).choices(['process', 'simulated']);
+  new Option('--runtime <name>', description).choices(['process', 'container', 'simulated']);
+
+export const hostAccessOption = (): Option =>
+  new Option('--allow-host-access', 'let containers be privileged, and mount any path of the machine');
 
 function addPortRange(text: string, earlier: PortRanges = {}): PortRanges {
   const [, name = 'default', min, max] = /^(?:([^=]+)=)?(\d+)-(\d+)$/.exec(text) ?? [];

@@ -10,8 +10,7 @@ import { json } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { KubeClient } from '../../src/adapters/kubernetes/client.ts';
 import { KubernetesStore } from '../../src/adapters/kubernetes/store.ts';
-import { endAllGames } from '../../src/adapters/processes/supervisor.ts';
-import { systemClock } from '../../src/ports/clock.ts';
+import { gamesOf } from '../../src/data-folder/games.ts';
 import { testLog } from './log.ts';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
@@ -73,7 +72,7 @@ async function reservePorts() {
 
 export interface RegattaOptions extends Pick<RunOptions, 'program' | 'cwd' | 'env' | 'descriptors'> {
   /** `simulated` unless given. */
-  runtime?: 'process' | 'simulated';
+  runtime?: 'process' | 'container' | 'simulated';
   /** For `-f`: paths, or manifests as objects. */
   files?: (string | object)[];
   /** More flags for `regatta up`. Without a `--port-range MIN-MAX` it gets `portRange`, which has 199 ports. */
@@ -202,7 +201,7 @@ export class Regatta {
     this.#disconnect();
     if (this.up) await this.kill();
     if (existsSync(join(this.dataDir, 'games'))) {
-      await endAllGames({ dataDir: this.dataDir, clock: systemClock, log: testLog });
+      await gamesOf(this.dataDir, testLog, this.#options.runtime)?.endAll();
     }
     this.#releasePorts?.();
     this.beforeRemoval?.();

@@ -6,6 +6,8 @@ import { RegattaError } from '../../domain/errors.ts';
 
 export interface Endpoint {
   readonly url: string;
+  /** A Unix socket to connect to, in place of the URL's host and port. */
+  readonly socketPath?: string;
   /** PEM. The system's roots are trusted if it is absent. */
   readonly ca?: string | Buffer;
   /** In place of `ca`, where that may change. Asked for each request. */
@@ -61,12 +63,12 @@ export class Connections {
   readonly #pathPrefix: string;
   readonly #followCa: () => void;
 
-  constructor({ url, ca, currentCa, cert, key, servername, rejectUnauthorized = true }: Endpoint) {
+  constructor({ url, socketPath, ca, currentCa, cert, key, servername, rejectUnauthorized = true }: Endpoint) {
     const parsed = URL.canParse(url) ? new URL(url) : undefined;
     if (parsed?.protocol !== 'https:') {
       throw new RegattaError('BadRequest', `the API server's address must be an https:// URL, not "${url}"`);
     }
-    this.#target = urlToHttpOptions(parsed);
+    this.#target = { ...urlToHttpOptions(parsed), socketPath };
     this.#pathPrefix = parsed.pathname.replace(/\/$/, '');
     this.#followCa = () => {
       const newest = currentCa?.() ?? ca;
@@ -91,11 +93,12 @@ export class Connections {
       this.#followCa();
       let wasSent = false;
       let answer: IncomingMessage | undefined;
-      const { hostname, port } = this.#target;
+      const { hostname, port, socketPath } = this.#target;
       const outgoing = request({
         agent: this.#agent,
         hostname,
         port,
+        socketPath,
         method,
         path: this.#pathPrefix + path,
         headers,

@@ -40,6 +40,8 @@ export function inClusterOptions(
   };
   return {
     url: `https://${toHostPort(host, port)}`,
+    // Set for the containers of one machine, which have no network path to the API.
+    socketPath: env.REGATTA_API_SOCKET,
     token: follow('token'),
     currentCa: follow('ca.crt'),
     isEntitled: true,

@@ -8,6 +8,7 @@ import { join } from 'node:path';
 import { afterEach, beforeEach, expect, onTestFinished, test } from 'vitest';
 import { FakeClock } from '../../../test/support/clock.ts';
 import { testLog } from '../../../test/support/log.ts';
+import { gamesOf } from '../../data-folder/games.ts';
 import { systemClock } from '../../ports/clock.ts';
 import { Supervisor } from '../machine/supervisor.ts';
 import { ProcessDriver } from './driver.ts';
@@ -15,7 +16,6 @@ import { recordFile, recordsFolder } from './folder.ts';
 import { RUN_VARIABLE } from './leftovers.ts';
 import { identify, processTable } from './process-table.ts';
 import { replaceFile } from './record.ts';
-import { endAllGames } from './supervisor.ts';
 
 const server = { namespace: 'default', name: 'one' };
 let dataDir;
@@ -148,7 +148,7 @@ test('ending all games leaves no record, not even one that a power cut tore', as
   const sidecar = await aProcess();
   await record({ sidecar: sidecar.id });
   writeFileSync(recordFile(dataDir, { ...server, name: 'torn' }), '{"name');
-  expect(await endAllGames({ dataDir, clock: systemClock, log: testLog })).toBe(1);
+  expect(await gamesOf(dataDir, testLog).endAll()).toBe(1);
   expect(await sidecar.isAlive()).toBe(false);
   expect(readdirSync(recordsFolder(dataDir))).toEqual([]);
 });

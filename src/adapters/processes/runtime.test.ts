@@ -4,12 +4,12 @@ import { join, resolve } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { testLog } from '../../../test/support/log.ts';
 import { memoryStore } from '../../../test/support/store.ts';
+import { gamesOf } from '../../data-folder/games.ts';
 import { NODES } from '../../domain/kinds.ts';
 import { systemClock as clock } from '../../ports/clock.ts';
 import { MachineRuntime } from '../machine/runtime.ts';
 import { recordsFolder } from './folder.ts';
 import { ProcessStarter } from './starter.ts';
-import { endAllGames } from './supervisor.ts';
 
 /** Notes that it was launched, and stays until it is stopped. */
 const SIDECAR = `
@@ -33,7 +33,7 @@ beforeEach(async () => {
 });
 afterEach(async () => {
   watching.abort();
-  await endAllGames({ dataDir, clock, log: testLog });
+  await gamesOf(dataDir, testLog).endAll();
   await store.close();
   rmSync(dataDir, { recursive: true, maxRetries: 5 });
 });

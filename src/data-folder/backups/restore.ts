@@ -2,7 +2,6 @@ import { existsSync } from 'node:fs';
 import { rename } from 'node:fs/promises';
 import { replaceContents } from '../../adapters/embedded/replace.ts';
 import { createLog } from '../../adapters/log.ts';
-import { countRunningGames, endAllGames } from '../../adapters/processes/supervisor.ts';
 import { hasReason } from '../../domain/errors.ts';
 import type { GameServer } from '../../domain/gameserver/schema.ts';
 import { devAddressOf } from '../../domain/gameserver/state.ts';
@@ -17,6 +16,7 @@ import { Failure } from '../../terminal/failure.ts';
 import { dataDirOf } from '../../terminal/options.ts';
 import { print } from '../../terminal/output.ts';
 import { DATABASE, DataFolder } from '../folder.ts';
+import { gamesOf } from '../games.ts';
 import { toBackup } from './backup.ts';
 import { type Header, linesOf, readBackup, writeBackup } from './file.ts';
 
@@ -35,15 +35,21 @@ async function openIfReadable(folder: DataFolder) {
 }
 
 /** The backup knows nothing of later matches: a game that ran on could be handed out again, or be taken for a stray. */
-async function endGames(folder: DataFolder, stored: readonly KubeObject[] | undefined, force: boolean): Promise<void> {
-  if (!existsSync(folder.pathOf('games'))) return;
-  const running = await countRunningGames(folder.path);
+async function endGames(
+  folder: DataFolder,
+  runtime: string,
+  stored: readonly KubeObject[] | undefined,
+  force: boolean,
+): Promise<void> {
+  const games = existsSync(folder.pathOf('games')) && gamesOf(folder.path, createLog('regatta', 'warn'), runtime);
+  if (!games) return;
+  const running = await games.countRunning();
   if (running > 0 && !force) {
     const problem = `this would end ${counted(running, 'running game')}, and the database cannot say which are in use`;
     if (!stored) throw new Failure('matchWouldEnd', `${problem}. Wait for the matches to finish, then pass --force`);
     checkNoMatchEnds(stored.filter(isOwnServer));
   }
-  const ended = await endAllGames({ dataDir: folder.path, clock, log: createLog('regatta', 'warn') });
+  const ended = await games.endAll();
   if (ended > 0) print(`Ended ${counted(ended, 'game server')}.`);
 }
 
@@ -88,7 +94,7 @@ export async function restore(file: string, options: { readonly dataDir?: string
 
   let database = await openIfReadable(folder);
   try {
-    await endGames(folder, database?.contents.objects, options.force ?? false);
+    await endGames(folder, header.settings.runtime, database?.contents.objects, options.force ?? false);
     const keptAs = `before-restore-${clock.nowMs()}`;
     if (database && settings) {
       const kept = folder.pathOf(`${keptAs}.backup`);

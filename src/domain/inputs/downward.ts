@@ -8,6 +8,7 @@ import { allContainersOf, type PodContext } from './sources.ts';
 type Reader = (pod: PodContext) => string;
 
 const address: Reader = ({ machine }) => machine.address;
+const podAddress: Reader = ({ machine }) => machine.podIp ?? machine.address;
 
 const asLines = (map: StringMap = {}) =>
   Object.keys(map)
@@ -25,8 +26,8 @@ const READERS: Readonly<Record<string, Reader>> = {
   'spec.serviceAccountName': ({ spec }) => String(spec.serviceAccountName ?? 'default'),
   'status.hostIP': address,
   'status.hostIPs': address,
-  'status.podIP': address,
-  'status.podIPs': address,
+  'status.podIP': podAddress,
+  'status.podIPs': podAddress,
 };
 
 export const FIELD_PATHS = [...Object.keys(READERS), "metadata.labels['<KEY>']", "metadata.annotations['<KEY>']"];

@@ -30,8 +30,9 @@ export interface PodContext {
 
 export interface Machine {
   readonly nodeName: string;
-  /** Stands for the Pod's address too. */
   readonly address: string;
+  /** Absent for a process, which has the machine's address. */
+  readonly podIp?: string;
   /** By the names in `resources`. It stands for a limit that a container does not set. */
   readonly capacity: Readonly<Record<string, string | number>>;
 }

@@ -70,3 +70,17 @@ export function toInvalidError({ kind, group }: Kind, name: string, allCauses: r
     details: { group, kind, name, causes },
   });
 }
+
+/** An empty or false value asks for nothing. */
+export const isSet = (value: unknown): boolean =>
+  typeof value === 'object' && value !== null ? Object.keys(value).length > 0 : Boolean(value);
+
+/** One Forbidden for each field that is set and has a refusal. */
+export const checkAbsent = (
+  fields: Readonly<Record<string, unknown>>,
+  refusals: Readonly<Record<string, string>>,
+  path: string,
+): FieldCause[] =>
+  Object.entries(refusals)
+    .filter(([field]) => isSet(fields[field]))
+    .map(([field, why]) => forbidden(`${path}.${field}`, why));

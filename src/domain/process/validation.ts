@@ -3,7 +3,7 @@ import { withVariableNames } from '../gameserver/port-env.ts';
 import type { GameServerSpec, Port } from '../gameserver/schema.ts';
 import { expandableTextOf, expandedVolumesOf } from '../inputs/server-folder.ts';
 import { checkPodInputs } from '../inputs/validation.ts';
-import { forbidden, invalid, required } from '../objects/causes.ts';
+import { checkAbsent, invalid, required } from '../objects/causes.ts';
 import type { Container } from '../objects/core.ts';
 import { checkMounts } from './mounts.ts';
 
@@ -20,13 +20,6 @@ const CONTAINER_REFUSALS = {
   lifecycle: 'a process has no hooks; do that work in `command`, and handle SIGTERM in the game',
 };
 
-const isSet = (value: unknown): boolean => value != null && Object.keys(value).length > 0;
-
-const checkAbsent = (fields: Readonly<Record<string, unknown>>, refusals: Record<string, string>, path: string) =>
-  Object.entries(refusals)
-    .filter(([field]) => isSet(fields[field]))
-    .map(([field, why]) => forbidden(`${path}.${field}`, why));
-
 const checkNoRestart = ({ restartPolicy }: { readonly restartPolicy?: string }, path: string) =>
   restartPolicy && restartPolicy !== 'Never'
     ? [
@@ -39,14 +32,6 @@ const checkNoRestart = ({ restartPolicy }: { readonly restartPolicy?: string }, 
     : [];
 
 const checkContainer = (container: Container, path: string): FieldCause[] => [
-  ...(container.command?.[0]
-    ? []
-    : [
-        required(
-          `${path}.command`,
-          'a process is not started from its image; name the program to run, as in ["/srv/game/server"]',
-        ),
-      ]),
   ...checkAbsent(container, CONTAINER_REFUSALS, path),
   ...checkNoRestart(container, path),
 ];
@@ -94,6 +79,13 @@ function checkPorts(spec: GameServerSpec, path: string): FieldCause[] {
 export function checkRunsAsProcess(spec: GameServerSpec, path: string): FieldCause[] {
   const pod = spec.template.spec;
   const podPath = `${path}.template.spec`;
+  // Such a manifest was written for containers, and a list of all else that a process lacks would bury that.
+  const imageOnly = pod.containers.findIndex(({ command }) => !command?.[0]);
+  if (imageOnly >= 0) {
+    const remedy =
+      'a process is not started from its image; use "regatta up --runtime container", or name the program to run';
+    return [required(`${podPath}.containers[${imageOnly}].command`, remedy)];
+  }
   return [
     ...checkAbsent(pod, POD_REFUSALS, podPath),
     ...checkNoRestart(pod, podPath),

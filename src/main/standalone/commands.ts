@@ -5,6 +5,7 @@ import { Failure } from '../../terminal/failure.ts';
 import {
   dataDirOption,
   filesOption,
+  hostAccessOption,
   nonEmpty,
   port,
   portRangeOption,
@@ -30,6 +31,7 @@ const up = () =>
       .option('--address <host>', 'the address that players are given', host, '127.0.0.1')
       .addOption(portRangeOption('host ports for games (repeatable, with names; default: 7000-8000)'))
       .option('--game-user <user>', "the user that games run as (default: Regatta's own)", nonEmpty)
+      .addOption(hostAccessOption())
       .option('--listen <host>', 'where the API and the allocator listen; 0.0.0.0 for everywhere', host, '127.0.0.1')
       .option('--api-port <port>', "the API's port; 0 for any free port", port, 8444)
       .option('--allocator-port <port>', "the allocator's port; 0 for any free port", port, 8443)
@@ -52,6 +54,7 @@ const up = () =>
       }),
     [
       'up -f fleet.yaml',
+      'up --runtime container -f fleet.yaml',
       'up --runtime simulated -f fleet.yaml',
       'up --address 203.0.113.7 --listen 0.0.0.0 --tls-name games.example.com --game-user game',
     ],

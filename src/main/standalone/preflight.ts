@@ -47,14 +47,14 @@ export async function checkFlags(options: UpOptions, portRanges: PortRanges): Pr
   return { ...options, ...(await RUNTIMES[runtime].check?.(options, { address, dataDir: dataDirOf(options) })) };
 }
 
-export async function readChecked({ filename = [], runtime }: UpOptions, portRanges: PortRanges): Promise<Manifest[]> {
-  const manifests = await readManifests(filename, { namespace: 'default' });
+export async function readChecked(options: UpOptions, portRanges: PortRanges): Promise<Manifest[]> {
+  const manifests = await readManifests(options.filename ?? [], { namespace: 'default' });
   await checkEach(manifests, (manifest) => {
     if (manifest.kind === ALLOCATIONS || !manifest.object.metadata.name) {
       const what = manifest.kind === ALLOCATIONS ? 'it would take a server' : 'with no name, one more would be made';
       throw new Failure('badInput', `${what} at every start; send it with "regatta apply"`);
     }
-    checkOffline(manifest, { runtime, portRanges });
+    checkOffline(manifest, { ...options, portRanges });
   });
   return manifests;
 }

@@ -1,4 +1,7 @@
 // All that `regatta up` does differently for each --runtime.
+import { Installation } from '../../adapters/containers/installation.ts';
+import { ContainerLogs } from '../../adapters/containers/logs.ts';
+import { ContainerStarter, checkEngine } from '../../adapters/containers/starter.ts';
 import { distFile } from '../../adapters/dist.ts';
 import type { StarterOptions } from '../../adapters/machine/driver.ts';
 import { MachineRuntime } from '../../adapters/machine/runtime.ts';
@@ -7,14 +10,16 @@ import { ProcessLogs } from '../../adapters/processes/logs.ts';
 import { checkPlatform } from '../../adapters/processes/process-table.ts';
 import { ProcessStarter } from '../../adapters/processes/starter.ts';
 import { SimulatedRuntime } from '../../adapters/simulated/runtime.ts';
+import type { ContainerRules } from '../../domain/container/validation.ts';
 import { isLoopback } from '../../domain/gameserver/addresses.ts';
 import type { GameLogs } from '../../ports/game-logs.ts';
+import type { Log } from '../../ports/log.ts';
 import type { Runtime } from '../../ports/runtime.ts';
 import { Failure } from '../../terminal/failure.ts';
 import type { RuntimeName } from '../../terminal/options.ts';
 
 /** The flags that only one runtime takes. */
-export interface RuntimeFlags {
+export interface RuntimeFlags extends ContainerRules {
   readonly gameUser?: string;
 }
 
@@ -26,7 +31,7 @@ interface RuntimeChoice {
   readonly flags: readonly (keyof RuntimeFlags)[];
   /** Refuses what could not work on this machine, and changes nothing. Returns the flags as `create` takes them. */
   check?(flags: RuntimeFlags, setting: Pick<StarterOptions, 'address' | 'dataDir'>): Promise<RuntimeFlags>;
-  openLogs?(dataDir: string): GameLogs;
+  openLogs?(dataDir: string, log: Log): GameLogs;
   create(options: StarterOptions & RuntimeFlags): Runtime | Promise<Runtime>;
 }
 
@@ -47,6 +52,15 @@ export const RUNTIMES: Readonly<Record<RuntimeName, RuntimeChoice>> = {
     openLogs: (dataDir) => new ProcessLogs(dataDir),
     create: (options) =>
       new MachineRuntime(new ProcessStarter({ ...options, sidecarFile: distFile('process-sidecar.cjs') }), options),
+  },
+  container: {
+    runs: 'games as containers',
+    hasRealGames: true,
+    flags: ['allowHostAccess'],
+    check: (_, { dataDir }) => checkEngine(new Installation(dataDir)).then(() => ({})),
+    openLogs: (dataDir, log) => new ContainerLogs(new Installation(dataDir), log),
+    create: (options) =>
+      new MachineRuntime(new ContainerStarter({ ...options, programsFolder: distFile('.') }), options),
   },
   simulated: {
     runs: 'simulated games',

@@ -73,7 +73,7 @@ export async function startServices(setup: Setup) {
       admit(kind, object, { ...options, nowMs: clock.nowMs(), portRanges, extraChecks }),
     warningsOf: warningsOf(setup),
     allocationApi: createAllocationApi({ ...door, clock, log }),
-    gameLogs: RUNTIMES[setup.runtime].openLogs?.(folder.path),
+    gameLogs: RUNTIMES[setup.runtime].openLogs?.(folder.path, log),
     adminPages: {
       [BACKUP_PATH]: backupPage({ ...setup, keyring }),
       [CREDENTIALS_PATH]: credentialsPage(keyring, log),

@@ -1,0 +1,154 @@
+// The Docker Engine API, which Podman serves too, over a Unix socket.
+import { once } from 'node:events';
+import { type IncomingMessage, request } from 'node:http';
+import { Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { codeOf, messageOf, type Reason, RegattaError } from '../../domain/errors.ts';
+import type { Log } from '../../ports/log.ts';
+
+export interface Call {
+  readonly method?: 'GET' | 'POST' | 'DELETE';
+  readonly path: string;
+  /** An object is sent as JSON, and a list by repeating its name. */
+  readonly query?: Readonly<Record<string, string | number | boolean | object | undefined>>;
+  /** A stream is a tar archive. All else is sent as JSON. */
+  readonly body?: Readable | object;
+  readonly headers?: Readonly<Record<string, string>>;
+  /** The call fails when nothing moves for this long. 0 is for ever. */
+  readonly stallMs?: number;
+  readonly signal?: AbortSignal;
+}
+
+interface Version {
+  readonly ApiVersion: string;
+  readonly MinAPIVersion?: string;
+  readonly Components?: readonly { readonly Name: string }[];
+}
+
+/** The minor number of the API that the calls are written for: that of Docker 20.10 and Podman 4. */
+const OLDEST_API = 41;
+export const STALL_MS = 30_000;
+const GREETING_MS = 5000;
+
+const REASONS: Readonly<Record<number, Reason>> = { 400: 'BadRequest', 404: 'NotFound', 409: 'Conflict' };
+
+const WHY_NOT: Readonly<Record<string, string>> = {
+  ENOENT: "is not there. Start Docker or Podman's socket, or set DOCKER_HOST",
+  ECONNREFUSED: 'is not running. Start it, or set DOCKER_HOST',
+  EACCES: 'does not let this user in. Run Regatta as root, or as a member of the group that owns the socket',
+};
+
+const minorOf = (version = '') => Number(version.split('.')[1] ?? 0);
+
+function toSearch(query: Call['query'] = {}): string {
+  const search = new URLSearchParams();
+  for (const [name, values] of Object.entries(query)) {
+    for (const value of [values ?? []].flat()) {
+      search.append(name, typeof value === 'object' ? JSON.stringify(value) : String(value));
+    }
+  }
+  return search.size > 0 ? `?${search}` : '';
+}
+
+/** Rejects with `ServiceUnavailable` when there is no answer, which never means that a container has gone. */
+export class Engine {
+  readonly socket: string;
+  readonly #log: Log | undefined;
+  readonly #signal: AbortSignal | undefined;
+  #greeting: Promise<{ prefix: string; isPodman: boolean }> | undefined;
+  #trouble: string | undefined;
+
+  /** The log is told when an outage begins and ends. The signal ends every call, with `Cancelled`. */
+  constructor(socket: string, { log, signal }: { log?: Log; signal?: AbortSignal } = {}) {
+    this.socket = socket;
+    this.#log = log;
+    this.#signal = signal;
+  }
+
+  /** Why the latest call had no answer, if it had none. */
+  get trouble(): string | undefined {
+    return this.#trouble;
+  }
+
+  /** Asked again after an outage, since the engine may have been upgraded. */
+  greet(): Promise<{ prefix: string; isPodman: boolean }> {
+    this.#greeting ??= this.#send({ path: '/version', stallMs: GREETING_MS }, '')
+      .then((response) => this.#read<Version>(response))
+      .then(({ ApiVersion, MinAPIVersion, Components = [] }) => {
+        if (minorOf(ApiVersion) < OLDEST_API) throw new Error('it is older than Docker 20.10 and Podman 4');
+        const prefix = `/v1.${Math.max(OLDEST_API, minorOf(MinAPIVersion))}`;
+        return { prefix, isPodman: Components.some(({ Name }) => Name.includes('Podman')) };
+      })
+      .catch((error: unknown) => {
+        this.#greeting = undefined;
+        throw this.lost(error);
+      });
+    return this.#greeting;
+  }
+
+  async request<T = unknown>(call: Call): Promise<T> {
+    return this.#read(await this.stream(call));
+  }
+
+  /** Pass a failure in reading the body to `lost`. */
+  async stream(call: Call): Promise<IncomingMessage> {
+    return this.#send(call, (await this.greet()).prefix);
+  }
+
+  lost(cause: unknown): RegattaError {
+    if (this.#signal?.aborted || codeOf(cause) === 'ABORT_ERR')
+      return new RegattaError('Cancelled', 'it was cancelled');
+    if (cause instanceof RegattaError && cause.reason === 'ServiceUnavailable') return cause;
+    const why = WHY_NOT[codeOf(cause) ?? ''] ?? `cannot be used: ${messageOf(cause)}`;
+    const message = `The container engine at ${this.socket} ${why}`;
+    if (!this.#trouble) this.#log?.warn({}, `${message}. Games that run are left as they are`);
+    this.#trouble = message;
+    this.#greeting = undefined;
+    return new RegattaError('ServiceUnavailable', message);
+  }
+
+  async #read<T>(response: IncomingMessage): Promise<T> {
+    try {
+      return JSON.parse((await text(response)) || 'null');
+    } catch (error) {
+      throw this.lost(error);
+    }
+  }
+
+  async #send({ method, path, query, body, headers, stallMs = STALL_MS, signal }: Call, prefix: string) {
+    const isArchive = body instanceof Readable;
+    const outgoing = request({
+      socketPath: this.socket,
+      // A connection costs little here, and a pooled one may be closing just as a call is sent on it.
+      agent: false,
+      method,
+      path: prefix + path + toSearch(query),
+      headers: { ...(body && { 'content-type': isArchive ? 'application/x-tar' : 'application/json' }), ...headers },
+      timeout: stallMs,
+      signal: this.#signal,
+    });
+    let response: IncomingMessage | undefined;
+    const fail = (error: Error) => (response ?? outgoing).destroy(error);
+    const cancel = () => fail(Object.assign(new Error('cancelled'), { code: 'ABORT_ERR' }));
+    signal?.addEventListener('abort', cancel);
+    outgoing.on('close', () => signal?.removeEventListener('abort', cancel)).on('error', () => {});
+    outgoing.on('timeout', () => fail(new Error(`it has not answered in ${Math.round(stallMs / 1000)} s`)));
+    if (signal?.aborted) cancel();
+    else if (isArchive) body.on('error', fail).pipe(outgoing);
+    else outgoing.end(body && JSON.stringify(body));
+    try {
+      [response] = (await once(outgoing, 'response')) as [IncomingMessage];
+    } catch (error) {
+      throw this.lost(error);
+    }
+    if (this.#trouble && prefix) {
+      this.#log?.info({}, 'The container engine answers again');
+      this.#trouble = undefined;
+    }
+    const code = response.statusCode ?? 0;
+    // 304 says that the container had been started, or stopped, already.
+    if (code < 400) return response;
+    const { message } = await this.#read<{ message: string }>(response);
+    throw new RegattaError(REASONS[code] ?? 'InternalError', message);
+  }
+}

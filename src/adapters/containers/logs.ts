@@ -1,0 +1,62 @@
+// The engine keeps a container's output while it exists, even when Regatta does not run. Then it goes to the data folder.
+import { pipeline } from 'node:stream/promises';
+import { containersOf } from '../../domain/container/pod.ts';
+import { hasReason, ignoring } from '../../domain/errors.ts';
+import type { ObjectRef } from '../../domain/objects/meta.ts';
+import { SIDECAR_NAME } from '../../domain/pod/pod.ts';
+import type { GameLogs, LogQuery } from '../../ports/game-logs.ts';
+import type { Log } from '../../ports/log.ts';
+import { logFolder, recordFile } from '../processes/folder.ts';
+import { createLogWriter, GAME_LOG, SEGMENT_BYTES } from '../processes/log-segments.ts';
+import { ProcessLogs } from '../processes/logs.ts';
+import { readRecord } from '../processes/record.ts';
+import * as api from './api.ts';
+import { Engine } from './engine.ts';
+import type { Installation, PodRecord } from './installation.ts';
+
+/** Until the game's own container is made, its output is that of whichever init container has the turn. */
+const speakerOf = ({ created, game }: PodRecord) => (created.includes(game) ? game : created.at(-1));
+
+function openLog(engine: Engine, installation: Installation, record: PodRecord, name: string, query: api.LogsQuery) {
+  const hasTerminal = containersOf(record.pod.spec).find((each) => each.name === name)?.tty;
+  return api.logs(engine, installation.nameOf(record, name), { ...query, hasTerminal });
+}
+
+/** Rejects only if the engine does not answer. */
+export async function archiveLogs(engine: Engine, installation: Installation, record: PodRecord): Promise<void> {
+  const write = (log: string, output: AsyncIterable<Buffer> | readonly string[]) =>
+    pipeline(output, createLogWriter(logFolder(installation.dataDir, record), log, SEGMENT_BYTES));
+  for (const name of record.created) {
+    const log = name === speakerOf(record) ? GAME_LOG : name === SIDECAR_NAME ? 'sidecar' : `container-${name}`;
+    try {
+      await write(log, await openLog(engine, installation, record, name, {}));
+    } catch (error) {
+      if (hasReason(error, 'ServiceUnavailable', 'Cancelled')) throw error;
+    }
+  }
+  const { outcome } = record;
+  await write(GAME_LOG, outcome && 'why' in outcome ? [`regatta: ${outcome.why}\n`] : []);
+}
+
+export class ContainerLogs implements GameLogs {
+  readonly #engine: Engine;
+  readonly #installation: Installation;
+  readonly #archive: GameLogs;
+
+  constructor(installation: Installation, log: Log) {
+    this.#engine = new Engine(installation.socket, { log });
+    this.#installation = installation;
+    this.#archive = new ProcessLogs(installation.dataDir);
+  }
+
+  async open(server: ObjectRef, query: LogQuery, signal: AbortSignal): Promise<AsyncIterable<Uint8Array>> {
+    const record = await readRecord<PodRecord>(recordFile(this.#installation.dataDir, server)).catch(() => undefined);
+    const speaker = record && !record.hasLogs && speakerOf(record);
+    const live =
+      speaker &&
+      (await openLog(this.#engine, this.#installation, record, speaker, { ...query, signal }).catch(
+        ignoring('NotFound'),
+      ));
+    return live || this.#archive.open(server, query, signal);
+  }
+}

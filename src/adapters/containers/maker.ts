@@ -1,0 +1,106 @@
+import { programOf, toContainerConfig } from '../../domain/container/config.ts';
+import type { GuardedPaths } from '../../domain/container/host-access.ts';
+import { containersOf, type LocalContainer } from '../../domain/container/pod.ts';
+import { asLocalSidecar } from '../../domain/container/sidecar.ts';
+import { ignoring } from '../../domain/errors.ts';
+import { SIDECAR_NAME } from '../../domain/pod/pod.ts';
+import type { Store } from '../../ports/store.ts';
+import { NODE_NAME } from '../machine/driver.ts';
+import { loadPodContext } from '../pod-inputs.ts';
+import * as api from './api.ts';
+import type { Engine } from './engine.ts';
+import { type Images, inspectImage } from './images.ts';
+import type { Installation, PodRecord } from './installation.ts';
+import type { OwnImage } from './own-image.ts';
+import type { PodVolumes } from './volumes.ts';
+
+export interface MakerSetup {
+  readonly engine: Engine;
+  readonly installation: Installation;
+  readonly store: Store;
+  readonly address: string;
+  readonly images: Images;
+  readonly ownImage: OwnImage;
+  /** Nothing if games may mount any path. */
+  readonly guardedPaths: () => Promise<GuardedPaths | undefined>;
+}
+
+/** Makes a Pod's containers, and all that they need. Every step may be repeated. */
+export class ContainerMaker {
+  readonly #setup: MakerSetup;
+  readonly #networks = new Map<string, Promise<unknown>>();
+
+  constructor(setup: MakerSetup) {
+    this.#setup = setup;
+  }
+
+  get ownImageName(): string {
+    return this.#setup.ownImage.name;
+  }
+
+  /** Gets images and files. Rejects with `NotFound` or `Misconfigured` while one cannot be had. */
+  async fetchInputs(record: PodRecord, volumes: PodVolumes, onProgress: (why: string) => void): Promise<void> {
+    const { images, ownImage } = this.#setup;
+    const context = await this.#contextOf(record);
+    const wanted = containersOf(record.pod.spec).filter(({ name }) => !record.created.includes(name));
+    for (const container of wanted) programOf(context, container);
+    await volumes.writeFiles(context);
+    for (const container of wanted) if (container.image) await images.ensure(record.pod, container, onProgress);
+    await ownImage.ensure();
+  }
+
+  async refreshFiles(record: PodRecord, volumes: PodVolumes): Promise<void> {
+    await volumes.writeFiles(await this.#contextOf(record));
+  }
+
+  /** Makes and checks what the container mounts. That is needed before each start, since games write their volumes. */
+  async prepareMounts(record: PodRecord, volumes: PodVolumes, container: LocalContainer): Promise<string[]> {
+    if (container.name === SIDECAR_NAME) return volumes.bindsOfSidecar();
+    const { env } = programOf(await this.#contextOf(record), container);
+    return volumes.bindsOf(container, env, this.#setup.guardedPaths);
+  }
+
+  async create(record: PodRecord, volumes: PodVolumes, container: LocalContainer, binds: string[]): Promise<void> {
+    const { engine, installation, ownImage } = this.#setup;
+    const isSidecar = container.name === SIDECAR_NAME;
+    const image = container.image || ownImage.name;
+    if (isSidecar) await this.#ensureNetwork(record.network);
+    const config = toContainerConfig(
+      { ...(isSidecar ? asLocalSidecar(container, volumes.hasAnyOnEngine) : container), image },
+      {
+        pod: await this.#contextOf(record),
+        labels: installation.labelsOf(record),
+        binds,
+        image: isSidecar ? {} : ((await inspectImage(engine, image))?.Config ?? {}),
+        joins: isSidecar ? { network: record.network } : { sidecar: installation.nameOf(record, SIDECAR_NAME) },
+        isPodman: (await engine.greet()).isPodman,
+      },
+    );
+    const name = installation.nameOf(record, container.name);
+    // An earlier try may have made it, and lost the answer. The engines differ in how they say so.
+    await api.create(engine, name, config).catch(async (error) => {
+      if (!(await api.inspect(engine, name))) throw error;
+    });
+  }
+
+  async #contextOf({ pod, podIps }: PodRecord) {
+    const { store, address } = this.#setup;
+    const context = await loadPodContext(store, pod, { nodeName: NODE_NAME, address, podIp: podIps?.[0] ?? '' });
+    return { ...context, spec: pod.spec };
+  }
+
+  /** Asked for each server, since a prune may have removed it. Older Docker would make two of one name. */
+  #ensureNetwork(name: string): Promise<unknown> {
+    const { engine, installation } = this.#setup;
+    const body = { Name: name, Driver: 'bridge', CheckDuplicate: true, Labels: installation.labels };
+    const ensuring =
+      this.#networks.get(name) ??
+      engine
+        .request({ path: `/networks/${name}` })
+        .catch(ignoring('NotFound'))
+        .then((found) => found ?? engine.request({ method: 'POST', path: '/networks/create', body }))
+        .finally(() => this.#networks.delete(name));
+    this.#networks.set(name, ensuring);
+    return ensuring;
+  }
+}
