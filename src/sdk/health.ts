@@ -4,7 +4,7 @@ import type { Cancel, Clock } from '../ports/clock.ts';
 
 export type HealthStart = 'now' | 'afterInitialDelay';
 
-type OnFailure = (why: string, wasPinged: boolean) => void;
+type OnFailure = (why: string, wasAlwaysSilent: boolean) => void;
 
 /** Counts the periods in a row in which the game sent no ping. Once it has failed, it stays failed. */
 export class HealthCheck {
@@ -50,6 +50,12 @@ export class HealthCheck {
     else this.#cancel = this.#clock.after(this.#initialDelayMs, () => this.#check());
   }
 
+  fail(why: string, wasAlwaysSilent = false): void {
+    if (this.#hasFailed || this.#isStopped) return;
+    this.#hasFailed = true;
+    this.#onFailure(why, wasAlwaysSilent);
+  }
+
   stop(): void {
     this.#isStopped = true;
     this.#cancel?.();
@@ -64,14 +70,13 @@ export class HealthCheck {
       this.#cancel = this.#clock.after(this.#periodMs, () => this.#clock.soon(() => this.#check()));
       return;
     }
-    this.#hasFailed = true;
     const seconds = Math.round(silenceMs / 1000);
     const silence = this.#wasPinged
       ? `last called Health() ${seconds} s ago`
       : `has not called Health() in ${seconds} s`;
-    this.#onFailure(
+    this.fail(
       `Health check failure: the game ${silence}; spec.health asks for a call every ${this.#periodMs / 1000} s`,
-      this.#wasPinged,
+      !this.#wasPinged,
     );
   }
 }

@@ -26,7 +26,7 @@ export async function serveProbes(
     if (path === '/gshealthz' && !browserFaultOf(headers, [])) sidecar?.startHealthChecks();
     const isFailing = path === '/gshealthz' && sidecar?.isHealthy() === false;
     response.statusCode = isFailing ? 500 : 200;
-    response.end(isFailing ? 'the game has stopped calling Health()' : 'ok');
+    response.end(isFailing ? 'the game has failed its health check' : 'ok');
   });
   await once(server.listen({ host, port, signal }), 'listening');
   return (server.address() as AddressInfo).port;

@@ -1,10 +1,12 @@
-import { gameContainerOf } from '../domain/gameserver/defaults.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
+import { readinessOf } from '../domain/gameserver/without-sdk.ts';
 import { entryOf } from '../domain/helpers/maps.ts';
 import type { ObjectRef } from '../domain/objects/meta.ts';
+import { hasOwnLivenessProbe } from '../domain/pod/probe.ts';
 import type { Setting } from '../domain/sdk/state-request.ts';
 import { type Clock, sleep } from '../ports/clock.ts';
 import type { Events } from '../ports/events.ts';
+import type { GameChecks } from '../ports/game-checks.ts';
 import type { Log } from '../ports/log.ts';
 import type { CheckCaller } from '../ports/sdk-callers.ts';
 import type { Store } from '../ports/store.ts';
@@ -17,6 +19,7 @@ import { bindAddress, grpcBinder, restBinder } from './listeners.ts';
 import { type ServiceOptions, sdkService } from './service.ts';
 import { Session } from './session.ts';
 import { openStoredServer, type ServerSource } from './source.ts';
+import { StandIn } from './stand-in.ts';
 
 const EVENT_FLUSH_MS = 250;
 const WRITE_INTERVAL_MS = 500;
@@ -33,6 +36,8 @@ export interface SdkOptions extends Setting, Pick<ServiceOptions, 'onCall'> {
   readonly writeIntervalMs?: number;
   /** Given where strangers can reach the address. */
   readonly checkCaller?: CheckCaller;
+  /** Given where the sidecar may have to act for a game without the SDK. */
+  readonly checks?: GameChecks;
   /** What to tell the owner of a game that never calls Health(). */
   readonly silenceHint?: string;
   readonly clock: Clock;
@@ -56,16 +61,22 @@ export interface Sidecar {
 export async function serveSdk(source: ServerSource, events: Events, options: SdkOptions): Promise<Sidecar> {
   const { address, podIps, isLocal, onCall, writeIntervalMs = WRITE_INTERVAL_MS, clock, log, signal } = options;
   const session = new Session({ source, setting: { podIps, isLocal }, writeIntervalMs, events, clock, log, signal });
-  if (!isLocal) new EmptyMatch({ session, source, clock, log, signal });
-  const health = new HealthCheck(source.current.spec.health, clock, (why, wasPinged) => {
-    const hint = wasPinged ? undefined : options.silenceHint;
+  const health = new HealthCheck(source.current.spec.health, clock, (why, wasAlwaysSilent) => {
+    const hint = wasAlwaysSilent && options.silenceHint;
     session.submit({ state: { to: 'Unhealthy', why: hint ? `${why}. ${hint}` : why } });
   });
-  // A game with a liveness probe of its own need not ping at all, and is held to it only once it does.
-  const hasOwnProbe = !isLocal && gameContainerOf(source.current.spec)?.livenessProbe !== undefined;
+  const { checks } = options;
+  const readiness = readinessOf(source.current);
+  const onUnhealthy = (why: string) => health.fail(why);
+  const standIn = checks && readiness && new StandIn({ readiness, session, checks, onUnhealthy, clock, signal });
+  if (!isLocal)
+    new EmptyMatch({ session, source, queryPlayers: async () => standIn?.countPlayers(), clock, log, signal });
+
+  // A game that is checked in another way need not ping at all, and is held to it only once it does.
+  const arePingsOptional = !isLocal && (readiness !== undefined || hasOwnLivenessProbe(source.current.spec));
   const onPing = () => {
     health.ping();
-    if (hasOwnProbe) health.start('afterInitialDelay');
+    if (arePingsOptional) health.start('afterInitialDelay');
   };
   const service = sdkService({ session, clock, onCall, onPing });
   const allowedOrigins = () => [
@@ -89,13 +100,14 @@ export async function serveSdk(source: ServerSource, events: Events, options: Sd
   };
   if (signal.aborted) stop();
   else signal.addEventListener('abort', stop);
+  standIn?.run().catch((err) => log.error({ err }, 'Cannot check on the game'));
 
   return {
     grpcPort: grpc.port,
     httpPort: http.port,
     current: () => session.stored,
     startHealthChecks: (when) => {
-      if (!hasOwnProbe) health.start(when);
+      if (!arePingsOptional) health.start(when);
     },
     isHealthy: () => health.isHealthy,
     flush: async () => void (await session.flush()),

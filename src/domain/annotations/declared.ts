@@ -4,6 +4,7 @@ import { closestName } from '../helpers/suggest.ts';
 import { parsePlayerSource } from '../match/players.ts';
 import { dnsSubdomainFault } from '../objects/names.ts';
 import * as names from '../objects/well-known.ts';
+import { queryFault } from './without-sdk.ts';
 
 export const PREFIX = 'regatta.dev/';
 
@@ -55,7 +56,7 @@ export const DECLARED: ReadonlyMap<string, Declaration> = new Map<string, Declar
     { on: GAME, faultOf: (value) => (/^0m?s?$/.test(value) ? undefined : durationFault(value)) },
   ],
   [names.WITHOUT_SDK_ANNOTATION, { on: GAME, faultOf: oneOf('true', 'false') }],
-  [names.QUERY_ANNOTATION, { on: GAME }],
+  [names.QUERY_ANNOTATION, { on: GAME, faultOf: queryFault }],
   [names.RESTART_ANNOTATION, { on: ['server'], faultOf: oneOf('always', 'never') }],
   [names.RESTARTED_AT_ANNOTATION, { on: GAME }],
   [names.EXPAND_ANNOTATION, { on: ['pod'] }],

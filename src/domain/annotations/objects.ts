@@ -12,6 +12,7 @@ import { valueAt } from '../objects/selector.ts';
 import { IDLE_ANNOTATION, NO_SHOW_ANNOTATION, PLAYERS_ANNOTATION, QUERY_ANNOTATION } from '../objects/well-known.ts';
 import { checkAnnotation } from './check.ts';
 import { NO_LIMIT, type Place } from './declared.ts';
+import { checkWithoutSdk } from './without-sdk.ts';
 
 const IN_GROUP = {
   'spec.template.metadata': 'template',
@@ -46,6 +47,7 @@ function* checkPlayers(annotations: StringMap, spec: GameServerSpec, path: strin
 /** Without a report of players, a silent game with a full lobby would look empty. */
 function* checkTogether(annotations: StringMap = {}, spec: GameServerSpec, path: string): Iterable<FieldCause> {
   yield* checkPlayers(annotations, spec, path);
+  yield* checkWithoutSdk(annotations, spec, path);
   if (playerSourceOf(annotations) || Object.hasOwn(annotations, PLAYERS_ANNOTATION)) return;
   for (const name of [NO_SHOW_ANNOTATION, IDLE_ANNOTATION]) {
     if ((entryOf(annotations, name) ?? NO_LIMIT) !== NO_LIMIT) yield forbidden(`${path}[${name}]`, NEEDS_PLAYERS);

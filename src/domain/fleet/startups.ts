@@ -1,5 +1,6 @@
 import type { Delay } from '../gameserver/delay.ts';
 import type { GameServer } from '../gameserver/schema.ts';
+import { whatIsAwaited } from '../gameserver/without-sdk.ts';
 import { entryOf } from '../helpers/maps.ts';
 import { STARTUP_TIMEOUT_ANNOTATION, WAITING_FOR_ANNOTATION } from '../objects/well-known.ts';
 import type { BuildFailure } from './build-failing.ts';
@@ -31,8 +32,8 @@ const PROGRESS_GRACE_MS = 600_000;
 
 const secondsIn = (ms: number) => `${Math.round(ms / 1000)} s`;
 
-export function whyOverdue({ metadata }: GameServer, { limitMs, isStated }: Patience): string {
-  const cause = entryOf(metadata.annotations, WAITING_FOR_ANNOTATION) ?? 'the game has not called Ready()';
+export function whyOverdue(server: GameServer, { limitMs, isStated }: Patience): string {
+  const cause = entryOf(server.metadata.annotations, WAITING_FOR_ANNOTATION) ?? whatIsAwaited(server);
   const remedy = `${isStated ? 'raise' : 'set'} the Fleet's annotation ${STARTUP_TIMEOUT_ANNOTATION}`;
   return `after ${secondsIn(limitMs)}, ${cause}. If it needs longer, ${remedy}`;
 }

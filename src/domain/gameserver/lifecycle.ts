@@ -9,6 +9,7 @@ import {
   NODE_LOST_ANNOTATION,
   RECEIPTS_ANNOTATION,
   UNSETTLED_ANNOTATION,
+  WAITING_FOR_ANNOTATION,
 } from '../objects/well-known.ts';
 import { addressesOf, bestAddressOf, listsTypeOf, withPodIps } from './addresses.ts';
 import { isCordoned, withDrainOf } from './drain.ts';
@@ -176,9 +177,9 @@ function planForSidecar(server: GameServer, workload: Workload): Write | undefin
   );
 }
 
-function nextState(server: GameServer, { phase }: Workload): State {
+function nextState(server: GameServer, { phase, passesReadinessProbe }: Workload): State {
   const { state } = server.status;
-  const isUp = state === 'RequestReady' || (phase.is === 'ready' && isBeforeReady(state));
+  const isUp = state === 'RequestReady' || ((phase.is === 'ready' || passesReadinessProbe) && isBeforeReady(state));
   if (isUp) return isResumingWorld(server) ? 'Allocated' : 'Ready';
   return state === 'Creating' || state === 'Starting' ? 'Scheduled' : state;
 }
@@ -222,6 +223,8 @@ function planPlaced(server: GameServer, workload: Workload, { node, isFresh, sur
 function planTidying(server: GameServer, { nowMs }: Situation): Step {
   const marked = withTakenMark(server, nowMs);
   if (marked !== server) return write(marked);
+  const isWaitOver = !isBeforeReady(server.status.state) && server.metadata.annotations?.[WAITING_FOR_ANNOTATION];
+  if (isWaitOver) return write(without(server, WAITING_FOR_ANNOTATION));
   const isMatchOn = server.status.state === 'Allocated' || isTakenWorld(server);
   if (isMatchOn || !server.metadata.annotations?.[RECEIPTS_ANNOTATION]) return NOTHING;
   return write(without(server, RECEIPTS_ANNOTATION));

@@ -26,6 +26,8 @@ export interface Workload extends ObjectRef {
   readonly phase: Phase;
   /** Why its start is held up. */
   readonly delay?: Delay;
+  /** For a game that has only that probe to say that it is ready. */
+  readonly passesReadinessProbe?: boolean;
   readonly nodeName?: string;
   readonly podIps?: readonly string[];
   /** It has been told to end. */

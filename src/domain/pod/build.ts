@@ -1,5 +1,6 @@
 import { portVariablesOf } from '../gameserver/port-env.ts';
 import type { GameServer, GameServerSpec, Port } from '../gameserver/schema.ts';
+import { needsReadinessVerdict } from '../gameserver/without-sdk.ts';
 import { restartsOf } from '../gameserver/world.ts';
 import type { Container, EnvVar, PodSpec } from '../objects/core.ts';
 import { type Draft, type DraftMeta, toControllerReference } from '../objects/meta.ts';
@@ -11,7 +12,14 @@ import {
   VERSION_ANNOTATION,
 } from '../objects/well-known.ts';
 import { VERSION } from '../version.ts';
-import { CONTAINER_ANNOTATION, GAME_POD_LABELS, PODS, type Pod, SERVICE_ACCOUNT_FOLDER } from './pod.ts';
+import {
+  CONTAINER_ANNOTATION,
+  GAME_POD_LABELS,
+  PODS,
+  type Pod,
+  READY_BY_PROBE_ANNOTATION,
+  SERVICE_ACCOUNT_FOLDER,
+} from './pod.ts';
 import { withExpandedFiles, withServerFolder } from './server-folder.ts';
 import { isOnHostNetwork, type SidecarSettings, sidecarPortsOf, toSidecar } from './sidecar.ts';
 
@@ -66,6 +74,7 @@ export function toPodMetadata(server: GameServer): DraftMeta {
       ...annotations,
       [CONTAINER_ANNOTATION]: server.spec.container ?? '',
       [VERSION_ANNOTATION]: VERSION,
+      ...(needsReadinessVerdict(server) && { [READY_BY_PROBE_ANNOTATION]: 'true' }),
       ...(restartsOf(server) > 0 && { [RESTARTS_ANNOTATION]: String(restartsOf(server)) }),
       ...(passthrough.length > 0 && {
         'agones.dev/container-passthrough-port-assignment': JSON.stringify(Object.fromEntries(passthrough)),

@@ -13,6 +13,7 @@ export interface Termination {
 export interface ContainerStatus {
   readonly name: string;
   readonly containerID?: string;
+  readonly ready?: boolean;
   readonly restartCount?: number;
   readonly state?: {
     readonly waiting?: { readonly reason?: string; readonly message?: string };
@@ -42,5 +43,7 @@ export const PODS = defineKind<Pod>('', 'Pod', { shortNames: ['po'], hasStatus: 
 export const GAME_POD_LABELS = { 'agones.dev/role': 'gameserver' };
 /** Names the container that holds the game. */
 export const CONTAINER_ANNOTATION = 'agones.dev/container';
+/** On a Pod whose game is Ready once the kubelet finds its container ready. */
+export const READY_BY_PROBE_ANNOTATION = 'regatta.dev/ready-by-probe';
 export const SIDECAR_NAME = 'agones-gameserver-sidecar';
 export const SERVICE_ACCOUNT_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';

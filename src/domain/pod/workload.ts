@@ -3,7 +3,7 @@ import { restartsOf } from '../gameserver/world.ts';
 import { entryOf } from '../helpers/maps.ts';
 import { GAME_SERVERS } from '../kinds.ts';
 import { controllerOf, isDeleting } from '../objects/meta.ts';
-import { CONTAINER_ANNOTATION, type Pod, SIDECAR_NAME, type Termination } from './pod.ts';
+import { CONTAINER_ANNOTATION, type Pod, READY_BY_PROBE_ANNOTATION, SIDECAR_NAME, type Termination } from './pod.ts';
 import { delayOf } from './stall.ts';
 
 /** A container writes its own termination message, which may be its last 4 kB of output. */
@@ -24,16 +24,20 @@ export function toWorkload(pod: Pod): Workload | undefined {
     run: restartsOf(pod),
     phase: phaseOf(pod),
     delay: delayOf(pod),
+    ...(pod.metadata.annotations?.[READY_BY_PROBE_ANNOTATION] && { passesReadinessProbe: gameStatusOf(pod)?.ready }),
     nodeName: pod.spec.nodeName,
     podIps: pod.status?.podIPs?.map(({ ip }) => ip),
     isStopping: isDeleting(pod),
   };
 }
 
+const gameStatusOf = ({ metadata, status }: Pod) =>
+  status?.containerStatuses?.find(({ name }) => name === entryOf(metadata.annotations, CONTAINER_ANNOTATION));
+
 function phaseOf(pod: Pod): Phase {
   const { phase, reason, message, conditions, containerStatuses, initContainerStatuses } = pod.status ?? {};
   const gameName = entryOf(pod.metadata.annotations, CONTAINER_ANNOTATION);
-  const game = containerStatuses?.find(({ name }) => name === gameName);
+  const game = gameStatusOf(pod);
   const readyId = entryOf(pod.metadata.annotations, READY_CONTAINER_ANNOTATION);
   const isRestarted = readyId && !(game?.state?.running && game.containerID === readyId);
   const exit = game?.state?.terminated ?? (isRestarted ? game?.lastState?.terminated : undefined);

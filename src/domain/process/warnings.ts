@@ -1,9 +1,11 @@
 // Fields that a process takes, so that one manifest serves both homes, but that have no effect on it.
+import { type Game, isWithoutSdk } from '../gameserver/without-sdk.ts';
 import { isSameJson } from '../helpers/equal.ts';
 import { type Fields, isFields } from '../helpers/fields.ts';
 import { FLEETS, GAME_SERVERS, SETS } from '../kinds.ts';
 import type { Kind } from '../objects/kind.ts';
 import { valueAt } from '../objects/selector.ts';
+import { PROBE_FIELDS } from '../pod/probe.ts';
 
 const USE_CONTAINERS = 'use "regatta up --runtime container"';
 
@@ -22,6 +24,8 @@ const ACCOUNTED_FOR = {
   ],
   securityContext: ['runAsUser', 'runAsGroup', 'runAsNonRoot'],
 };
+
+const PROBED: readonly string[] = [...PROBE_FIELDS, 'ports'];
 
 const SDK_PORTS = { httpPort: 'AGONES_SDK_HTTP_PORT', grpcPort: 'AGONES_SDK_GRPC_PORT' };
 
@@ -81,9 +85,17 @@ export function* warnOfProcess(kind: Kind, written: object, previous?: object | 
     const earlier = previous === 'unknown' ? previous : earlierByName.get(container.name);
     yield* warnOfContainer(container, earlier, `${podPath}.containers[${index}]`);
   }
+  // The probes of a game without the SDK are run, and its ports give them names to use.
+  const metadata = valueAt(written, path.replace(/spec$/, 'metadata')) as Game['metadata'];
+  const game = containers.find(({ name }) => containers.length === 1 || name === valueAt(spec, 'container'));
+  const probed = isWithoutSdk(metadata) ? game : undefined;
+  const unprobed = (container: Fields) =>
+    Object.fromEntries(Object.entries(container).filter(([field]) => container !== probed || !PROBED.includes(field)));
   const idle = [
     ...idleFieldsOf(valueAt(spec, 'template.spec'), 'pod', ''),
-    ...containers.flatMap((container, index) => idleFieldsOf(container, 'container', `containers[${index}].`)),
+    ...containers.flatMap((container, index) =>
+      idleFieldsOf(unprobed(container), 'container', `containers[${index}].`),
+    ),
   ];
   if (idle.length > 0) yield `${podPath}: these steer Kubernetes, and have no effect on a process: ${idle.join(', ')}`;
 }

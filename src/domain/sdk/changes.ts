@@ -1,8 +1,9 @@
-import type { GameServer, GameServerStatus } from '../gameserver/schema.ts';
+import type { Counter, GameServer, GameServerStatus } from '../gameserver/schema.ts';
 import { withStatus } from '../gameserver/state.ts';
 import { withWorldRules } from '../gameserver/world.ts';
 import { entryOf } from '../helpers/maps.ts';
 import { type StringMap, withMarks } from '../objects/meta.ts';
+import { OBSERVED_PLAYERS_COUNTER } from '../objects/well-known.ts';
 import { applyStateRequest, composeStateRequests, isFinal, type Setting, type StateRequest } from './state-request.ts';
 import {
   applyCounterChange,
@@ -26,9 +27,11 @@ export interface Changes {
   readonly lists?: ByName<ListChange>;
   /** Only the game writes these, so they replace what is stored. */
   readonly players?: Players;
+  /** What the game's query protocol says of its players. */
+  readonly observed?: Counter;
 }
 
-const PARTS = ['labels', 'annotations', 'counters', 'lists', 'players', 'state'] as const;
+const PARTS = ['labels', 'annotations', 'counters', 'lists', 'players', 'observed', 'state'] as const;
 
 /** The kinds of change that are present. The state is last: a game sets the rest before it says that it is Ready. */
 export const partsOf = (changes: Changes): (keyof Changes)[] => PARTS.filter((part) => changes[part]);
@@ -64,13 +67,19 @@ export function composeChanges(first: Changes, second: Changes, base: GameServer
       composeListChanges(a, b, entryOf(base.status.lists, name)),
     ),
     players: second.players ?? first.players,
+    observed: second.observed ?? first.observed,
   };
 }
 
 /** A change to a counter or list that the server no longer has is skipped. */
 export function applyChanges(server: GameServer, changes: Changes, setting: Setting): GameServer {
-  const { counters, lists } = server.status;
+  const { lists } = server.status;
+  const { observed } = changes;
+  const counters = observed
+    ? { ...server.status.counters, [OBSERVED_PLAYERS_COUNTER]: observed }
+    : server.status.counters;
   const changed = withStatus(withMarks(server, changes), {
+    ...(observed && { counters }),
     ...(counters && changes.counters && { counters: combine(counters, changes.counters, applyCounterChange) }),
     ...(lists && changes.lists && { lists: combine(lists, changes.lists, applyListChange) }),
     ...(changes.players && { players: changes.players }),

@@ -1,5 +1,6 @@
 // The sidecar of a game that runs in a Pod.
 import { parseArgs } from 'node:util';
+import { localGameChecks } from '../../adapters/game-checks/checks.ts';
 import { KubeClient } from '../../adapters/kubernetes/client.ts';
 import { inClusterOptions } from '../../adapters/kubernetes/in-cluster.ts';
 import { KubernetesStore } from '../../adapters/kubernetes/store.ts';
@@ -36,6 +37,7 @@ async function main(): Promise<void> {
     grpcPort: Number(ports['grpc-port']),
     httpPort: Number(ports['http-port']),
     podIps: POD_IPS.split(',').filter(Boolean),
+    checks: localGameChecks(__dirname, { numberOf: (port) => port.containerPort }),
     clock,
     log,
     signal,

@@ -1,5 +1,6 @@
 // The sidecar of a game that runs as a process. It is the game's parent, and outlives the control plane.
 import { Socket } from 'node:net';
+import { localGameChecks } from '../../adapters/game-checks/checks.ts';
 import { createLineLog } from '../../adapters/line-log.ts';
 import { logFolder } from '../../adapters/processes/folder.ts';
 import { createLogWriter } from '../../adapters/processes/log-segments.ts';
@@ -8,6 +9,7 @@ import { callerCheckFor } from '../../adapters/processes/sidecar/callers.ts';
 import { GameRun } from '../../adapters/processes/sidecar/game-run.ts';
 import { closeInherited } from '../../adapters/processes/sidecar/inherited.ts';
 import { openMovingStore } from '../../adapters/processes/sidecar/moving-store.ts';
+import { boundPortOf } from '../../domain/process/host-ports.ts';
 import { systemClock as clock } from '../../ports/clock.ts';
 import { startSidecar } from '../../sdk/sidecar.ts';
 
@@ -42,6 +44,7 @@ async function main(): Promise<void> {
     grpcPort: 0,
     httpPort: 0,
     checkCaller: callerCheckFor(launch),
+    checks: localGameChecks(__dirname, { numberOf: boundPortOf, probe: (...asked) => game.probe(...asked) }),
     silenceHint: SILENCE_HINT,
     clock,
     log,

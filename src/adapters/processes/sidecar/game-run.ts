@@ -4,6 +4,7 @@ import type { Writable } from 'node:stream';
 import { codeOf, hasReason, messageOf } from '../../../domain/errors.ts';
 import type { GameServer } from '../../../domain/gameserver/schema.ts';
 import { isHeld } from '../../../domain/gameserver/state.ts';
+import type { Probe } from '../../../domain/pod/probe.ts';
 import { type Clock, sleep } from '../../../ports/clock.ts';
 import type { Log } from '../../../ports/log.ts';
 import { logFolder, recordFile } from '../folder.ts';
@@ -40,11 +41,17 @@ export class GameRun {
   readonly #stop = new AbortController();
   readonly #stopAsked: Promise<undefined>;
   #record: RunRecord;
+  /** Gives the variables that a manifest cannot replace. */
+  readonly #started: Promise<ReadonlyMap<string, string>>;
+  #noteStarted: (fixed: ReadonlyMap<string, string>) => void = () => {};
   #pipe: OutputPipe | undefined;
   #stopping: Promise<unknown> | undefined;
 
   constructor(launch: Launch, clock: Clock, log: Log) {
     this.#stopAsked = once(this.#stop.signal, 'abort').then(() => undefined);
+    this.#started = new Promise((resolve) => {
+      this.#noteStarted = resolve;
+    });
     this.#launch = launch;
     this.#clock = clock;
     this.#log = log;
@@ -54,6 +61,13 @@ export class GameRun {
 
   stop(): void {
     this.#stop.abort();
+  }
+
+  /** Resolves with why the probe failed, or nothing. */
+  async probe(probe: Probe, { spec }: GameServer): Promise<string | undefined> {
+    const [game] = this.#launch.programs;
+    const [fixed, { runProbe }] = await Promise.all([this.#started, import('./probe.ts')]);
+    return game && runProbe(probe, spec, game, fixed);
   }
 
   /** Resolves when no process of the run is left. The SDK must be served until then. */
@@ -116,6 +130,7 @@ export class GameRun {
     }
     const [game] = this.#children;
     if (!game) throw new Error('The server has no container to run.');
+    this.#noteStarted(fixed);
     return game;
   }
 

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { WATCH_SECONDS } from '../../../domain/sdk/timing.ts';
 import type { Store } from '../../../ports/store.ts';
 import { KubeClient } from '../../kubernetes/client.ts';
 import { KubernetesStore } from '../../kubernetes/store.ts';
@@ -10,7 +11,7 @@ export function openMovingStore(dataDir: string, token: string): Store {
   const read = () => readFileSync(apiFile(dataDir), 'utf8');
   const connect = (text: string) => {
     const address: ApiAddress = JSON.parse(text);
-    return { text, store: new KubernetesStore(new KubeClient({ ...address, token: () => token })) };
+    return { text, store: new KubernetesStore(new KubeClient({ ...address, token: () => token }), WATCH_SECONDS) };
   };
   let known = connect(read());
 
