@@ -4,10 +4,23 @@ import { withActionKeys, wouldSkipAction } from '../domain/allocation/match.ts';
 import type { AllocationRequest, ServerSelector } from '../domain/allocation/request.ts';
 import { hasRoomFor, mostBytesAddedBy } from '../domain/allocation/room.ts';
 import { NodeLoads } from '../domain/gameserver/node-loads.ts';
+import { comparePriorities } from '../domain/gameserver/priorities.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import type { ObjectRef } from '../domain/objects/meta.ts';
+import type { LabelRequirement } from '../domain/objects/selector.ts';
+import { DRAINING_LABEL, SET_LABEL } from '../domain/objects/well-known.ts';
+import type { Builds } from './builds.ts';
 import { withRoomFor } from './conditions.ts';
 import { NamespaceIndex } from './namespace-index.ts';
+
+const NOT_DRAINING: LabelRequirement = { key: DRAINING_LABEL, operator: 'DoesNotExist' };
+/** Each costs a search. Only a selector that spans many Fleets in mid-rollout meets more. */
+const MAX_SETS_PASSED_OVER = 8;
+
+const narrowed = (selector: ServerSelector, requirement: LabelRequirement): ServerSelector => ({
+  ...selector,
+  matchExpressions: [...(selector.matchExpressions ?? []), requirement],
+});
 
 /** Every server as allocation sees it: as stored, or as it will be once the writes under way have landed. */
 export class Candidates {
@@ -15,9 +28,11 @@ export class Candidates {
   readonly #namespaces = new Map<string, NamespaceIndex>();
   readonly #random: () => number;
   readonly #expiryTimeMs: () => number;
+  readonly #builds: Builds | undefined;
   #onChange: (server: GameServer) => void = () => {};
 
-  constructor(random: () => number, expiryTimeMs: () => number) {
+  constructor(random: () => number, expiryTimeMs: () => number, builds?: Builds) {
+    this.#builds = builds;
     this.#expiryTimeMs = expiryTimeMs;
     this.#random = random;
   }
@@ -43,15 +58,21 @@ export class Candidates {
     const index = this.#namespaces.get(request.namespace);
     if (!index) return undefined;
     for (const selector of request.selectors) {
-      const server = this.#firstWithRoom(index, selector, request);
+      const server = this.#best(index, selector, request);
       if (!server) continue;
       if (!wouldSkipAction(server, request)) return server;
-      return this.#firstWithRoom(index, withActionKeys(selector, request), request) ?? server;
+      return this.#best(index, withActionKeys(selector, request), request) ?? server;
     }
   }
 
   /** For a request that `pick` found nothing for. */
   explain(request: AllocationRequest): { why: string; lack: Lack } {
+    const { why, lack } = this.#explainSelectors(request);
+    const cause = this.#builds?.causeOfLack(request);
+    return { why: cause ? `${why}. ${cause}` : why, lack };
+  }
+
+  #explainSelectors(request: AllocationRequest): { why: string; lack: Lack } {
     const { namespace, selectors } = request;
     const index = this.#namespaces.get(namespace);
     let lack: Lack = 'NoMatch';
@@ -63,6 +84,33 @@ export class Candidates {
       return wasPassedOver ? NO_ROOM : explainSelector(selector, counts);
     });
     return { why, lack };
+  }
+
+  /** A draining node's servers come last, and an old build's after the current one's. Other searches cost nothing more. */
+  #best(index: NamespaceIndex, given: ServerSelector, request: AllocationRequest): GameServer | undefined {
+    let selector = given;
+    let first = this.#firstWithRoom(index, selector, request);
+    if (first?.metadata.labels?.[DRAINING_LABEL] !== undefined) {
+      selector = narrowed(selector, NOT_DRAINING);
+      const elsewhere = this.#firstWithRoom(index, selector, request);
+      if (!elsewhere) return first;
+      first = elsewhere;
+    }
+    // A seat goes where its players are, whatever the build.
+    if (!first || selector.gameServerState !== 'Ready') return first;
+
+    let passedOver: readonly string[] = [];
+    for (let next: GameServer | undefined = first; next && passedOver.length < MAX_SETS_PASSED_OVER; ) {
+      const set = this.#builds?.secondChoiceSetOf(next);
+      if (!set) return next === first || comparePriorities(next, first, request.priorities) <= 0 ? next : first;
+      passedOver = [...passedOver, set];
+      next = this.#firstWithRoom(
+        index,
+        narrowed(selector, { key: SET_LABEL, operator: 'NotIn', values: passedOver }),
+        request,
+      );
+    }
+    return first;
   }
 
   #firstWithRoom(index: NamespaceIndex, selector: ServerSelector, request: AllocationRequest): GameServer | undefined {

@@ -1,4 +1,5 @@
 import type { Allocator } from '../ports/allocator.ts';
+import { Builds, type BuildsSetup } from './builds.ts';
 import { Candidates } from './candidates.ts';
 import type { ClaimSetup } from './keys/claim.ts';
 import { KeyedAllocator, type Serve } from './keys/keyed.ts';
@@ -8,12 +9,13 @@ import { Route, type RouterSetup } from './multicluster/route.ts';
 import { WaitingRoom } from './waiting-room.ts';
 
 type AllocationSetup = Omit<LocalSetup & ClaimSetup, 'candidates'> &
+  BuildsSetup &
   DirectorySetup &
   Pick<RouterSetup, 'log' | 'remoteTimeouts'>;
 
 /** A request passes through these, as far as it needs them: its key, its clusters, the waiting room, the index. */
 export function startAllocation(setup: AllocationSetup) {
-  const candidates = new Candidates(setup.random, setup.expiryTimeMs);
+  const candidates = new Candidates(setup.random, setup.expiryTimeMs, new Builds(setup));
   const local = new LocalAllocator({ ...setup, candidates });
   const room = new WaitingRoom(candidates, setup.clock);
   const serveHere: Serve = (request, caller, claim) =>

@@ -150,7 +150,7 @@ const rolloutHistory = () =>
 const rolloutUndo = () =>
   connected(
     rolloutCommand('undo', 'give a Fleet an earlier build; no match is ended')
-      .option('--to-revision <number>', 'which one (default: the one before)', count)
+      .option('--to-revision <number>', 'which one (default: the last that served)', count)
       .option('--dry-run', 'have the server check it, and change nothing')
       .action(async (words, options) => (await import('./rollout-history.ts')).undo(words, options)),
     ['rollout undo harbor', 'rollout undo harbor --to-revision 3'],
@@ -177,6 +177,26 @@ const rollout = () =>
       .addCommand(rolloutUndo())
       .addCommand(rolloutRestart()),
     ['rollout status harbor --timeout 5m', 'rollout history harbor', 'rollout undo harbor'],
+  );
+
+const drain = () =>
+  connected(
+    new Command('drain')
+      .description('start no new match on a node or on this machine; no match is ended')
+      .argument('[node]', 'its name; on one machine, leave it out')
+      .option('--wait', 'wait until its last match has ended')
+      .option('--timeout <duration>', 'wait, but give up after this long, such as 2h', durationMs)
+      .action(async (node, options) => (await import('./drain.ts')).drain(node, options)),
+    ['drain --wait', 'drain node-3 --context production'],
+  );
+
+const uncordon = () =>
+  connected(
+    new Command('uncordon')
+      .description('put a drained node or machine back into use')
+      .argument('[node]', 'its name; on one machine, leave it out')
+      .action(async (node, options) => (await import('./drain.ts')).uncordon(node, options)),
+    ['uncordon', 'uncordon node-3 --context production'],
   );
 
 const doctor = () =>
@@ -216,4 +236,6 @@ const validate = () =>
   );
 
 export const clientCommands = (): Command[] =>
-  [apply, get, describe, allocate, logs, scale, rollout, remove, validate, doctor].map((define) => define());
+  [apply, get, describe, allocate, logs, scale, rollout, drain, uncordon, remove, validate, doctor].map((define) =>
+    define(),
+  );

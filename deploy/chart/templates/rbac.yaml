@@ -37,6 +37,7 @@ rules:
   - { apiGroups: [''], resources: [secrets], verbs: [get] }
   - { apiGroups: [regatta.dev], resources: [allocationclaims], verbs: [get, list, create, update, delete] }
   - { apiGroups: [regatta.dev], resources: [fleetrevisions, gameserverfailures], verbs: [list, watch, create, delete] }
+  - { apiGroups: [regatta.dev], resources: [fleetrevisions], verbs: [update] }
   - { apiGroups: [regatta.dev], resources: [matchevents], verbs: [list, watch, create, patch, delete] }
   # A failed game's last lines are copied before its Pod goes.
   - { apiGroups: [''], resources: [pods/log], verbs: [get] }

@@ -18,16 +18,16 @@ export class Placement {
     return this.#nodes.keys();
   }
 
-  choose(ports: readonly number[], isDistributed: boolean): string {
+  choose(ports: readonly number[], isDistributed: boolean, avoided?: ReadonlySet<string>): string {
     let best: SimulatedNode | undefined;
     for (const node of this.#withRoom) {
       const isBetter = !best || (isDistributed ? node.servers < best.servers : node.servers > best.servers);
-      if (isBetter && !ports.some((port) => node.ports.has(port))) best = node;
+      if (isBetter && !avoided?.has(node.name) && !ports.some((port) => node.ports.has(port))) best = node;
     }
     const needsAnother = !best || (isDistributed && best.servers > 0 && this.#withRoom.size < MIN_SPREAD);
     if (best && !needsAnother) return best.name;
     let number = this.#nodes.size + 1;
-    while (this.#nodes.has(`simulated-${number}`)) number++;
+    while (this.#nodes.has(`simulated-${number}`) || avoided?.has(`simulated-${number}`)) number++;
     return `simulated-${number}`;
   }
 

@@ -1,8 +1,12 @@
+import { areAllCordoned, isCordoned } from '../../domain/gameserver/drain.ts';
+import { troubleOf } from '../../domain/gameserver/node-health.ts';
 import { heldPortsOf } from '../../domain/gameserver/ports.ts';
 import type { GameServer } from '../../domain/gameserver/schema.ts';
 import { devAddressOf, isBeforeReady } from '../../domain/gameserver/state.ts';
 import type { Workload } from '../../domain/gameserver/workload.ts';
 import { parseDurationMs } from '../../domain/helpers/duration.ts';
+import { NODES } from '../../domain/kinds.ts';
+import type { Node } from '../../domain/objects/core.ts';
 import { keyOf, type ObjectRef } from '../../domain/objects/meta.ts';
 import { type Cancel, type Clock, systemClock } from '../../ports/clock.ts';
 import type { Runtime } from '../../ports/runtime.ts';
@@ -15,6 +19,8 @@ const STARTUP_ANNOTATION = 'regatta.dev/simulated-startup';
 
 const RUNNING = { is: 'running' } as const;
 const READY = { is: 'ready' } as const;
+
+const isAvoided = (node: Node) => isCordoned(node) || troubleOf(node) !== undefined;
 
 interface Game extends Workload {
   readonly nodeName: string;
@@ -36,7 +42,7 @@ export class SimulatedRuntime implements Runtime {
   readonly #games = new Map<string, Game>();
   readonly #startups = new Map<string, Cancel>();
   readonly #placement = new Placement();
-  readonly #registering = new Map<string, Promise<void>>();
+  readonly #registering = new Map<string, Promise<Node>>();
   #onChange: (server: ObjectRef) => void = () => {};
 
   constructor(setup: SimulatedSetup) {
@@ -73,14 +79,7 @@ export class SimulatedRuntime implements Runtime {
   async ensure(server: GameServer): Promise<void> {
     if (this.peek(server.metadata)) return;
     const ports = heldPortsOf(server);
-    const nodeName = this.#placement.choose(ports, server.spec.scheduling === 'Distributed');
-    this.#placement.occupy(nodeName, ports);
-    try {
-      await this.#register(nodeName);
-    } catch (error) {
-      this.#placement.vacate(nodeName, ports);
-      throw error;
-    }
+    const nodeName = await this.#place(ports, server.spec.scheduling === 'Distributed');
     this.#run(server, nodeName, ports);
     this.#onChange(server.metadata);
   }
@@ -94,6 +93,23 @@ export class SimulatedRuntime implements Runtime {
     this.#games.delete(key);
     this.#placement.vacate(game.nodeName, game.ports);
     this.#onChange(game);
+  }
+
+  /** As a scheduler would, it avoids cordoned and lost nodes. If all are cordoned, the machine is drained, and a new one would undo that. */
+  async #place(ports: readonly number[], isDistributed: boolean, avoided?: ReadonlySet<string>): Promise<string> {
+    const nodeName = this.#placement.choose(ports, isDistributed, avoided);
+    this.#placement.occupy(nodeName, ports);
+    let nodes: readonly Node[];
+    try {
+      if (!isAvoided(await this.#register(nodeName))) return nodeName;
+      nodes = (await this.#setup.store.list(NODES)).items;
+      if (areAllCordoned(nodes)) return nodeName;
+    } catch (error) {
+      this.#placement.vacate(nodeName, ports);
+      throw error;
+    }
+    this.#placement.vacate(nodeName, ports);
+    return this.#place(ports, isDistributed, new Set(nodes.filter(isAvoided).map(({ metadata }) => metadata.name)));
   }
 
   #run({ metadata, status }: GameServer, nodeName: string, ports: readonly number[]): void {
@@ -114,7 +130,7 @@ export class SimulatedRuntime implements Runtime {
   }
 
   /** Asked anew for each server, since a user may have deleted the Node. */
-  #register(name: string): Promise<void> {
+  #register(name: string): Promise<Node> {
     const { store, address } = this.#setup;
     const registering =
       this.#registering.get(name) ?? ensureNode(store, name, address).finally(() => this.#registering.delete(name));

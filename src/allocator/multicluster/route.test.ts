@@ -4,7 +4,7 @@ import { aCaller } from '../../../test/support/caller.ts';
 import { testLog } from '../../../test/support/log.ts';
 import { startPlane } from '../../../test/support/plane.ts';
 import { aClientSecret, aPolicy } from '../../../test/support/policies.ts';
-import { CLAIMS, GAME_SERVERS, POLICIES, SECRETS } from '../../domain/kinds.ts';
+import { CLAIMS, FLEETS, GAME_SERVERS, NODES, POLICIES, SECRETS, SETS } from '../../domain/kinds.ts';
 import { MAX_WAITING } from '../../domain/overload.ts';
 import { sleep } from '../../ports/clock.ts';
 import { Cache } from '../../reconcile/cache.ts';
@@ -42,7 +42,18 @@ async function aWorld(remoteTimeouts = undefined) {
   const [servers, policies] = [new Cache(GAME_SERVERS, source), new Cache(POLICIES, source)];
   await Promise.all([servers.start(stopping.signal), policies.start(stopping.signal)]);
   const remotes = { at: ({ endpoint }) => (endpoint === 'near:443' ? near : far) };
-  const setup = { ...source, servers, policies, remotes, events: { record() {} }, random: () => 0.5 };
+  const [fleets, sets, nodes] = [FLEETS, SETS, NODES].map((kind) => new Cache(kind, source));
+  const setup = {
+    ...source,
+    servers,
+    fleets,
+    sets,
+    nodes,
+    policies,
+    remotes,
+    events: { record() {} },
+    random: () => 0.5,
+  };
   const { allocator } = startAllocation({ ...setup, remoteTimeouts, expiryTimeMs: clock.nowMs });
   const selectors = [{ gameServerState: 'Ready' }];
   /** Gives the source, or what went wrong. */

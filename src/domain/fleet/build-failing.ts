@@ -1,3 +1,4 @@
+import { runsBuildOf } from './rollout.ts';
 import type { Condition, Fleet, GameServerSet } from './schema.ts';
 
 export const BUILD_FAILING = 'BuildFailing';
@@ -40,3 +41,9 @@ export const toBuildFailure = ({ reason, message }: Condition): BuildFailure => 
   reason: Object.hasOwn(SYMPTOMS, reason) ? (reason as BuildFailure['reason']) : 'FailedBeforeReady',
   why: message.slice(message.indexOf(': ') + 2),
 });
+
+/** New matches go to a Fleet's current build, unless its servers have been ending as soon as they are Ready. */
+export function isSecondChoice(set: GameServerSet, fleet: Fleet): boolean {
+  const isCurrent = runsBuildOf(set, fleet);
+  return buildFailingOf(fleet)?.reason === 'FailedAfterReady' ? isCurrent : !isCurrent;
+}

@@ -1,10 +1,10 @@
 import type { Delay } from '../gameserver/delay.ts';
 import type { GameServer } from '../gameserver/schema.ts';
 import { standingOf } from '../gameserver/standing.ts';
-import { isBeforeReady, isFailed, isHeld, isLive, whyFailed } from '../gameserver/state.ts';
+import { isBeforeReady, isFailed, isHeld, isLive, isOnLostNode, whyFailed } from '../gameserver/state.ts';
 import { parseDurationMs } from '../helpers/duration.ts';
 import { entryOf } from '../helpers/maps.ts';
-import { STARTUP_TIMEOUT_ANNOTATION } from '../objects/well-known.ts';
+import { NODE_LOST_ANNOTATION, STARTUP_TIMEOUT_ANNOTATION } from '../objects/well-known.ts';
 import { isForFullQuota } from '../pod/refusal.ts';
 import type { BuildFailure } from './build-failing.ts';
 import type { BuildRecord } from './build-record.ts';
@@ -132,6 +132,9 @@ export class BuildHealth {
     if (isBeforeReady(after.status.state)) {
       if (standingOf(after) === 'open') this.startups.follow(after, monotonicMs);
       else this.startups.drop(uid);
+      // Pods that tolerate every taint are put on lost nodes again and again, so this too must back off.
+      const why = before && !isOnLostNode(before) && after.metadata.annotations?.[NODE_LOST_ANNOTATION];
+      if (why) this.streak.noteFailure({ reason: 'FailedBeforeReady', why }, monotonicMs);
     } else if (!this.#readyAtMs.has(uid)) {
       this.#readyAtMs.set(uid, monotonicMs);
       this.#young.add(uid);

@@ -27,7 +27,8 @@ const LIMIT_RANGE = /(minimum|maximum) (\S+) usage per (Container|Pod)|(\S+) max
 function remedyForLimitRange(message: string, { metadata, spec }: Draft<Pod>): string {
   const [, , bounded, , ratioOf] = LIMIT_RANGE.exec(message) ?? [];
   const resource = bounded ?? ratioOf ?? '';
-  const [, side = 'request', amount] = /but (request|limit) is ([^\s,\]]+)/.exec(message) ?? [];
+  const [, amount] = /but (?:request|limit) is ([^\s,\]]+)/.exec(message) ?? [];
+  const side = /(?:but|No) (request|limit) is/.exec(message)?.[1] ?? 'limit';
   const field = side === 'request' ? 'requests' : 'limits';
   const hasAmount = ({ resources }: Container) =>
     amount !== undefined && parseQuantityNanos(String(resources?.[field]?.[resource])) === parseQuantityNanos(amount);

@@ -1,10 +1,12 @@
 import { adviceOn } from '../../domain/fleet/advice.ts';
 import { buildFailingOf } from '../../domain/fleet/build-failing.ts';
-import { isFailed, whyFailed } from '../../domain/gameserver/state.ts';
+import { areAllCordoned } from '../../domain/gameserver/drain.ts';
+import { isFailed, isLive, isOnLostNode, whyFailed } from '../../domain/gameserver/state.ts';
 import { isWorld } from '../../domain/gameserver/world.ts';
 import { counted } from '../../domain/helpers/counted.ts';
-import { AUTOSCALERS, FLEETS, GAME_SERVERS, SETS } from '../../domain/kinds.ts';
+import { AUTOSCALERS, FLEETS, GAME_SERVERS, NODES, SETS } from '../../domain/kinds.ts';
 import { controllerOf, isDeleting, keyOf } from '../../domain/objects/meta.ts';
+import { NODE_LOST_ANNOTATION } from '../../domain/objects/well-known.ts';
 import { delayOf } from '../../domain/pod/stall.ts';
 import { type Check, type Finding, ifAllowed, nameOf, type Patient, problem, warning } from './check.ts';
 
@@ -40,9 +42,22 @@ async function checkContainers(patient: Patient): Promise<Finding[]> {
   return [(first.is === 'stalled' ? problem : warning)(message, `See "kubectl describe pod ${name} -n ${namespace}"`)];
 }
 
+const checkNodes: Check = async (patient) => {
+  const lost = (await patient.list(GAME_SERVERS)).filter((server) => isLive(server) && isOnLostNode(server));
+  const [first] = lost;
+  if (first) {
+    const why = first.metadata.annotations?.[NODE_LOST_ANNOTATION];
+    const message = `no allocation goes to ${counted(lost.length, 'server')}, such as ${nameOf(first)}: ${why}`;
+    return [warning(message, 'Repair the node, or delete it. Fleets replace their idle servers meanwhile')];
+  }
+  if ((await patient.hasPods()) || !areAllCordoned(await patient.list(NODES))) return [];
+  return [warning('the machine is drained, so it starts no new match', '"regatta uncordon" puts it back into use')];
+};
+
 export const checkBuilds: Check = async (patient) => [
   ...(await checkFleets(patient)),
   ...(await ifAllowed('the servers', () => checkLoneServers(patient))),
+  ...(await ifAllowed('the nodes', () => checkNodes(patient))),
   ...(await ifAllowed("the games' Pods", () => checkContainers(patient))),
 ];
 

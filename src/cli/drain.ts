@@ -1,0 +1,140 @@
+import { hasReason } from '../domain/errors.ts';
+import { ignoresCordons, isCordoned } from '../domain/gameserver/drain.ts';
+import type { GameServer } from '../domain/gameserver/schema.ts';
+import { devAddressOf, isHeld, isLeaving, isLive } from '../domain/gameserver/state.ts';
+import { counted } from '../domain/helpers/counted.ts';
+import { GAME_SERVERS, NODES, SETS } from '../domain/kinds.ts';
+import { controllerOf } from '../domain/objects/meta.ts';
+import { DRAINING_LABEL } from '../domain/objects/well-known.ts';
+import { type Connection, withConnection } from '../manage/connection.ts';
+import { Patient } from '../manage/doctor/check.ts';
+import { sleep, systemClock } from '../ports/clock.ts';
+import { Failure } from '../terminal/failure.ts';
+import type { ConnectionOptions } from '../terminal/options.ts';
+import { print, warn } from '../terminal/output.ts';
+
+interface DrainOptions extends ConnectionOptions {
+  readonly wait?: boolean;
+  readonly timeout?: number;
+}
+
+/** One node, or with no name all of a standalone installation. */
+interface Target {
+  readonly connection: Connection;
+  readonly name: string | undefined;
+  readonly isStandalone: boolean;
+}
+
+const QUICK_POLL_MS = 100;
+const POLL_MS = 1000;
+const TAKES_EFFECT_MS = 60_000;
+
+const subjectOf = ({ name }: Target) => (name ? `node/${name}` : 'the machine');
+
+async function targetOf(connection: Connection, word: string | undefined, command: string): Promise<Target> {
+  const isStandalone = !(await new Patient(connection, undefined).hasPods());
+  if (word === undefined && !isStandalone) {
+    throw new Failure('badInput', `on Kubernetes, name the node: "regatta ${command} NODE"`);
+  }
+  const name = word?.replace(/^(nodes?|no)\//, '');
+  if (name === '') throw new Failure('badInput', "the node's name must not be empty");
+  return { connection, name, isStandalone };
+}
+
+const nodesOf = async ({ connection: { store }, name }: Target) =>
+  name ? [await store.get(NODES, { name })] : (await store.list(NODES)).items;
+
+async function setCordon(target: Target, unschedulable: boolean): Promise<void> {
+  const { store } = target.connection;
+  const nodes = await nodesOf(target);
+  if (nodes.length === 0)
+    throw new Failure('notFound', 'there is no node yet: a simulated one comes with its first server');
+  for (const { metadata } of nodes.filter((node) => isCordoned(node) !== unschedulable)) {
+    await store.patch(NODES, metadata, { type: 'merge', body: { spec: { unschedulable: unschedulable || null } } });
+  }
+}
+
+/** Of every namespace. */
+async function serversOn({ connection, name }: Target): Promise<GameServer[]> {
+  const fields = name ? [{ field: 'status.nodeName', operator: '=', value: name } as const] : undefined;
+  const { items } = await connection.store.list(GAME_SERVERS, { fields });
+  return items.filter((server) => server.status.nodeName && !devAddressOf(server));
+}
+
+/** Allocation goes by the servers' labels, so the change is in force only once they all say so. */
+async function switchTo(target: Target, isDraining: boolean): Promise<GameServer[]> {
+  const isBehind = (server: GameServer) =>
+    isLive(server) &&
+    (target.isStandalone || !ignoresCordons(server)) &&
+    (server.metadata.labels?.[DRAINING_LABEL] !== undefined) !== isDraining;
+  for (const endMs = systemClock.monotonicMs() + TAKES_EFFECT_MS; systemClock.monotonicMs() < endMs; ) {
+    // Again each time, since the simulated runtime adds nodes as it goes.
+    await setCordon(target, isDraining);
+    const servers = await serversOn(target);
+    if (!servers.some(isBehind)) return servers;
+    await sleep(systemClock, QUICK_POLL_MS);
+  }
+  throw new Failure('timedOut', `the change to ${subjectOf(target)} is stored, but no controller has acted on it`);
+}
+
+/** What a drain still waits for, or nothing. An idle server outside a Fleet holds nothing up, as nothing would end it. */
+function describeRest(servers: readonly GameServer[], { isStandalone }: Target): string {
+  const live = servers.filter(isLive);
+  const matches = live.filter(({ status }) => isHeld(status.state));
+  const isReplaced = (server: GameServer) =>
+    controllerOf(server.metadata)?.kind === SETS.kind && (isStandalone || !ignoresCordons(server));
+  const spare = live.filter((server) => !isHeld(server.status.state) && isReplaced(server)).length;
+  const leaving = servers.filter(isLeaving).length;
+  const names = matches.length <= 3 ? ` (${matches.map(({ metadata }) => metadata.name).join(', ')})` : '';
+  return [
+    matches.length && `${counted(matches.length, 'server')} in use${names}`,
+    spare && `${spare} to be ${isStandalone ? 'shut down' : 'replaced elsewhere'}`,
+    leaving && `${leaving} stopping`,
+  ]
+    .filter(Boolean)
+    .join(', ');
+}
+
+/** Matches take long, so it outlasts a restart of the server and the expiry of a token. */
+async function waitUntilEmpty(target: Target, first: string, timeoutMs: number): Promise<void> {
+  const endMs = systemClock.monotonicMs() + timeoutMs;
+  let isConnected = true;
+  for (let rest = first; rest; ) {
+    const leftMs = endMs - systemClock.monotonicMs();
+    if (leftMs <= 0) throw new Failure('timedOut', `${subjectOf(target)} is still being drained: ${rest}`);
+    await sleep(systemClock, Math.min(POLL_MS, leftMs));
+    try {
+      const servers = await serversOn(target);
+      if (!(await nodesOf(target)).every(isCordoned))
+        throw new Failure('failed', `${subjectOf(target)} was uncordoned meanwhile`);
+      const now = describeRest(servers, target);
+      if (now && now !== rest) print(now);
+      rest = now;
+      isConnected = true;
+    } catch (error) {
+      if (hasReason(error, 'Unauthorized') && isConnected) await target.connection.renewToken?.();
+      else if (!hasReason(error, 'ServiceUnavailable')) throw error;
+      else if (isConnected) warn(`${error.message}; still trying`);
+      isConnected = false;
+    }
+  }
+}
+
+export async function drain(node: string | undefined, options: DrainOptions): Promise<void> {
+  await withConnection(options, async (connection) => {
+    const target = await targetOf(connection, node, 'drain');
+    const rest = describeRest(await switchTo(target, true), target);
+    if (rest) print(`${subjectOf(target)} is being drained: ${rest}`);
+    if (rest && !options.wait && options.timeout === undefined) return;
+    await waitUntilEmpty(target, rest, options.timeout || Number.POSITIVE_INFINITY);
+    print(`${subjectOf(target)} is drained`);
+  });
+}
+
+export async function uncordon(node: string | undefined, options: ConnectionOptions): Promise<void> {
+  await withConnection(options, async (connection) => {
+    const target = await targetOf(connection, node, 'uncordon');
+    await switchTo(target, false);
+    print(`${subjectOf(target)} takes matches again`);
+  });
+}
