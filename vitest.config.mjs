@@ -22,6 +22,11 @@ export default defineConfig({
         hookTimeout: 180_000,
         expect: { poll: { timeout: 120_000, interval: 100 } },
       }),
+      project('games', ['test/games/**/*.test.ts'], {
+        testTimeout: 180_000,
+        hookTimeout: 180_000,
+        expect: { poll: { timeout: 120_000, interval: 100 } },
+      }),
       project('kubernetes', ['test/kubernetes/**/*.test.ts'], {
         fileParallelism: false,
         testTimeout: 240_000,
