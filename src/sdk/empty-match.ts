@@ -12,9 +12,7 @@ import {
 } from '../domain/match/limits.ts';
 import { playerSourceOf } from '../domain/match/players.ts';
 import { MATCH_ANNOTATION, matchOf } from '../domain/match/record.ts';
-import { mergePatchBetween } from '../domain/objects/merge-patch.ts';
-import { withMarks } from '../domain/objects/meta.ts';
-import { WRITE_ID_ANNOTATION } from '../domain/sdk/pending.ts';
+import { toServerPatch, WRITE_ID_ANNOTATION } from '../domain/sdk/pending.ts';
 import type { Cancel, Clock } from '../ports/clock.ts';
 import type { Log } from '../ports/log.ts';
 import type { Session } from './session.ts';
@@ -123,11 +121,8 @@ export class EmptyMatch {
     const deadline = this.#deadline();
     if (!deadline || deadline.atMs > clock.monotonicMs()) return undefined;
     const { stored } = session;
-    const ended = endedAt(stored, deadline, clock.nowMs());
-    const patch = mergePatchBetween(stored, withMarks(ended, { annotations: { [WRITE_ID_ANNOTATION]: randomUUID() } }));
     // Guarded, so that it loses to a seat granted at the last moment.
-    const { resourceVersion } = stored.metadata;
-    await source.patch({ ...patch, metadata: { ...(patch?.metadata as object), resourceVersion } });
+    await source.patch(toServerPatch(stored, endedAt(stored, deadline, clock.nowMs()), randomUUID()));
     return undefined;
   }
 }

@@ -2,17 +2,16 @@ import { randomUUID } from 'node:crypto';
 import { hasReason, messageOf, type Reason } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { mergePatchBetween } from '../domain/objects/merge-patch.ts';
-import { withMarks } from '../domain/objects/meta.ts';
 import { applyChanges, type Changes, partsOf } from '../domain/sdk/changes.ts';
 import { checkGrowth } from '../domain/sdk/mark-calls.ts';
 import {
   observe,
   type Pending,
   type Sent,
+  toServerPatch,
   type Unstored,
   unstoredOf,
   viewOf,
-  WRITE_ID_ANNOTATION,
   withChanges,
   withSentReturned,
 } from '../domain/sdk/pending.ts';
@@ -307,11 +306,7 @@ export class Session {
   }
 
   #patch(next: GameServer, id: string | undefined, isGuarded = true): Promise<void> {
-    const stamped = id ? withMarks(next, { annotations: { [WRITE_ID_ANNOTATION]: id } }) : next;
-    const patch = mergePatchBetween(this.stored, stamped);
-    const { resourceVersion, uid } = this.stored.metadata;
-    const guard = isGuarded ? { resourceVersion } : { uid };
-    return this.#options.source.patch({ ...patch, metadata: { ...(patch?.metadata as object), ...guard } });
+    return this.#options.source.patch(toServerPatch(this.stored, next, id, isGuarded));
   }
 
   #takeBack({ id, changes }: Sent, error: unknown): void {

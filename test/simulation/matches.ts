@@ -20,13 +20,18 @@ class Lobby {
   muteUntilMs = 0;
   clockJumpMs = 0;
 
-  constructor(world, game, source, isQueried, wrap = (options) => options) {
+  constructor({ world, matchmaker }, game, source, isQueried, wrap = (options) => options) {
     Object.assign(this, { world, game, isQueried });
     const { actor, session } = game;
-    const patch = (body) => {
+    const patch = async (body) => {
       const id = body.metadata.annotations['regatta.dev/sdk-write'];
       const { players, cameAtMs, askedAtMs } = this;
       this.decisions.set(id, { players, cameAtMs, askedAtMs, emptyForMs: actor.monotonicMs() - this.leftAtMs });
+      if (world.faultOdds > 0 && world.chance.odds(0.3)) {
+        // A seat at the last moment.
+        void matchmaker.ask({ fleet: session.stored.metadata.labels[names.FLEET_LABEL], isSeat: true });
+        await sleep(actor, 20);
+      }
       return source.patch(body);
     };
     const { monotonicMs, after, signal } = actor;
@@ -121,7 +126,7 @@ export function addMatchRules(installation, wrap = {}) {
   };
   world.onSidecar = (game, source) => {
     if (source.current.metadata.annotations[names.IDLE_ANNOTATION])
-      lobbies.set(game.name, new Lobby(world, game, source, isQueried, wrap.emptyMatch));
+      lobbies.set(game.name, new Lobby(installation, game, source, isQueried, wrap.emptyMatch));
   };
   const receive = async (_, { id, body }) => {
     if (clock.monotonicMs() < receiverBackAtMs) throw new Error('the receiver is down');

@@ -18,6 +18,7 @@ export async function startPlane({
   portRanges = { default: { min: 7000, max: 8000 } },
   adaptRuntime = (_) => {},
   lastOutput = undefined,
+  postEvent = undefined,
   metricsOf = (_clock) => undefined,
 } = {}) {
   const clock = new FakeClock();
@@ -53,6 +54,7 @@ export async function startPlane({
         log: testLog,
         portRanges,
         lastOutput,
+        postEvent,
         signal,
       });
       harness.plane.lead(signal);

@@ -1,6 +1,9 @@
 // The changes that are not known to be stored, and what each new version of the GameServer means for them.
+
 import type { GameServer } from '../gameserver/schema.ts';
 import { entryOf } from '../helpers/maps.ts';
+import { mergePatchBetween } from '../objects/merge-patch.ts';
+import { withMarks } from '../objects/meta.ts';
 import { applyChanges, type Changes, composeChanges, partsOf } from './changes.ts';
 import { isAllocatedSince, isRelease, type Setting, type StateRequest, wasAllocatedBefore } from './state-request.ts';
 
@@ -86,4 +89,13 @@ export function observe(before: Pending, stored: GameServer, setting: Setting, r
     return { pending: { stored, waiting: { ...waiting, state: undefined } }, landed, cancelled: waiting.state?.to };
   }
   return { pending, landed, isAllocatedTwice: waiting.state?.to === 'Allocated' && known.status.state === 'Ready' };
+}
+
+/** The merge patch for one write. Unless it is not to be guarded, it lands only on the version of `stored`. */
+export function toServerPatch(stored: GameServer, next: GameServer, id: string | undefined, isGuarded = true): object {
+  const { annotations, resourceVersion, uid } = stored.metadata;
+  const stamped = id ? withMarks(next, { annotations: { [WRITE_ID_ANNOTATION]: id } }) : next;
+  // An annotation that `next` lacks is removed.
+  const patch = mergePatchBetween(stored, stamped, annotations && { metadata: { annotations } });
+  return { ...patch, metadata: { ...(patch?.metadata as object), ...(isGuarded ? { resourceVersion } : { uid }) } };
 }
