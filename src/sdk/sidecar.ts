@@ -24,7 +24,7 @@ import { StandIn } from './stand-in.ts';
 const EVENT_FLUSH_MS = 250;
 const WRITE_INTERVAL_MS = 500;
 
-export interface SdkOptions extends Setting, Pick<ServiceOptions, 'onCall'> {
+export interface SdkOptions extends Setting, Pick<ServiceOptions, 'onCall' | 'maxListItems'> {
   /** `localhost` means both loopback addresses, and empty means every interface. */
   readonly address: string;
   /** For both ports, 0 means any that is free. */
@@ -78,7 +78,7 @@ export async function serveSdk(source: ServerSource, events: Events, options: Sd
     health.ping();
     if (arePingsOptional) health.start('afterInitialDelay');
   };
-  const service = sdkService({ session, clock, onCall, onPing });
+  const service = sdkService({ session, clock, maxListItems: options.maxListItems, onCall, onPing });
   const allowedOrigins = () => [
     ...(options.allowedOrigins ?? []),
     ...parseOrigins(entryOf(session.stored.metadata.annotations, ALLOWED_ORIGINS_ANNOTATION)),

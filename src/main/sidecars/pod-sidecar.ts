@@ -11,7 +11,7 @@ import { systemClock as clock } from '../../ports/clock.ts';
 import { serveProbes } from '../../sdk/probes.ts';
 import { type Sidecar, startSidecar } from '../../sdk/sidecar.ts';
 
-const { GAMESERVER_NAME: name, POD_NAMESPACE: namespace, POD_IPS = '', LOG_LEVEL } = process.env;
+const { GAMESERVER_NAME: name, POD_NAMESPACE: namespace, POD_IPS = '', LIST_MAX_ITEMS, LOG_LEVEL } = process.env;
 const log = createLineLog('sidecar', LOG_LEVEL);
 
 async function main(): Promise<void> {
@@ -36,6 +36,7 @@ async function main(): Promise<void> {
     address: 'localhost',
     grpcPort: Number(ports['grpc-port']),
     httpPort: Number(ports['http-port']),
+    maxListItems: LIST_MAX_ITEMS ? Number(LIST_MAX_ITEMS) : undefined,
     podIps: POD_IPS.split(',').filter(Boolean),
     checks: localGameChecks(__dirname, { numberOf: (port) => port.containerPort }),
     clock,
