@@ -98,6 +98,12 @@ agones:
       enabled: true
       interval: true
       additionalLabels: true
+    prometheusRule:
+      enabled: true
+      additionalLabels: true
+    grafanaDashboard:
+      enabled: true
+      additionalLabels: true
     stackdriverEnabled: true
     stackdriverProjectID: false
     stackdriverLabels: false

@@ -58,6 +58,9 @@ agones:
     prometheusEnabled: true
     prometheusServiceDiscovery: true
     serviceMonitor: { enabled: false, interval: 30s, additionalLabels: {} }
+    # The files in monitoring/, as a PrometheusRule and as a ConfigMap for Grafana's dashboard sidecar.
+    prometheusRule: { enabled: false, additionalLabels: {} }
+    grafanaDashboard: { enabled: false, additionalLabels: {} }
 
   # Each of the four parts also takes labels, annotations, env, nodeSelector, affinity, topologySpreadConstraints
   # and updateStrategy. `pdb` takes minAvailable (1 unless given) or maxUnavailable.

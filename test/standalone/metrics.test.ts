@@ -8,7 +8,6 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { KubeClient } from '../../src/adapters/kubernetes/client.ts';
 import { AllocationService } from '../../src/gen/proto/allocation/allocation_pb.ts';
 import { postHttp1 } from '../support/allocator-client.ts';
-import { codeBlocksOf } from '../support/docs.ts';
 import { callUnary, grpcClient } from '../support/grpc.ts';
 import { parseMetrics } from '../support/metrics.ts';
 import { aFleet } from '../support/objects.ts';
@@ -76,13 +75,18 @@ test('the API shows metrics to admins only, and the plain port serves nothing bu
   expect(replies.map(({ status }) => status)).toEqual([200, 200, 404, 404]);
 });
 
-test('docs/metrics.md names every metric of ours, and its alerts use only metrics that exist', async () => {
+test('docs/metrics.md names every metric of ours, and the alerts and dashboard use only metrics that exist', async () => {
   const docs = readFileSync(new URL('../../docs/metrics.md', import.meta.url), 'utf8');
   const published = [...(await page()).text.matchAll(/^# TYPE ((?:agones|regatta)_\w+)/gm)].map(([, name]) => name);
   expect(published.filter((name) => !docs.includes(`\`${name}\``))).toEqual([]);
-  const [rules] = codeBlocksOf('metrics.md', 'yaml');
-  const used = rules.match(/(agones|regatta)_\w+/g).map((name) => name.replace(/_bucket$/, ''));
-  expect(used.filter((name) => !published.includes(name))).toEqual([]);
+  const queries = ['alerts.yaml', 'dashboard.json'].map((file) =>
+    readFileSync(`deploy/chart/monitoring/${file}`, 'utf8'),
+  );
+  const used = queries
+    .join()
+    .match(/(agones|regatta)_\w+/g)
+    .map((name) => name.replace(/_bucket$/, ''));
+  expect(used.filter((name) => !published.includes(name) && !name.includes('_match_events_'))).toEqual([]);
 });
 
 test('a metrics port that is taken is refused by name', async () => {

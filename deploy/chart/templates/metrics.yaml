@@ -23,3 +23,22 @@ spec:
 {{- end }}
 {{- end }}
 {{- end }}
+{{- with $agones.metrics.prometheusRule }}
+{{- if .enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+{{ include "regatta.metadata" (list $ "regatta" (dict "labels" .additionalLabels)) }}
+spec: {{- $.Files.Get "monitoring/alerts.yaml" | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- with $agones.metrics.grafanaDashboard }}
+{{- if .enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "regatta.metadata" (list $ "regatta-dashboard" (dict "labels" (merge dict (.additionalLabels | default dict) (dict "grafana_dashboard" "1")))) }}
+data:
+  regatta.json: {{ $.Files.Get "monitoring/dashboard.json" | quote }}
+{{- end }}
+{{- end }}
