@@ -12,18 +12,7 @@ import {
   nodePortOf,
   startMatch,
 } from './games.ts';
-import {
-  GAMES,
-  get,
-  installOrUpgrade,
-  kubectl,
-  leader,
-  podsOf,
-  readSecret,
-  SYSTEM,
-  send,
-  useInstallation,
-} from './installation.ts';
+import { get, kubectl, leader, podsOf, readSecret, SYSTEM, send, useInstallation } from './installation.ts';
 import { amidTraffic } from './traffic.ts';
 
 const [OK, NOTHING_MATCHES, UNAVAILABLE] = [0, 8, 14];
@@ -80,7 +69,7 @@ const nudgePods = (word) => kubectl('annotate', 'pods', '--all', '--overwrite', 
 test('every certificate is replaced, each under a new CA', async () => {
   const SECRETS = ['allocator-tls', 'agones-controller-link', 'agones-cert'];
   const before = await Promise.all(SECRETS.map((name) => readSecret(name)));
-  const client = await readSecret('allocator-client.default', GAMES);
+  const clientCa = (await readSecret('allocator-client-ca'))['allocator-client.default.crt'];
   const old = await connectMatchmaker(door);
   let current = old;
   const trustOld = (pem) => {
@@ -89,22 +78,22 @@ test('every certificate is replaced, each under a new CA', async () => {
   };
 
   async function rotate(traffic) {
-    await trustOld(client['tls.crt']);
+    await trustOld(clientCa);
+    await kubectl('delete', 'secret', '-n', SYSTEM, 'agones-certificate-authorities', ...SECRETS);
     await kubectl('delete', 'secret', 'allocator-client.default');
-    await kubectl('delete', 'secret', '-n', SYSTEM, ...SECRETS);
-    await installOrUpgrade('agones.crds.cleanupOnDelete=true');
+    await expect
+      .poll(async () => (await readSecret('allocator-client-ca'))['allocator-client.default.crt'])
+      .not.toBe(clientCa);
     for (const [index, name] of SECRETS.entries()) expect(await readSecret(name)).not.toEqual(before[index]);
     await nudgePods('issued');
-    const pods = (await Promise.all(['controller', 'extensions', 'allocator'].map(podsOf))).flat();
-    await Promise.all(pods.map((pod) => untilReplaced(pod, '/link/ca.crt', before[1]['ca.crt'])));
+    const [pods, ...doors] = await Promise.all(['controller', 'extensions', 'allocator'].map(podsOf));
+    await Promise.all(doors.flat().map((pod) => untilReplaced(pod, '/link/ca.crt', before[1]['ca.crt'])));
 
     const renewed = await connectMatchmaker(door);
     await expect.poll(async () => (await renewed(inGroup('none'))).code).toBe(NOTHING_MATCHES);
     current = renewed;
     await traffic.untilSteady();
     await trustOld(null);
-    // This takes the webhook's old certificate out of the API server's trust.
-    await installOrUpgrade('agones.crds.cleanupOnDelete=true');
     await nudgePods('withdrawn');
     // Open links outlast a change of CA, so only new controllers show that the new one works.
     await kubectl('rollout', 'restart', 'deployment/agones-controller', '-n', SYSTEM);
