@@ -1,6 +1,6 @@
 // Metrics, probes and logs of a real `regatta up`.
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -86,7 +86,11 @@ test('docs/metrics.md names every metric of ours, and the alerts and dashboard u
     .join()
     .match(/(agones|regatta)_\w+/g)
     .map((name) => name.replace(/_bucket$/, ''));
-  expect(used.filter((name) => !published.includes(name) && !name.includes('_match_events_'))).toEqual([]);
+  // A metric with no series yet is not on the page.
+  const sources = readdirSync('src/metrics')
+    .flatMap((file) => (file.endsWith('.test.ts') ? [] : readFileSync(`src/metrics/${file}`, 'utf8')))
+    .join();
+  expect(used.filter((name) => !sources.includes(`'${name}'`) && !name.includes('_match_events_'))).toEqual([]);
 });
 
 test('a metrics port that is taken is refused by name', async () => {
