@@ -6,6 +6,7 @@ import { KeyedAllocator, type Serve } from './keys/keyed.ts';
 import { LocalAllocator, type LocalSetup } from './local.ts';
 import { Directory, type DirectorySetup } from './multicluster/directory.ts';
 import { Route, type RouterSetup } from './multicluster/route.ts';
+import { Releases } from './release.ts';
 import { WaitingRoom } from './waiting-room.ts';
 
 type AllocationSetup = Omit<LocalSetup & ClaimSetup, 'candidates'> &
@@ -27,5 +28,5 @@ export function startAllocation(setup: AllocationSetup) {
   const allocator: Allocator = {
     allocate: (request, caller) => (request.idempotencyKey ? keyed.allocate(request, caller) : serve(request, caller)),
   };
-  return { allocator, demand: room, loads: candidates.loads };
+  return { allocator, matches: new Releases(routing), demand: room, loads: candidates.loads };
 }

@@ -14,6 +14,7 @@ const REPLIES = {
   nothing: [429, { code: 8, message: 'there is no available GameServer to allocate' }],
   nothingAs503: [503, { code: 14, message: 'there is no available GameServer to allocate' }],
   nothingAs200: [200, { gameServerName: '' }],
+  released: [200, { released: true }],
   invalid: [400, { code: 3, message: 'scheduling: unknown' }],
   invalidInAgones: [500, { code: 422, message: 'invalid' }],
   noPolicy: [500, { code: 2, message: 'no policy' }],
@@ -28,7 +29,12 @@ async function anAllocator(script, { honoursKeys = true, ...options } = {}) {
   const url = await serve(async (request, response) => {
     const body = await json(request);
     const isProbe = body.gameServerSelectors?.[0].matchLabels['regatta.dev/probe'];
-    if (!isProbe) tries.push({ ...body.metadata.annotations, timeout: request.headers['grpc-timeout'] });
+    if (!isProbe)
+      tries.push({
+        ...body.metadata?.annotations,
+        timeout: request.headers['grpc-timeout'],
+        authorization: request.headers.authorization,
+      });
     const step = isProbe ? 'nothing' : (script[tries.length - 1] ?? script.at(-1));
     if (step === 'silence') return;
     if (step === 'cut') return void request.socket.destroy();
@@ -45,7 +51,7 @@ async function anAllocator(script, { honoursKeys = true, ...options } = {}) {
     ...options,
   });
   onTestFinished(() => client.close());
-  return { tries, proxy, ask: (how = {}) => client.allocate({}, how).catch((error) => error) };
+  return { tries, proxy, client, ask: (how = {}) => client.allocate({}, how).catch((error) => error) };
 }
 
 const LOSSES = ['cut', 'half', 'proxy', 'unavailable', 'silence'];
@@ -137,7 +143,40 @@ test('a signal ends the call, before it is sent or after', async () => {
   expect(await asking).toMatchObject({ reason: 'Aborted', mayHaveAllocated: true });
 });
 
-test.each([{ waitMs: -1 }, { waitMs: 600_001 }, { timeoutMs: Number.NaN }])('%o is refused by name', async (how) => {
-  const { ask } = await anAllocator(['server']);
-  expect((await ask(how)).message).toMatch(`${Object.keys(how)} must be`);
+test.each([{ waitMs: -1 }, { waitMs: 600_001 }, { noShowMs: 0 }, { timeoutMs: Number.NaN }])(
+  '%o is refused by name',
+  async (how) => {
+    const { ask } = await anAllocator(['server']);
+    expect((await ask(how)).message).toMatch(`${Object.keys(how)} must be`);
+  },
+);
+
+test('a token is asked for before each try', async () => {
+  const tokens = ['old\n', 'new'];
+  const { ask, tries } = await anAllocator(['overload', 'server'], { token: async () => tokens.shift() });
+  await ask();
+  expect(tries.map(({ authorization }) => authorization)).toEqual(['Bearer old', 'Bearer new']);
+});
+
+test('pings and limits travel as annotations, less a region that some player cannot reach', async () => {
+  const { ask, tries } = await anAllocator(['server']);
+  const pings = [
+    { eu: 20, us: 110, asia: 9 },
+    { eu: 35, us: 90 },
+  ];
+  await ask({ pings, maxLatencyMs: 80, noShowMs: 120_000, idleMs: Infinity, maxDurationMs: 1.5 });
+  expect(tries[0]).toMatchObject({
+    'regatta.dev/latencies': '{"eu":[20,35],"us":[110,90]}',
+    'regatta.dev/max-latency': '80ms',
+    'regatta.dev/no-show': '120000ms',
+    'regatta.dev/idle': 'never',
+    'regatta.dev/max-duration': '2ms',
+  });
+});
+
+test('a release is retried after any loss, but not after a refusal', async () => {
+  const { client } = await anAllocator(['cut', 'unavailable', 'released', 'invalid']);
+  const match = { server: { gameServerName: 'harbor-1' } };
+  expect(await client.release(match)).toBe(true);
+  await expect(client.release(match)).rejects.toMatchObject({ reason: 'Rejected' });
 });

@@ -1,14 +1,22 @@
 // `regatta/client`: allocation for matchmakers, with retries that never take a second server.
 
 import { randomUUID } from 'node:crypto';
+import { validateHeaderValue } from 'node:http';
 import { Agent } from 'node:https';
 import { createSecureContext } from 'node:tls';
 import { NO_CLUSTER_SERVED } from '../domain/allocation/explain.ts';
+import { messageOf } from '../domain/errors.ts';
 import { backoffMs } from '../domain/helpers/backoff.ts';
-import { IDEMPOTENCY_KEY_ANNOTATION, PROBE_LABEL, WAIT_ANNOTATION } from '../domain/objects/well-known.ts';
+import {
+  IDEMPOTENCY_KEY_ANNOTATION,
+  LAST_ALLOCATED_ANNOTATION,
+  PROBE_LABEL,
+  WAIT_ANNOTATION,
+} from '../domain/objects/well-known.ts';
 import { sleep, systemClock } from '../ports/clock.ts';
 import { type Answer, exchange } from './exchange.ts';
-import type { AllocationRequest, AllocationResult } from './messages.ts';
+import type { AllocationRequest, AllocationResult, MatchOptions, MatchToRelease } from './messages.ts';
+import { checkMs, withAnnotations, withMatchOptions } from './options.ts';
 
 export type * from './messages.ts';
 
@@ -20,13 +28,15 @@ export interface ClientOptions {
   /** The matchmaker's certificate and its key, as PEM. */
   cert?: string | Uint8Array;
   key?: string | Uint8Array;
+  /** A bearer token, in place of a certificate. A function is asked before each try, for a token that is renewed. */
+  token?: string | (() => string | Promise<string>);
   /** The name in the allocator's certificate, if it is not the URL's. */
   servername?: string;
   /** How long one try may take, beyond its wait, before it counts as lost. 10 s unless given. */
   tryTimeoutMs?: number;
 }
 
-export interface AllocateOptions {
+export interface AllocateOptions extends MatchOptions {
   /** Names the request; random unless given. With the match's id, a matchmaker that crashed can ask again too. */
   key?: string;
   /** How long to wait for a server if none matches, up to 10 minutes. */
@@ -35,6 +45,8 @@ export interface AllocateOptions {
   timeoutMs?: number;
   signal?: AbortSignal;
 }
+
+export type ReleaseOptions = Pick<AllocateOptions, 'timeoutMs' | 'signal'>;
 
 export class AllocationError extends Error {
   override readonly name = 'AllocationError';
@@ -66,47 +78,48 @@ const IDLE_MS = 30_000;
 
 const toBuffer = (pem: string | Uint8Array | undefined) => (pem === undefined ? undefined : Buffer.from(pem));
 
-function checkMs(name: string, value: number, min: number, max: number): void {
-  if (!(value >= min && value <= max)) throw new RangeError(`${name} must be from ${min} to ${max}, not ${value}`);
+function toBody(request: AllocationRequest, key: string, waitMs = 0): string {
+  const wait = waitMs > 0 && { [WAIT_ANNOTATION]: `${Math.ceil(waitMs)}ms` };
+  const keyed = withAnnotations(request, { [IDEMPOTENCY_KEY_ANNOTATION]: key, ...wait });
+  return JSON.stringify({ ...keyed, namespace: request.namespace ?? 'default' });
 }
 
-function toBody(request: AllocationRequest, key: string, waitMs = 0): string {
-  const annotations = {
-    ...request.metadata?.annotations,
-    [IDEMPOTENCY_KEY_ANNOTATION]: key,
-    ...(waitMs > 0 && { [WAIT_ANNOTATION]: `${Math.ceil(waitMs)}ms` }),
-  };
-  const namespace = request.namespace ?? 'default';
-  return JSON.stringify({ ...request, namespace, metadata: { ...request.metadata, annotations } });
+/** Resolves with whether there is time for another try. Pauses differ, so that callers do not all return at once. */
+async function pauseBeforeRetry(tries: number, endMs: number, signal: AbortSignal | undefined): Promise<boolean> {
+  const pauseMs = backoffMs(tries, 50, 1000) * (0.5 + Math.random() / 2);
+  if (performance.now() + pauseMs + SHORTEST_RETRY_MS > endMs) return false;
+  await sleep(systemClock, pauseMs, signal);
+  return true;
 }
 
 /** Keeps its connections open, so make one and share it. */
 export class AllocatorClient {
   readonly #url: URL;
   readonly #agent: Agent;
+  readonly #token: ClientOptions['token'];
   readonly #tryTimeoutMs: number;
 
-  constructor({ url, ca, cert, key, servername, tryTimeoutMs = DEFAULT_TRY_TIMEOUT_MS }: ClientOptions) {
+  constructor({ url, ca, cert, key, token, servername, tryTimeoutMs = DEFAULT_TRY_TIMEOUT_MS }: ClientOptions) {
     if (!/^https:\/\/./.test(url)) throw new TypeError(`url must be like https://localhost:8443, not ${url}`);
     checkMs('tryTimeoutMs', tryTimeoutMs, 1, 60_000);
     this.#url = new URL('gameserverallocation', url.replace(/\/?$/, '/'));
+    this.#token = token;
     this.#tryTimeoutMs = tryTimeoutMs;
     const secureContext = createSecureContext({ ca: toBuffer(ca), cert: toBuffer(cert), key: toBuffer(key) });
     this.#agent = new Agent({ secureContext, ...(servername && { servername }), keepAlive: true, timeout: IDLE_MS });
   }
 
   /** That nothing matches is a result. Anything else that gives no server rejects with an `AllocationError`. */
-  async allocate(request: AllocationRequest, options: AllocateOptions = {}): Promise<AllocationResult> {
+  async allocate(asked: AllocationRequest, options: AllocateOptions = {}): Promise<AllocationResult> {
     const { waitMs = 0, timeoutMs = waitMs + DEFAULT_TIMEOUT_MS, signal } = options;
-    const key = options.key ?? request.metadata?.annotations?.[IDEMPOTENCY_KEY_ANNOTATION] ?? randomUUID();
+    const key = options.key ?? asked.metadata?.annotations?.[IDEMPOTENCY_KEY_ANNOTATION] ?? randomUUID();
     checkMs('waitMs', waitMs, 0, MAX_WAIT_MS);
     checkMs('timeoutMs', timeoutMs, 1, Infinity);
     const waitEndMs = performance.now() + waitMs;
     let endMs = performance.now() + timeoutMs;
-    const send = (body: string, ownWaitMs = 0) => {
-      const timeoutMs = Math.min(ownWaitMs + this.#tryTimeoutMs, endMs - performance.now());
-      return exchange(body, { url: this.#url, agent: this.#agent, timeoutMs: Math.max(1, timeoutMs), signal });
-    };
+    const request = withMatchOptions(asked, options);
+    const namespace = request.namespace ?? 'default';
+    const send = (body: string, ownWaitMs = 0) => this.#send(this.#url, body, { waitMs: ownWaitMs, endMs, signal });
     let mayHaveAllocated = false;
     const fail = (reason: AllocationError['reason'], why: string) =>
       new AllocationError(mayHaveAllocated ? `${why}; a server may have been allocated` : why, {
@@ -131,8 +144,10 @@ export class AllocatorClient {
         const startMs = performance.now();
         const leftToWaitMs = Math.max(0, waitEndMs - startMs);
         const answer: Answer = await send(toBody(request, key, leftToWaitMs), leftToWaitMs);
-        if (answer.is === 'Allocated') return { is: answer.is, key, server: answer.server, warnings: answer.warnings };
+        if (answer.is === 'Allocated')
+          return { is: answer.is, key, namespace, server: answer.server, warnings: answer.warnings };
         if (answer.is === 'UnAllocated') return { is: answer.is, key, why: answer.why };
+        if (answer.is === 'Released') throw fail('Rejected', 'the answer is not to an allocation');
         if (answer.is === 'Rejected') throw fail('Rejected', answer.why);
         // Running out of time must not hide why the earlier tries failed.
         why = why && performance.now() + 1 >= endMs ? `${why}; then ${answer.why}` : answer.why;
@@ -144,14 +159,48 @@ export class AllocatorClient {
           endMs = Math.min(endMs, startMs + RETRY_WINDOW_MS);
         }
       }
-      // Spread out, so that a restarted allocator is not met by all its callers at once.
-      const pauseMs = backoffMs(tries, 50, 1000) * (0.5 + Math.random() / 2);
-      if (performance.now() + pauseMs + SHORTEST_RETRY_MS > endMs) break;
-      await sleep(systemClock, pauseMs, signal);
+      if (!(await pauseBeforeRetry(tries, endMs, signal))) break;
     }
     throw signal?.aborted
       ? fail('Aborted', 'the allocation was aborted')
       : fail('Unavailable', `${this.#url.host}: ${why}`);
+  }
+
+  /** Ends a match, in whichever region it is. Resolves with false if it was over already. */
+  async release({ namespace, server }: MatchToRelease, options: ReleaseOptions = {}): Promise<boolean> {
+    const { timeoutMs = DEFAULT_TIMEOUT_MS, signal } = options;
+    checkMs('timeoutMs', timeoutMs, 1, Infinity);
+    const endMs = performance.now() + timeoutMs;
+    const { gameServerName, source, metadata } = server;
+    const lastAllocated = metadata?.annotations[LAST_ALLOCATED_ANNOTATION];
+    const body = JSON.stringify({ namespace, gameServerName, source, lastAllocated });
+    const fail = (reason: AllocationError['reason'], why: string) =>
+      new AllocationError(`cannot release ${gameServerName}: ${why}`, { reason, key: '', mayHaveAllocated: false });
+    for (let tries = 1; !signal?.aborted; tries++) {
+      const answer = await this.#send(new URL(`${this.#url}/release`), body, { waitMs: 0, endMs, signal });
+      if (answer.is === 'Released') return answer.released;
+      if (answer.is === 'Allocated') throw fail('Rejected', 'the answer is not to a release');
+      if (answer.is === 'Rejected') throw fail('Rejected', answer.why);
+      if (!(await pauseBeforeRetry(tries, endMs, signal)) && !signal?.aborted) throw fail('Unavailable', answer.why);
+    }
+    throw fail('Aborted', 'the call was aborted');
+  }
+
+  async #send(
+    url: URL,
+    body: string,
+    { waitMs, endMs, signal }: { waitMs: number; endMs: number; signal?: AbortSignal },
+  ): Promise<Answer> {
+    let token: string | undefined;
+    try {
+      // A token that is read from a file ends in a newline.
+      token = (typeof this.#token === 'function' ? await this.#token() : this.#token)?.trim();
+      validateHeaderValue('authorization', token ?? '');
+    } catch (error) {
+      return { is: 'Rejected', why: `the token cannot be used: ${messageOf(error)}` };
+    }
+    const timeoutMs = Math.max(1, Math.min(waitMs + this.#tryTimeoutMs, endMs - performance.now()));
+    return exchange(body, { url, agent: this.#agent, token, timeoutMs, signal });
   }
 
   /** Closes the connections. Idle ones do not keep a process alive, so this is optional. */

@@ -11,6 +11,7 @@ import type { AllocatedServer } from './messages.ts';
 
 export type Answer = { readonly honoursKeys?: boolean } & (
   | { readonly is: 'Allocated'; readonly server: AllocatedServer; readonly warnings: string[] }
+  | { readonly is: 'Released'; readonly released: boolean }
   /** `Rejected` will not pass; `NotTaken` may. Only after `Unknown` can this try have taken a server. */
   | { readonly is: 'UnAllocated' | 'Rejected' | 'NotTaken' | 'Unknown'; readonly why: string }
 );
@@ -18,11 +19,12 @@ export type Answer = { readonly honoursKeys?: boolean } & (
 interface Call {
   readonly url: URL;
   readonly agent: Agent;
+  readonly token: string | undefined;
   readonly timeoutMs: number;
   readonly signal: AbortSignal | undefined;
 }
 
-type Body = Partial<AllocatedServer> & { code?: number; message?: string };
+type Body = Partial<AllocatedServer> & { code?: number; message?: string; released?: boolean };
 
 /** From Regatta, this means only that a policy or a Secret is missing. */
 const UNKNOWN = 2;
@@ -45,11 +47,12 @@ const toServer = (body: Body): AllocatedServer => ({
   lists: { ...mapValues(body.lists, ({ values, capacity }) => ({ values, capacity: Number(capacity) })) },
 });
 
-function toAnswer({ statusCode = 0, headers }: IncomingMessage, content: string): Answer {
+function toAnswer({ statusCode = 0, headers }: IncomingMessage, content: string, isRelease: boolean): Answer {
   const body: Body = headers['content-type']?.includes('json') ? JSON.parse(content) : {};
   const honoursKeys = headers['regatta-idempotency'] === 'honoured';
   const warnings = fromWarningHeader(headers.warning);
   if (statusCode === 200 && body.gameServerName) return { is: 'Allocated', server: toServer(body), warnings };
+  if (statusCode === 200 && body.released !== undefined) return { is: 'Released', released: body.released };
   // An allocator can be set to answer "nothing matches" with an empty success.
   if (statusCode === 200 && body.gameServerName === '') {
     return { is: 'UnAllocated', why: warnings[0] ?? 'nothing matches', honoursKeys };
@@ -58,7 +61,7 @@ function toAnswer({ statusCode = 0, headers }: IncomingMessage, content: string)
   if (body.code === RESOURCE_EXHAUSTED || saysNothingMatches(why)) {
     return { is: 'UnAllocated', why, honoursKeys };
   }
-  const isFinal = body.code === UNPROCESSABLE || (body.code === UNKNOWN && honoursKeys);
+  const isFinal = body.code === UNPROCESSABLE || (body.code === UNKNOWN && (honoursKeys || isRelease));
   if (isFinal || REJECTING_STATUSES.includes(statusCode)) return { is: 'Rejected', why };
   if (body.code === ABORTED || statusCode === 429 || saysNoEffect(headers)) return { is: 'NotTaken', why };
   // A failure without the header may come from a proxy, and says nothing about the allocator behind it.
@@ -66,13 +69,17 @@ function toAnswer({ statusCode = 0, headers }: IncomingMessage, content: string)
 }
 
 /** Never rejects. */
-export async function exchange(body: string, { url, agent, timeoutMs, signal }: Call): Promise<Answer> {
+export async function exchange(body: string, { url, agent, token, timeoutMs, signal }: Call): Promise<Answer> {
   let isSent = false;
   let isFirstUse = false;
   let timer: NodeJS.Timeout | undefined;
   try {
     return await new Promise<Answer>((resolve, reject) => {
-      const headers = { 'content-type': 'application/json', 'grpc-timeout': `${Math.ceil(timeoutMs)}m` };
+      const headers = {
+        'content-type': 'application/json',
+        'grpc-timeout': `${Math.ceil(timeoutMs)}m`,
+        ...(token && { authorization: `Bearer ${token}` }),
+      };
       const call = request(url, { method: 'POST', agent, headers, signal });
       timer = setTimeout(() => call.destroy(new Error(`no answer within ${Math.round(timeoutMs)} ms`)), timeoutMs);
       call.on('socket', (socket) => {
@@ -85,7 +92,7 @@ export async function exchange(body: string, { url, agent, timeoutMs, signal }: 
       });
       call.on('response', (response) =>
         text(response)
-          .then((content) => toAnswer(response, content))
+          .then((content) => toAnswer(response, content, url.pathname.endsWith('/release')))
           .then(resolve, reject),
       );
       call.on('error', reject).end(body);

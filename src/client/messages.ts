@@ -44,7 +44,28 @@ export interface AllocatedServer {
   lists: Record<string, { values: string[]; capacity: number }>;
 }
 
+/** Where a match is placed, and how long it may last. A limit of `Infinity` lifts that of the server's template. */
+export interface MatchOptions {
+  /** For each player, the ping to each region in ms, as `measurePings` gives it. Turns multi-cluster allocation on. */
+  pings?: readonly Record<string, number>[];
+  /** Rules out the regions where any player's ping is worse. */
+  maxLatencyMs?: number;
+  /** Ends the match if the game has reported no player this long after the allocation. */
+  noShowMs?: number;
+  /** Ends it once the game has reported no players for this long. */
+  idleMs?: number;
+  /** Ends it this long after it began. */
+  maxDurationMs?: number;
+}
+
+/** The result of an allocation will do. With only a server's name, whatever match is on it is meant. */
+export interface MatchToRelease {
+  /** `default` unless given. */
+  namespace?: string;
+  server: Pick<AllocatedServer, 'gameServerName'> & Partial<Pick<AllocatedServer, 'source' | 'metadata'>>;
+}
+
 export type AllocationResult =
-  | { is: 'Allocated'; key: string; server: AllocatedServer; warnings: string[] }
+  | { is: 'Allocated'; key: string; namespace: string; server: AllocatedServer; warnings: string[] }
   /** Nothing matches, and no server was taken. */
   | { is: 'UnAllocated'; key: string; why: string };

@@ -69,6 +69,8 @@ async function startEcho(address: string, { udpPort, rateLimit, clock, log }: Pi
 export async function startPing(options: PingOptions): Promise<Ping> {
   const http = createServer({ requestTimeout: 10_000 }, (request, response) => {
     response.setHeader('content-type', 'text/plain; charset=utf-8').setHeader('cache-control', 'no-store');
+    // A browser game times this from its own page.
+    response.setHeader('access-control-allow-origin', '*');
     response.end(request.url === '/live' ? 'ok' : options.response);
   });
   http.maxConnections = 10_000;

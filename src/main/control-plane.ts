@@ -17,6 +17,7 @@ import type { Allocator } from '../ports/allocator.ts';
 import { type Clock, sleep } from '../ports/clock.ts';
 import type { LastOutput } from '../ports/game-logs.ts';
 import type { Log } from '../ports/log.ts';
+import type { Matches } from '../ports/matches.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import type { Store } from '../ports/store.ts';
 import type { PostEvent } from '../ports/webhooks.ts';
@@ -54,6 +55,7 @@ export interface ControlPlaneSetup {
 export interface ControlPlane {
   /** Serves from the start, on a standby too. */
   readonly allocator: Allocator;
+  readonly matches: Matches;
   /**
    * Runs the controllers, and resolves when the signal has ended them. By `onCaughtUp`, the servers whose games died
    * while nobody led have been taken out of use.
@@ -96,7 +98,7 @@ export async function startControlPlane(setup: ControlPlaneSetup): Promise<Contr
   const { isReplicated, remoteTimeouts } = setup;
   const expiryTimeMs = expiryTimeOn(clock, setup.clockJumpMs);
   const allocation = { ...shared, remotes, remoteTimeouts, isReplicated, expiryTimeMs };
-  const { allocator, demand, loads } = startAllocation(allocation);
+  const { allocator, matches, demand, loads } = startAllocation(allocation);
   const advisers = createAdvisers({ workerFile: distFile('wasm-worker.js'), clock });
 
   const writesAtOnce = () => Math.max(WRITES_AT_ONCE, setup.writesInFlight?.() ?? 0);
@@ -104,6 +106,7 @@ export async function startControlPlane(setup: ControlPlaneSetup): Promise<Contr
   let controllers: ReturnType<typeof startControllers> | undefined;
   return {
     allocator: metrics?.controlPlane(allocator, demand) ?? allocator,
+    matches,
     async lead(leading, onCaughtUp) {
       setMaxListeners(0, leading);
       const context = { ...shared, demand, advisers, loads, runtime, portRanges, writesAtOnce, signal: leading };

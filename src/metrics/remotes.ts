@@ -39,6 +39,7 @@ export function observeRemotes(catalog: Catalog, clock: Clock, remotes: Remotes)
       return remote.honoursKeys;
     },
     probe: (withinMs) => remote.probe(withinMs),
+    release: (request, call) => remote.release(request, call),
     async allocate(request, call) {
       const startMs = clock.monotonicMs();
       const outcome = await remote.allocate(request, call);

@@ -1,4 +1,5 @@
 import type { AllocatedServer, AllocationRequest } from '../domain/allocation/request.ts';
+import type { ReleaseOutcome, ReleaseRequest } from '../domain/match/release.ts';
 
 /** One address of another installation's allocator service, and the PEM texts to call it with. */
 export interface RemoteAddress {
@@ -33,6 +34,8 @@ export interface Remote {
   /** Asks for a server that cannot exist, to learn `isDead` and `honoursKeys`. */
   probe(withinMs: number): Promise<void>;
   allocate(request: AllocationRequest, call: RemoteCall): Promise<RemoteOutcome>;
+  /** Rejects with a RegattaError. */
+  release(request: ReleaseRequest, call: RemoteCall): Promise<ReleaseOutcome>;
 }
 
 export interface Remotes {

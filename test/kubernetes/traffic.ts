@@ -3,7 +3,7 @@ import { setTimeout as pause } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { addDevServers, serversOf } from './games.ts';
 
-const [OK, UNAVAILABLE] = [0, 14];
+const [OK, UNKNOWN, UNAVAILABLE] = [0, 2, 14];
 const INTERVAL_MS = 50;
 const RETRY_MS = 250;
 /** One order in this many takes a whole server, while they last. It is odd, so that keys fall on every other one. */
@@ -78,8 +78,9 @@ function audit(orders, servers) {
   }
   for (const { id, isKeyed, server, calls } of orders) {
     // A server was free for every order, so "nothing matches" would have been untrue.
-    expect(calls.filter(({ code }) => code !== OK && code !== UNAVAILABLE)).toEqual([]);
-    const mayHaveLanded = /may have been|Connection dropped|ECONNRESET/.test(calls[0].details);
+    const allowed = isKeyed ? [OK, UNAVAILABLE] : [OK, UNAVAILABLE, UNKNOWN];
+    expect(calls.filter(({ code }) => !allowed.includes(code))).toEqual([]);
+    const mayHaveLanded = calls[0].code === UNKNOWN || /Connection dropped|ECONNRESET/.test(calls[0].details);
     if (server || isKeyed) expect(homes.get(id), id).toEqual([server]);
     else expect(homes.get(id).length, `${id}: ${calls[0].details}`).toBeLessThanOrEqual(mayHaveLanded ? 1 : 0);
   }

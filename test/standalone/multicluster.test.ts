@@ -8,6 +8,7 @@ import { parse } from 'yaml';
 import { AllocatorClient } from '../../src/client/client.ts';
 import { EVENTS, FLEETS, GAME_SERVERS, NAMESPACES, POLICIES, SECRETS } from '../../src/domain/kinds.ts';
 import { AllocationRequestSchema, AllocationService } from '../../src/gen/proto/allocation/allocation_pb.ts';
+import { MatchService } from '../../src/gen/proto/regatta/match_pb.ts';
 import { Code } from '../../src/wire/grpc/status.ts';
 import { fromProtoJson } from '../../src/wire/proto/from-json.ts';
 import { postHttp1 } from '../support/allocator-client.ts';
@@ -387,6 +388,27 @@ test('each fault of a Secret is named, and a rotated one is used with no restart
   const { metadata, data } = aClientSecret('away', away.tls, scene.namespace);
   await home.store.patch(SECRETS, metadata, { type: 'merge', body: { data } });
   await expect.poll(async () => (await scene.rest()).source).toBe(awayEndpoint());
+});
+
+test('a match is released in whichever cluster and namespace its policy placed it, by gRPC or REST', async () => {
+  const [scene, other] = [await aScene({ atAway: 1 }), await aScene({ atHome: 1 })];
+  await scene.addRemote('away', awayEndpoint());
+  await scene.addPolicy('here', { namespace: other.namespace });
+  const [client, grpc] = [
+    new AllocatorClient({ url: home.allocatorUrl, ...home.tls }),
+    grpcClient(home.allocatorPort, home.tls),
+  ];
+  for (const each of [client, grpc]) onTestFinished(() => each.close());
+  const far = await client.allocate({ namespace: scene.namespace, ...MULTI });
+  const { gameServerName } = await scene.rest();
+  const release = (more) =>
+    callUnary(grpc, MatchService.method.release, { namespace: scene.namespace, gameServerName, ...more });
+  expect((await release({ source: 'elsewhere:443' })).code).toBe(Code.InvalidArgument);
+  expect((await release({ gameServerName: '../fleets/harbor' })).code).toBe(Code.InvalidArgument);
+  expect((await release({ lastAllocated: '2020-01-01T00:00:00Z' })).code).toBe(Code.FailedPrecondition);
+  expect((await release()).response).toMatchObject({ released: true });
+  expect([await client.release(far), await client.release(far)]).toEqual([true, false]);
+  expect([await scene.taken(away), await other.taken(home)]).toEqual([[], []]);
 });
 
 describe('a party', () => {

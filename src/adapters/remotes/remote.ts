@@ -2,10 +2,12 @@ import { randomUUID } from 'node:crypto';
 import type { ClientHttp2Session } from 'node:http2';
 import { saysNothingMatches } from '../../domain/allocation/explain.ts';
 import type { AllocationRequest } from '../../domain/allocation/request.ts';
-import { messageOf } from '../../domain/errors.ts';
+import { messageOf, type Reason, RegattaError } from '../../domain/errors.ts';
 import { backoffMs } from '../../domain/helpers/backoff.ts';
+import type { ReleaseOutcome, ReleaseRequest } from '../../domain/match/release.ts';
 import { PROBE_LABEL } from '../../domain/objects/well-known.ts';
 import { AllocationRequestSchema, AllocationResponseSchema } from '../../gen/proto/allocation/allocation_pb.ts';
+import { ReleaseRequestSchema, ReleaseResponseSchema } from '../../gen/proto/regatta/match_pb.ts';
 import { type Clock, sleep } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import type { Remote, RemoteAddress, RemoteCall, RemoteOutcome } from '../../ports/remotes.ts';
@@ -18,6 +20,7 @@ import { fromWarningHeader } from '../../wire/warning.ts';
 import { fromResponseMessage, toRequestMessage } from './messages.ts';
 
 const PATH = '/allocation.AllocationService/Allocate';
+const RELEASE_PATH = '/regatta.MatchService/Release';
 const CONNECT_TIMEOUT_MS = 3000;
 const PROBE_TIMEOUT_MS = 3000;
 /** A call that was given less time than this says nothing about the remote by running out of it. */
@@ -58,25 +61,41 @@ export class GrpcRemote implements Remote {
   }
 
   async allocate(request: AllocationRequest, call: RemoteCall): Promise<RemoteOutcome> {
+    const result = await this.#call(PATH, toProtoBinary(AllocationRequestSchema, toRequestMessage(request)), call);
+    if (result.is === 'answered') return this.#read(result);
+    return { is: result.is === 'refused' ? 'Failed' : 'Unknown', why: result.why };
+  }
+
+  async release(request: ReleaseRequest, call: RemoteCall): Promise<ReleaseOutcome> {
+    const result = await this.#call(RELEASE_PATH, toProtoBinary(ReleaseRequestSchema, request), call);
+    const failure = (reason: Reason, why: string) =>
+      new RegattaError(reason, `${this.#address.endpoint} did not release it: ${why.slice(0, MAX_MESSAGE_LENGTH)}`);
+    if (result.is !== 'answered') throw failure('OutcomeUnknown', result.why);
+    const { code, message, body = Buffer.of() } = result;
+    if (code === Code.Ok) return fromProtoBinary(ReleaseResponseSchema, body).released ? 'Released' : 'Over';
+    if (code === Code.FailedPrecondition) return 'Unsure';
+    if (code === Code.Unimplemented) throw failure('Misconfigured', 'it is Agones, or a Regatta before 0.2.0');
+    throw failure(DOUBTFUL.includes(code) ? 'OutcomeUnknown' : 'Misconfigured', message);
+  }
+
+  async #call(path: string, body: Uint8Array, call: RemoteCall): Promise<CallResult> {
     const { signal } = call;
     const endMs = this.#clock.monotonicMs() + call.timeoutMs;
-    const body = toProtoBinary(AllocationRequestSchema, toRequestMessage(request));
     let result: CallResult = { is: 'refused', why: 'no time was left to call it' };
     // A connection that is being drained refuses new calls, which then go on a fresh one.
     for (let tries = 0; tries < 2 && result.is === 'refused'; tries++) {
       const session = await this.#connectWithin(endMs - this.#clock.monotonicMs());
-      if (typeof session === 'string') return { is: 'Failed', why: session };
+      if (typeof session === 'string') return { is: 'refused', why: session };
       await call.beforeSend?.();
       const timeoutMs = endMs - this.#clock.monotonicMs();
-      if (timeoutMs <= 0 || signal.aborted) return { is: 'Failed', why: result.why };
-      result = await callUnary(session, PATH, body, { timeoutMs, signal });
+      if (timeoutMs <= 0 || signal.aborted) return result;
+      result = await callUnary(session, path, body, { timeoutMs, signal });
       if (result.is === 'answered' || signal.aborted || (result.is === 'timedOut' && timeoutMs < FAIR_TIMEOUT_MS))
         continue;
       this.#drop(session);
       if (result.is !== 'refused') this.#markDead(result.why);
     }
-    if (result.is === 'answered') return this.#read(result);
-    return { is: result.is === 'refused' ? 'Failed' : 'Unknown', why: result.why };
+    return result;
   }
 
   close(): void {

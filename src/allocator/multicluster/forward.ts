@@ -29,7 +29,7 @@ export interface Forwarding {
   readonly clock: Clock;
 }
 
-const CALL_TIMEOUT_MS = 10_000;
+export const CALL_TIMEOUT_MS = 10_000;
 const CLUSTER_TIMEOUT_MS = 30_000;
 /** How long a try may be on its way. Once it has arrived, the remote makes a repeat wait for it. */
 const IN_DOUBT_MS = 10_000;

@@ -1,9 +1,9 @@
 // How a match begins and ends. Each is recorded by the write that does it, since a watcher can miss a state.
 
 import type { GameServer } from '../gameserver/schema.ts';
-import { isLive, isOnLostNode } from '../gameserver/state.ts';
-import { isWorld } from '../gameserver/world.ts';
-import { isDeleting, type StringMap, toTimestamp, withMetadata } from '../objects/meta.ts';
+import { isLive, isOnLostNode, withStatus } from '../gameserver/state.ts';
+import { asReleased, isWorld } from '../gameserver/world.ts';
+import { isDeleting, type StringMap, toTimestamp, withMarks, withMetadata } from '../objects/meta.ts';
 import { FAILURE_ANNOTATION } from '../objects/well-known.ts';
 import {
   ATTENDANCE_ANNOTATION,
@@ -56,6 +56,13 @@ export function withEnding(server: GameServer, ending: Ending | undefined): Game
   const whole = add(ending);
   const fits = Buffer.byteLength(JSON.stringify(whole.metadata.annotations)) <= MAX_BYTES_WITH_COPY;
   return fits ? whole : add({ ...ending, outcome: undefined });
+}
+
+/** For a match that Regatta ends at its user's wish. */
+export function withMatchEnded(server: GameServer, cause: Cause, reason: string, nowMs: number): GameServer {
+  const ended = withStatus(withEnding(server, toEnding(server, cause, reason, nowMs)), { state: 'Shutdown' });
+  // A world comes back Ready, and gives this as the cause of its restart.
+  return isWorld(server) ? withMarks(asReleased(ended), { annotations: { [FAILURE_ANNOTATION]: reason } }) : ended;
 }
 
 function causeOf(server: GameServer): [Cause, string] {

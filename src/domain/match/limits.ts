@@ -1,13 +1,10 @@
 // When a time limit ends a match. Waits are measured on a clock that cannot jump; a stored date is read only once.
 
 import type { GameServer } from '../gameserver/schema.ts';
-import { withStatus } from '../gameserver/state.ts';
-import { asReleased, isWorld } from '../gameserver/world.ts';
 import { parseDurationMs } from '../helpers/duration.ts';
 import { isFields } from '../helpers/fields.ts';
-import { withMarks } from '../objects/meta.ts';
-import { FAILURE_ANNOTATION, LAST_ALLOCATED_ANNOTATION } from '../objects/well-known.ts';
-import { isInMatch, toEnding, withEnding } from './ending.ts';
+import { LAST_ALLOCATED_ANNOTATION } from '../objects/well-known.ts';
+import { isInMatch, withMatchEnded } from './ending.ts';
 import { playerCountOf } from './players.ts';
 import { ATTENDANCE_ANNOTATION, type Limit, type Match, matchOf, readJson } from './record.ts';
 
@@ -130,7 +127,5 @@ const REASONS: Readonly<Record<Limit, string>> = {
 
 export function endedAt(server: GameServer, { limit, duration }: Deadline, nowMs: number): GameServer {
   const reason = `${REASONS[limit]} ${duration} (regatta.dev/${limit})`;
-  const ended = withStatus(withEnding(server, toEnding(server, limit, reason, nowMs)), { state: 'Shutdown' });
-  // A world comes back Ready, and gives this as the cause of its restart.
-  return isWorld(server) ? withMarks(asReleased(ended), { annotations: { [FAILURE_ANNOTATION]: reason } }) : ended;
+  return withMatchEnded(server, limit, reason, nowMs);
 }

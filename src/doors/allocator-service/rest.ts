@@ -7,6 +7,7 @@ import {
   AllocationResponseSchema,
   GameServerSelectorSchema,
 } from '../../gen/proto/allocation/allocation_pb.ts';
+import { ReleaseRequestSchema, ReleaseResponseSchema } from '../../gen/proto/regatta/match_pb.ts';
 import type { Caller } from '../../ports/allocator.ts';
 import type { DoorObserver } from '../../ports/door-observer.ts';
 import type { Log } from '../../ports/log.ts';
@@ -21,8 +22,15 @@ import { toProtoJson } from '../../wire/proto/to-json.ts';
 import { BodyShare, bodyOf, type RequestBody, readRequestBody } from '../../wire/request-body.ts';
 import { httpStatusOf, toErrorBody } from '../../wire/rest/failure.ts';
 import type { Allocate } from './allocate.ts';
+import type { Release } from './release.ts';
 
 const PATH = '/gameserverallocation';
+const RELEASE_PATH = `${PATH}/release`;
+
+interface Methods {
+  readonly allocate: Allocate;
+  readonly release: Release;
+}
 
 interface Request extends RequestBody {
   readonly method: string | undefined;
@@ -52,10 +60,16 @@ function inlineLabelSelectors(json: unknown): unknown {
   return json;
 }
 
-async function serve(request: Request, replyHeaders: OutgoingHttpHeaders, allocate: Allocate): Promise<object> {
+async function serve(
+  request: Request,
+  replyHeaders: OutgoingHttpHeaders,
+  { allocate, release }: Methods,
+): Promise<object> {
   const { method, url = '', headers } = request;
-  if (url !== PATH && !url.startsWith(`${PATH}?`)) throw new GrpcError(Code.NotFound, `only ${PATH} is served here`);
-  if (method !== 'POST') throw new GrpcError(Code.Unimplemented, `${PATH} takes only POST`);
+  const [path] = url.split('?', 1);
+  if (path !== PATH && path !== RELEASE_PATH)
+    throw new GrpcError(Code.NotFound, `only ${PATH} and ${RELEASE_PATH} are served here`);
+  if (method !== 'POST') throw new GrpcError(Code.Unimplemented, `${path} takes only POST`);
   const timeoutMs = toTimeoutMs(headers['grpc-timeout']);
   if (Number.isNaN(timeoutMs)) throw new RegattaError('BadRequest', 'Grpc-Timeout must be like 5S or 500m');
   const caller = request.callerWithin(timeoutMs);
@@ -69,19 +83,24 @@ async function serve(request: Request, replyHeaders: OutgoingHttpHeaders, alloca
   const setHeader = (name: string, value: string | string[]) => {
     replyHeaders[name] = value;
   };
-  return toProtoJson(AllocationResponseSchema, await allocate(decode, { headers, caller, setHeader }));
+  const exchange = { headers, caller, setHeader };
+  if (path === PATH) return toProtoJson(AllocationResponseSchema, await allocate(decode, exchange));
+  return toProtoJson(
+    ReleaseResponseSchema,
+    await release(fromProtoJson(ReleaseRequestSchema, parseJson(body)), exchange),
+  );
 }
 
 /** The REST mirror of the service, for each version of HTTP. */
 export function restHandlers(
-  allocate: Allocate,
+  methods: Methods,
   log: Log,
   observer?: DoorObserver,
 ): { onStream: StreamHandler; onRequest: RequestListener } {
   async function answer(request: Request, reply: (status: number, headers: OutgoingHttpHeaders, body: string) => void) {
     const headers: OutgoingHttpHeaders = { 'content-type': 'application/json' };
     try {
-      reply(200, headers, JSON.stringify(await serve(request, headers, allocate)));
+      reply(200, headers, JSON.stringify(await serve(request, headers, methods)));
     } catch (error) {
       request.stream.resume();
       if (hadNoEffect(error)) Object.assign(headers, NO_EFFECT_HEADER);

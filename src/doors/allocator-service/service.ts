@@ -2,23 +2,29 @@
 
 import { RegattaError } from '../../domain/errors.ts';
 import { AllocationService } from '../../gen/proto/allocation/allocation_pb.ts';
+import { MatchService } from '../../gen/proto/regatta/match_pb.ts';
 import type { Allocator } from '../../ports/allocator.ts';
 import { systemClock } from '../../ports/clock.ts';
 import type { DoorObserver } from '../../ports/door-observer.ts';
 import type { Log } from '../../ports/log.ts';
+import type { Matches } from '../../ports/matches.ts';
 import { grpcHandler, isGrpc } from '../../wire/grpc/handler.ts';
 import { healthService } from '../../wire/grpc/health.ts';
 import { reflectionRoutes } from '../../wire/grpc/reflection.ts';
+import { unary } from '../../wire/grpc/routes.ts';
 import { listen, type StreamHandler } from '../../wire/listener.ts';
 import { acceptTls, type TlsSource } from '../../wire/tls.ts';
 import { allocateWith, UNALLOCATED_CODES } from './allocate.ts';
 import { allocateRoute } from './grpc.ts';
 import { observed } from './observed.ts';
+import { releaseWith } from './release.ts';
 import { restHandlers } from './rest.ts';
 import { withStalledStreamsLimited } from './stalled-streams.ts';
 
 export interface AllocatorServiceOptions {
   readonly allocator: Allocator;
+  /** Without it, a release is answered `UNIMPLEMENTED`. */
+  readonly matches?: Matches;
   readonly observer?: DoorObserver;
   /** Empty means every interface. */
   readonly host: string;
@@ -54,9 +60,14 @@ export async function startAllocatorService(options: AllocatorServiceOptions): P
   const allocate = allocateWith(allocator, unallocatedCode, systemClock);
   const health = healthService([AllocationService.typeName]);
   const route = allocateRoute(allocate);
-  const routes = [observer ? observed(route, observer) : route, ...health.routes];
+  const release = releaseWith(options.matches);
+  const routes = [
+    observer ? observed(route, observer) : route,
+    unary(MatchService.method.release, release),
+    ...health.routes,
+  ];
   const grpc = grpcHandler([...routes, ...reflectionRoutes(routes)], log);
-  const rest = restHandlers(allocate, log, observer);
+  const rest = restHandlers({ allocate, release }, log, observer);
   const both: StreamHandler = (stream, headers) => (isGrpc(headers) ? grpc : rest.onStream)(stream, headers);
 
   const listener = await listen({

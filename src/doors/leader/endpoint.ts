@@ -5,10 +5,19 @@ import { hasReason, RegattaError } from '../../domain/errors.ts';
 import type { Allocator } from '../../ports/allocator.ts';
 import type { Cancel, Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
+import type { Matches } from '../../ports/matches.ts';
 import { callerOf } from '../../wire/caller.ts';
 import { afterPendingHangUps } from '../../wire/hang-ups.ts';
 import { toStatus } from '../../wire/status.ts';
-import { type Answer, type DoorMessage, HEARTBEAT_MS, receive, type Standing, send } from './protocol.ts';
+import {
+  type Answer,
+  type DoorMessage,
+  HEARTBEAT_MS,
+  type Question,
+  receive,
+  type Standing,
+  send,
+} from './protocol.ts';
 
 /** A request in progress. It closes as a door's own reply would, so it can stand for the caller. */
 class Call extends EventEmitter {
@@ -17,8 +26,12 @@ class Call extends EventEmitter {
   /** Ended by this controller, so that its door can take it to the next leader. */
   isHandedBack = false;
 
-  constructor(readonly request: AllocationRequest) {
+  constructor(readonly question: Question) {
     super();
+  }
+
+  get mayWait(): boolean {
+    return this.question.is === 'allocate' && Boolean(this.question.request.waitMs);
   }
 
   close(): void {
@@ -37,6 +50,7 @@ function handBack({ policySelector, idempotencyKey }: AllocationRequest): Answer
 /** A controller's side of its links: it serves the doors' allocations, and tells them whether it leads. */
 export class AllocationEndpoint {
   readonly #allocator: Allocator;
+  readonly #matches: Matches;
   readonly #clock: Clock;
   readonly #log: Log;
   readonly #doors = new Map<Duplex, Map<number, Call>>();
@@ -45,8 +59,9 @@ export class AllocationEndpoint {
   #isLeading = () => false;
   #cancelHeartbeat: Cancel | undefined;
 
-  constructor({ allocator, clock, log }: { allocator: Allocator; clock: Clock; log: Log }) {
+  constructor({ allocator, matches, clock, log }: { allocator: Allocator; matches: Matches; clock: Clock; log: Log }) {
     this.#allocator = allocator;
+    this.#matches = matches;
     this.#clock = clock;
     this.#log = log;
     this.#announce();
@@ -64,8 +79,8 @@ export class AllocationEndpoint {
     receive<DoorMessage>(door, (message) => {
       const { id } = message;
       if (message.is === 'cancel') calls.get(id)?.close();
-      if (message.is !== 'allocate') return;
-      const call = new Call(message.request);
+      if (message.is !== 'allocate' && message.is !== 'release') return;
+      const call = new Call(message);
       calls.set(id, call);
       const running = this.#answer(call, message.remainingMs).then((answer) => {
         calls.delete(id);
@@ -91,7 +106,7 @@ export class AllocationEndpoint {
     this.#announce();
     for (const calls of this.#doors.values()) {
       for (const call of calls.values()) {
-        if (!call.request.waitMs || call.closed) continue;
+        if (!call.mayWait || call.closed) continue;
         call.isHandedBack = true;
         call.close();
       }
@@ -101,7 +116,7 @@ export class AllocationEndpoint {
   }
 
   async #answer(call: Call, remainingMs: number | undefined): Promise<Answer> {
-    const { request } = call;
+    const { is, request } = call.question;
     const caller = callerOf(call, remainingMs);
     // As for any client that is not gRPC: a door may have given up by closing its connection.
     await afterPendingHangUps({});
@@ -110,14 +125,15 @@ export class AllocationEndpoint {
       this.#announce();
     }
     // Only the leader's autoscaler would see that a request waits.
-    if (this.#standing === 'leaving' || (this.#standing === 'standby' && request.waitMs)) {
+    if (this.#standing === 'leaving' || (this.#standing === 'standby' && call.mayWait)) {
       return { is: 'declined' };
     }
     try {
+      if (is === 'release') return { is: 'outcome', outcome: await this.#matches.release(request, caller) };
       const outcome = await this.#allocator.allocate(request, caller);
       return call.isHandedBack && outcome.is !== 'Allocated' ? handBack(request) : { is: 'outcome', outcome };
     } catch (err) {
-      if (call.isHandedBack && hasReason(err, 'Cancelled')) return handBack(request);
+      if (is === 'allocate' && call.isHandedBack && hasReason(err, 'Cancelled')) return handBack(request);
       if (!(err instanceof RegattaError)) this.#log.error({ err }, 'allocation failed');
       return { is: 'failure', status: toStatus(err) };
     }

@@ -1,10 +1,12 @@
 import type { Duplex } from 'node:stream';
 import type { AllocationOutcome, AllocationRequest } from '../../domain/allocation/request.ts';
 import { codeOf, hasReason, RegattaError } from '../../domain/errors.ts';
+import type { ReleaseOutcome, ReleaseRequest } from '../../domain/match/release.ts';
 import { MAX_WAITING } from '../../domain/overload.ts';
 import type { Allocator, Caller } from '../../ports/allocator.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
+import type { Matches } from '../../ports/matches.ts';
 import { fromStatus } from '../../wire/status.ts';
 import { Link, toLeavingError } from './link.ts';
 
@@ -22,7 +24,7 @@ interface Options {
  * Takes a door's allocations to the leader or, while none answers, to a standby. A request is sent again when a
  * controller says that it did nothing with it, and once more if it has a key, whose stored claim makes that safe.
  */
-export class Forwarder implements Allocator {
+export class Forwarder implements Allocator, Matches {
   readonly #options: Options;
   /** In order, so that all doors choose the same standby and do not race. */
   #addresses: readonly string[] = [];
@@ -57,10 +59,8 @@ export class Forwarder implements Allocator {
         const isStandby = link.standing === 'standby';
         // Time spent with an earlier leader, or with none, counts toward the wait.
         const leftMs = request.waitMs && Math.max(1, Math.ceil(request.waitMs - (clock.monotonicMs() - startMs)));
-        const answer = await link.ask(
-          leftMs ? { ...request, waitMs: isStandby ? undefined : leftMs } : request,
-          caller,
-        );
+        const asked = leftMs ? { ...request, waitMs: isStandby ? undefined : leftMs } : request;
+        const answer = await link.ask<AllocationOutcome>({ is: 'allocate', request: asked }, caller);
         if (answer.is === 'failure') throw fromStatus(answer.status.code, answer.status);
         if (answer.is === 'declined') continue;
         if (answer.outcome.is === 'Allocated') return answer.outcome;
@@ -73,6 +73,19 @@ export class Forwarder implements Allocator {
         if (doubt || request.idempotencyKey === undefined || !hasReason(error, 'OutcomeUnknown')) throw doubt ?? error;
         doubt = error;
       }
+    }
+  }
+
+  async release(request: ReleaseRequest, caller: Caller): Promise<ReleaseOutcome> {
+    for (;;) {
+      const link = this.#choose(false) ?? (await this.#hold(false, caller));
+      if (caller.hasLeft()) throw toLeavingError(caller);
+      const answer = await link.ask<ReleaseOutcome>({ is: 'release', request }, caller).catch((cause: unknown) => {
+        if (!hasReason(cause, 'OutcomeUnknown')) throw cause;
+        throw new RegattaError('OutcomeUnknown', 'the controller was lost before it answered; try again', { cause });
+      });
+      if (answer.is === 'failure') throw fromStatus(answer.status.code, answer.status);
+      if (answer.is === 'outcome') return answer.outcome;
     }
   }
 

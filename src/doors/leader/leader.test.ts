@@ -24,7 +24,7 @@ async function controller(name, { leads = false, answer = async () => allocatedB
     calls.push({ request, caller });
     return answer(request, caller);
   };
-  const endpoint = new AllocationEndpoint({ allocator: { allocate }, clock, log });
+  const endpoint = new AllocationEndpoint({ allocator: { allocate }, matches: { release: allocate }, clock, log });
   if (leads) endpoint.lead(() => true);
   const server = createServer((socket) => {
     sockets.push(socket);
@@ -195,4 +195,12 @@ test('a leader that falls silent is passed over, and its keyed requests are take
 test('with no controller, a request is refused as safe to retry', async () => {
   const outcome = (await door([], fastClock)).allocate(request, patient());
   await expect(outcome).rejects.toMatchObject({ reason: 'ServiceUnavailable' });
+});
+
+test('a release goes to any controller, and its failure comes back', async () => {
+  const answer = async ({ gameServerName }) =>
+    gameServerName ? 'Released' : Promise.reject(new RegattaError('Invalid', 'no name'));
+  const forwarder = await door([await controller('standby', { answer })]);
+  expect(await forwarder.release({ gameServerName: 'harbor-1' }, patient())).toBe('Released');
+  await expect(forwarder.release({}, patient())).rejects.toMatchObject({ reason: 'Invalid' });
 });

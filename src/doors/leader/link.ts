@@ -1,9 +1,16 @@
 import type { Duplex } from 'node:stream';
-import type { AllocationRequest } from '../../domain/allocation/request.ts';
 import { RegattaError } from '../../domain/errors.ts';
 import type { Caller } from '../../ports/allocator.ts';
 import type { Cancel, Clock } from '../../ports/clock.ts';
-import { type Answer, type ControllerMessage, HEARTBEAT_MS, receive, type Standing, send } from './protocol.ts';
+import {
+  type Answer,
+  type ControllerMessage,
+  HEARTBEAT_MS,
+  type Question,
+  receive,
+  type Standing,
+  send,
+} from './protocol.ts';
 
 // Silence is counted in heartbeats that this process was awake for, so its own stall does not condemn a controller.
 const MISSED_BEFORE_AVOIDING = 6;
@@ -59,10 +66,10 @@ export class Link {
   }
 
   /** The caller must still be there. */
-  ask(request: AllocationRequest, caller: Caller): Promise<Answer> {
+  ask<Outcome>(question: Question, caller: Caller): Promise<Answer<Outcome>> {
     const id = ++this.#lastId;
     const remainingMs = caller.remainingMs();
-    send(this.#socket, { is: 'allocate', id, request, remainingMs: remainingMs < Infinity ? remainingMs : undefined });
+    send(this.#socket, { ...question, id, remainingMs: remainingMs < Infinity ? remainingMs : undefined });
     return new Promise((resolve, reject) => {
       const stopListening = caller.onLeave(() => {
         send(this.#socket, { is: 'cancel', id });
@@ -73,10 +80,10 @@ export class Link {
         this.#keyed.delete(id);
         stopListening();
         if (answer instanceof RegattaError) reject(answer);
-        else resolve(answer);
+        else resolve(answer as Answer<Outcome>);
       };
       this.#pending.set(id, settle);
-      if (request.idempotencyKey !== undefined) this.#keyed.add(id);
+      if (question.is === 'release' || question.request.idempotencyKey !== undefined) this.#keyed.add(id);
     });
   }
 

@@ -2,17 +2,22 @@
 // Both ends are Regatta, proved by mutual TLS. During an upgrade they differ in version, so only add to these types.
 import type { Duplex } from 'node:stream';
 import type { AllocationOutcome, AllocationRequest } from '../../domain/allocation/request.ts';
+import type { ReleaseOutcome, ReleaseRequest } from '../../domain/match/release.ts';
 import type { Status } from '../../wire/status.ts';
 
 export type Standing = 'leader' | 'standby' | 'leaving';
 
+export type Question =
+  | { readonly is: 'allocate'; readonly request: AllocationRequest }
+  | { readonly is: 'release'; readonly request: ReleaseRequest };
+
 export type DoorMessage =
   /** `remainingMs` is absent when the caller set no deadline. */
-  | { readonly is: 'allocate'; readonly id: number; readonly request: AllocationRequest; readonly remainingMs?: number }
-  | { readonly is: 'cancel'; readonly id: number };
+  (Question & { readonly id: number; readonly remainingMs?: number }) | { readonly is: 'cancel'; readonly id: number };
 
-export type Answer =
-  | { readonly is: 'outcome'; readonly outcome: AllocationOutcome }
+/** The outcome is of the kind that the question asks for. */
+export type Answer<Outcome = AllocationOutcome | ReleaseOutcome> =
+  | { readonly is: 'outcome'; readonly outcome: Outcome }
   | { readonly is: 'failure'; readonly status: Status }
   /** Nothing was done: another controller may be asked. */
   | { readonly is: 'declined' };

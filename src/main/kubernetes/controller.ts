@@ -63,7 +63,7 @@ export async function runController(context: RoleContext<Settings>): Promise<voi
   });
   const plane = await Promise.race([starting, whenAborted(stopping)]);
   if (!plane) return;
-  const endpoint = new AllocationEndpoint({ allocator: plane.allocator, clock, log });
+  const endpoint = new AllocationEndpoint({ allocator: plane.allocator, matches: plane.matches, clock, log });
   const listening = listenForDoors(settings.linkPort, log, (door) => endpoint.accept(door), certificates.followLink);
   const doors = await Promise.race([listening, whenAborted(stopping)]);
   if (!doors) return;

@@ -14,6 +14,7 @@ import { Failure } from '../../terminal/failure.ts';
 import { dataDirOf, type RuntimeName } from '../../terminal/options.ts';
 import { toFlagText } from './flags.ts';
 import { choosePort, isWildcard } from './listening.ts';
+import { pingHostOf } from './ping.ts';
 import { RUNTIMES, type RuntimeFlags } from './runtimes.ts';
 
 export interface UpOptions extends RuntimeFlags {
@@ -26,6 +27,7 @@ export interface UpOptions extends RuntimeFlags {
   readonly apiPort: number;
   readonly allocatorPort: number;
   readonly metricsPort?: number;
+  readonly pingPort?: number;
   readonly tlsName?: readonly string[];
   readonly logLevel: string;
   readonly resetFlags?: boolean;
@@ -33,12 +35,16 @@ export interface UpOptions extends RuntimeFlags {
 
 /** Returns the options as the runtime takes them. */
 export async function checkFlags(options: UpOptions, portRanges: PortRanges): Promise<UpOptions> {
-  const { runtime, address, apiPort, allocatorPort, metricsPort } = options;
+  const { runtime, address, apiPort, allocatorPort, metricsPort, pingPort = 0 } = options;
   const refusal = (problem: string) => new Failure('badInput', problem);
   checkPortRanges(portRanges);
   if (apiPort !== 0 && apiPort === allocatorPort) throw refusal('--api-port and --allocator-port must differ');
   if (metricsPort && [apiPort, allocatorPort].includes(metricsPort))
     throw refusal('--metrics-port needs a port of its own');
+  const isGamePort = Object.values(portRanges).some(({ min, max }) => pingPort >= min && pingPort <= max);
+  if (pingPort && (isGamePort || [apiPort, allocatorPort, metricsPort].includes(pingPort))) {
+    throw refusal('--ping-port needs a port of its own, outside --port-range');
+  }
   if (isWildcard(address)) throw refusal(`players cannot connect to --address ${address}; did you mean --listen?`);
   for (const [name, { flags }] of Object.entries(RUNTIMES)) {
     const misplaced = name !== runtime && flags.find((flag) => options[flag]);
@@ -103,6 +109,7 @@ export async function claim(folder: DataFolder, options: UpOptions, manifests: r
       allocatorPort: await choosePort('--allocator-port', listen, allocatorPort, unless(apiPort, last?.allocatorPort)),
     };
     if (metricsPort) await choosePort('--metrics-port', listen, metricsPort);
+    if (options.pingPort) await choosePort('--ping-port', pingHostOf(options.address) || '0.0.0.0', options.pingPort);
     if (!existing) await folder.create();
     await folder.makePrivate();
     return { ports, store: existing ?? (await folder.openStore(clock, log)) };

@@ -24,6 +24,7 @@ import { startControlPlane } from '../control-plane.ts';
 import { metricsPage } from '../operations.ts';
 import { isWildcard, toLocalUrl } from './listening.ts';
 import { startOperations } from './operations.ts';
+import { startOwnPing } from './ping.ts';
 import type { UpOptions } from './preflight.ts';
 import { RUNTIMES } from './runtimes.ts';
 
@@ -108,7 +109,14 @@ export async function startServices(setup: Setup) {
     metrics,
     signal,
   });
-  const service = await startAllocatorService({ ...door, host, port: setup.allocatorPort, tls: allocatorTls, log });
+  const service = await startAllocatorService({
+    ...door,
+    matches: plane.matches,
+    host,
+    port: setup.allocatorPort,
+    tls: allocatorTls,
+    log,
+  });
 
   await folder.writeSettings({
     runtime: setup.runtime,
@@ -120,10 +128,12 @@ export async function startServices(setup: Setup) {
   keyring.onChange(() => api.setTls(keyring.apiTls));
   await keyring.keepRenewing(log, signal);
 
+  const ping = await startOwnPing(setup);
   const leading = new AbortController();
   return {
     apiUrl,
     metricsUrl,
+    pingUrls: ping?.urls,
     allocatorUrl: toLocalUrl(host, service.port),
     /** Allocation opens only when it is known which games still run: after a reboot, none do. */
     lead: (onOpen: () => void) =>
@@ -135,7 +145,7 @@ export async function startServices(setup: Setup) {
     /** Answers the requests under way, and leaves the games running. */
     async stop(): Promise<void> {
       metrics.health.set('serving', () => false);
-      await Promise.all([service.drain(DRAIN_MS), api.close()]);
+      await Promise.all([service.drain(DRAIN_MS), api.close(), ping?.close()]);
       leading.abort();
       await plane.flush();
       running.abort();

@@ -121,6 +121,7 @@ export async function up(parsed: UpOptions, given: Partial<UpOptions>): Promise<
         `  API:          ${services.apiUrl}`,
         `  Allocator:    ${services.allocatorUrl}`,
         ...(services.metricsUrl ? [`  Metrics:      ${services.metricsUrl}`] : []),
+        ...(services.pingUrls ? [`  Ping:         ${services.pingUrls}`] : []),
         `  Data folder:  ${folder.path}`,
         ...(Object.keys(flags).length > 0 ? [`  Flags:        ${toFlagText(flags)}`] : []),
       ];

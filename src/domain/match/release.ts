@@ -1,0 +1,27 @@
+// A matchmaker's end to a match.
+import type { GameServer } from '../gameserver/schema.ts';
+import { LAST_ALLOCATED_ANNOTATION } from '../objects/well-known.ts';
+import { isInMatch } from './ending.ts';
+import { matchOf } from './record.ts';
+
+/** Plain JSON, as it crosses from a door's process to a controller's. */
+export interface ReleaseRequest {
+  /** That of the allocation request. A policy may have led it elsewhere. */
+  readonly namespace: string;
+  readonly gameServerName: string;
+  /** `local`, or the `host:port` of the remote allocator that gave the server. */
+  readonly source: string;
+  /** The server's `agones.dev/last-allocated` in the answer. Without it, whatever match is under way is meant. */
+  readonly lastAllocated?: string;
+}
+
+/** `Unsure`: the server has been allocated since, and nothing tells whether that was for a seat or for a new match. */
+export type ReleaseOutcome = 'Released' | 'Over' | 'Unsure';
+
+export function planRelease(server: GameServer, { lastAllocated }: ReleaseRequest): ReleaseOutcome {
+  if (!isInMatch(server)) return 'Over';
+  if (!lastAllocated || lastAllocated === server.metadata.annotations?.[LAST_ALLOCATED_ANNOTATION]) return 'Released';
+  const match = matchOf(server);
+  if (!match) return 'Unsure';
+  return Date.parse(match.startedAt) <= Date.parse(lastAllocated) ? 'Released' : 'Over';
+}
