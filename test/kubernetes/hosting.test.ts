@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { request } from 'node:https';
 import { describe, expect, test } from 'vitest';
+import { describeGamesWithoutSdk } from '../games/as-pods.ts';
 import { describeGameTokens } from './game-tokens.ts';
 import {
   aDevServer,
@@ -211,3 +212,4 @@ test('the leader alone publishes game metrics, and doors time their allocations'
 });
 
 describeGameTokens();
+describeGamesWithoutSdk();

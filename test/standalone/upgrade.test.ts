@@ -75,9 +75,9 @@ test.each([
 test.runIf(hasRelease)('a match that began under 0.1.0 plays on through the upgrade, and to its end', async () => {
   const release = await buildRelease();
   onTestFinished(release.remove);
-  const files = [aFleet({ replicas: 2, server: aPuppet({ counters: { players: { capacity: 8 } } }) })];
+  const files = [aFleet({ replicas: 3, server: aPuppet({ counters: { players: { capacity: 8 } } }) })];
   const regatta = await prepare({ runtime: 'process', program: release.program, files }).start();
-  await untilReady(regatta, 'harbor', 2);
+  await untilReady(regatta, 'harbor', 3);
   const name = (await regatta.allocate(MATCH, { 'idempotency-key': 'match-1' })).body.gameServerName;
   await regatta.allocate(SEAT, { 'idempotency-key': 'seat-1' });
   const server = await findServer(regatta, name);
@@ -86,8 +86,14 @@ test.runIf(hasRelease)('a match that began under 0.1.0 plays on through the upgr
   const backup = join(regatta.folder, 'old.backup');
   expect(await regatta.run(['backup', backup], { program: release.program })).toMatchObject({ code: 0 });
 
+  const [taken] = await untilReady(regatta, 'harbor', 2);
   await regatta.kill();
+  await tell(taken, 'sdk', '/allocate');
   await regatta.start({ program: undefined });
+  // An old sidecar cannot be asked what it holds, so the start waits until it has written.
+  expect((await findServer(regatta, taken.metadata.name)).status.state).toBe('Allocated');
+  await tell(taken, 'sdk', '/shutdown');
+  await untilState(regatta, taken.metadata.name, 'gone');
   await expectKeysToHold(regatta, name);
   expect(await pidsOf(server)).toEqual(pids);
   expect(await logsOf(regatta, name)).toContain('before the upgrade');
@@ -97,6 +103,6 @@ test.runIf(hasRelease)('a match that began under 0.1.0 plays on through the upgr
 
   await tell(server, 'exit', 0, '/shutdown');
   await untilState(regatta, name, 'gone');
-  await untilReady(regatta, 'harbor', 1);
+  await untilReady(regatta, 'harbor', 2);
   expect(await prepare().run(['restore', backup])).toMatchObject({ code: 0 });
 });
