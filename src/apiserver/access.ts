@@ -1,22 +1,27 @@
 // Who may do what. Writing a GameServer's spec runs a command, so only admins may.
+import { type Grant, limitOf, type Role, whyNotIn } from '../domain/access/roles.ts';
 import { ignoring, RegattaError } from '../domain/errors.ts';
+import type { GameServer } from '../domain/gameserver/schema.ts';
+import { isHeld } from '../domain/gameserver/state.ts';
+import { isWorld } from '../domain/gameserver/world.ts';
 import { isSameJson } from '../domain/helpers/equal.ts';
 import { entryOf } from '../domain/helpers/maps.ts';
-import { ALLOCATIONS, EVENTS, GAME_SERVERS } from '../domain/kinds.ts';
+import { ALLOCATIONS, EVENTS, GAME_SERVERS, NAMESPACES, NODES, SECRETS } from '../domain/kinds.ts';
 import { resourceNameOf } from '../domain/objects/kind.ts';
 import type { Draft, KubeObject, StringMap } from '../domain/objects/meta.ts';
 import { valueAt } from '../domain/objects/selector.ts';
 import { maySidecarAnnotate, maySidecarLabel } from '../domain/sdk/writable.ts';
 import type { Query, Store } from '../ports/store.ts';
-import { ADMINS, ALLOCATORS, type Sidecar, type User } from './credentials.ts';
+import type { Sidecar, User } from './credentials.ts';
 import { selectorsOf } from './params.ts';
 import type { Call } from './route.ts';
 
 const LIMITS = {
-  allocator: 'this credential may only create GameServerAllocations',
   sidecar: 'a sidecar may only get, list, watch and patch its own GameServer, and write Events about it',
-  stranger: `its certificate's organisation is neither ${ADMINS} nor ${ALLOCATORS}`,
+  stranger: "its certificate's organisation names no role",
 };
+
+const limitOfUser = (user: User): string => ('role' in user ? limitOf(user.role) : LIMITS[user.is]);
 
 function forbidden({ user, verb, kind, name }: Call, why: string): RegattaError {
   const target = name ? `${resourceNameOf(kind)} "${name}"` : resourceNameOf(kind);
@@ -34,16 +39,42 @@ function maySidecar({ server }: Sidecar, { verb, kind, namespace, name, subresou
   );
 }
 
+function isWithinRole(role: Role, { verb, kind, subresource }: Call): boolean {
+  const isRead = verb === 'get' || verb === 'list' || verb === 'watch';
+  if (role === 'viewer') return isRead && kind !== SECRETS;
+  if (role === 'matchmaker' && kind === GAME_SERVERS) return !subresource && (isRead || verb === 'delete');
+  return role === 'admin' || kind === ALLOCATIONS;
+}
+
+/** The namespace that a call is about. The Nodes belong to all, and anything else without one tells of them all. */
+function homeOf({ kind, namespace, name }: Call, grant: Grant): string | undefined {
+  if (kind === NODES) return grant.namespace;
+  return kind === NAMESPACES ? name : namespace;
+}
+
 /** Throws `Forbidden` for what the URL alone rules out. */
 export function authorize(call: Call): void {
-  const { user, kind } = call;
-  if (user.is === 'admin' || (user.is === 'allocator' && kind === ALLOCATIONS)) return;
-  if (user.is !== 'sidecar' || !maySidecar(user, call)) throw forbidden(call, LIMITS[user.is]);
+  const { user } = call;
+  const isAllowed = 'role' in user ? isWithinRole(user.role, call) : user.is === 'sidecar' && maySidecar(user, call);
+  if (!isAllowed) throw forbidden(call, limitOfUser(user));
+  const why = 'role' in user && whyNotIn(user, homeOf(call, user));
+  if (why) throw forbidden(call, why);
 }
 
 export function authorizePage(user: User, path: string): void {
   if (user.is === 'admin') return;
-  throw new RegattaError('Forbidden', `User "${user.name}" cannot use ${path}: ${LIMITS[user.is]}`);
+  const why = user.is === 'viewer' && path === '/metrics' ? whyNotIn(user, undefined) : limitOfUser(user);
+  if (why) throw new RegattaError('Forbidden', `User "${user.name}" cannot use ${path}: ${why}`);
+}
+
+/** Throws `Forbidden` unless the user may delete the object. Gives the version that this holds for, if not for all. */
+export function authorizeDelete(call: Call, object: KubeObject): string | undefined {
+  if (call.user.is === 'admin') return undefined;
+  const server = object as GameServer;
+  if (!isHeld(server.status.state))
+    throw forbidden(call, `it is ${server.status.state}, and a matchmaker may only end a match`);
+  if (isWorld(server)) throw forbidden(call, 'a world outlasts its matches; release it through the allocator');
+  return server.metadata.resourceVersion;
 }
 
 /**

@@ -28,7 +28,7 @@ export interface ApiOptions {
   readonly warningsOf?: WarningsOf;
   readonly allocationApi: AllocationApi;
   readonly gameLogs?: GameLogs;
-  /** More paths, such as `/metrics`, that only admins may use, with any method. */
+  /** More paths, such as `/metrics`, that take any method. `authorizePage` says who may use them. */
   readonly adminPages?: Readonly<Record<string, (request: IncomingMessage, response: ServerResponse) => unknown>>;
   /** The names of the checks that fail, for `/readyz`. Anyone may read them. */
   readonly failingChecks?: () => readonly string[];
@@ -38,19 +38,21 @@ export interface ApiOptions {
   readonly log: Log;
 }
 
+type Authenticate = (request: IncomingMessage, response: ServerResponse) => User;
+
 const HEALTH_PATHS = ['/healthz', '/livez', '/readyz'];
 export const MAX_REQUESTS_PER_SIDECAR = 32;
 
 /** Takes a request from its credential to its answer. */
 export class Api {
   readonly #options: ApiOptions;
-  readonly #authenticate: (request: IncomingMessage) => User;
+  readonly #authenticate: Authenticate;
   readonly #objects: Objects;
   readonly #lists: Lists;
   readonly #watches: Watches;
   readonly #openRequests = new Map<string, number>();
 
-  constructor(options: ApiOptions, authenticate: (request: IncomingMessage) => User) {
+  constructor(options: ApiOptions, authenticate: Authenticate) {
     const { store, clock, log } = options;
     this.#options = options;
     this.#authenticate = authenticate;
@@ -67,6 +69,7 @@ export class Api {
     } catch (err) {
       if (!(err instanceof RegattaError)) this.#options.log.error({ err, path }, 'An API request failed');
       const status = toStatus(err);
+      if (status.code === 401) response.setHeader('www-authenticate', 'Bearer');
       if (status.code === 429 && !response.headersSent) response.setHeader('retry-after', 1);
       if (response.headersSent) response.destroy();
       else sendJson(response, status.code, status);
@@ -84,7 +87,7 @@ export class Api {
     const failing = (path === '/readyz' && this.#options.failingChecks?.()) || [];
     if (failing.length > 0) return send(response, 503, `not ready: ${failing.join(', ')}`, 'text/plain');
     if (HEALTH_PATHS.includes(path)) return send(response, 200, 'ok', 'text/plain');
-    const user = this.#authenticate(request);
+    const user = this.#authenticate(request, response);
     if (user.is === 'sidecar') this.#countRequest(user, response);
     response.shouldKeepAlive = shouldKeepAlive;
 

@@ -1,14 +1,15 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import type { TLSSocket } from 'node:tls';
+import { type Grant, grantOf, groupOf, type Role } from '../domain/access/roles.ts';
 import { RegattaError } from '../domain/errors.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import type { Clock } from '../ports/clock.ts';
+import { bearerOf, hashOf, isCredentialToken, unknownToken } from '../wire/bearer.ts';
 import { keyIdOf, REVOKED } from '../wire/tls.ts';
 
-/** The organisations (O=) of client certificates. */
-export const ADMINS = 'regatta:admins';
-export const ALLOCATORS = 'regatta:allocators';
+export const ADMINS = groupOf('admin');
+export const ALLOCATORS = groupOf('allocator');
 
 export type TokenSecret = Uint8Array | string;
 
@@ -18,8 +19,18 @@ export interface Sidecar {
   readonly server: { readonly namespace: string; readonly name: string; readonly uid: string };
 }
 
-/** A stranger holds a certificate of our CA that is in neither group. */
-export type User = Sidecar | { readonly is: 'admin' | 'allocator' | 'stranger'; readonly name: string };
+/** A stranger holds a certificate of our CA that names no role. */
+export type User = Sidecar | (Grant & { readonly is: Role }) | { readonly is: 'stranger'; readonly name: string };
+
+/** Those that are let in just now. */
+export interface Credentials {
+  /** If given, a client's certificate must have one of these keys. */
+  readonly clientKeys?: ReadonlySet<string>;
+  /** By the hash of each token. */
+  readonly tokens?: ReadonlyMap<string, Grant>;
+}
+
+const toUser = (grant: Grant): User => ({ ...grant, is: grant.role });
 
 const tokenFor = (secret: TokenSecret, claim: string) =>
   `${claim}.${createHmac('sha256', secret).update(claim).digest('base64url')}`;
@@ -54,29 +65,38 @@ function holderOf(socket: TLSSocket): Holder {
       `the client certificate is refused (${socket.authorizationError}); ${remedy}`,
     );
   }
-  const groups = [subject?.O].flat();
-  const is = groups.includes(ADMINS) ? 'admin' : groups.includes(ALLOCATORS) ? 'allocator' : 'stranger';
-  return { user: { is, name: String(subject?.CN ?? '') }, keyId: keyIdOf(raw), expiresAtMs: Date.parse(valid_to) };
+  const grant = grantOf(subject ?? {});
+  return {
+    user: grant ? toUser(grant) : { is: 'stranger', name: String(subject?.CN ?? '') },
+    keyId: keyIdOf(raw),
+    expiresAtMs: Date.parse(valid_to),
+  };
 }
 
 /** Gives a function that says who sent a request, or throws `Unauthorized`. */
 export function createAuthenticator(
   secret: TokenSecret,
   clock: Clock,
-  isAdmitted: (keyId: string) => boolean,
+  current: () => Credentials,
 ): (request: IncomingMessage) => User {
   // Reading a certificate costs more than serving most requests.
   const holders = new WeakMap<TLSSocket, Holder>();
   return (request) => {
-    const token = /^Bearer (.+)$/i.exec(request.headers.authorization ?? '')?.[1];
-    if (token) return sidecarOf(secret, token);
+    const token = bearerOf(request.headers);
+    if (token && !isCredentialToken(token)) return sidecarOf(secret, token);
+    if (token) {
+      const grant = current().tokens?.get(hashOf(token));
+      if (!grant) throw unknownToken();
+      return toUser(grant);
+    }
     const socket = request.socket as TLSSocket;
     const holder = holders.get(socket) ?? holderOf(socket);
     holders.set(socket, holder);
     // A connection can outlive the certificate that opened it.
     if (clock.nowMs() > holder.expiresAtMs)
       throw new RegattaError('Unauthorized', 'the client certificate has expired');
-    if (!isAdmitted(holder.keyId)) throw new RegattaError('Unauthorized', `the client certificate ${REVOKED}`);
+    if (current().clientKeys?.has(holder.keyId) === false)
+      throw new RegattaError('Unauthorized', `the client certificate ${REVOKED}`);
     return holder.user;
   };
 }

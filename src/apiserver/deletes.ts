@@ -5,7 +5,7 @@ import type { KubeObject } from '../domain/objects/meta.ts';
 import { matchesFields, matchesLabels } from '../domain/objects/selector.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { DeleteOptions, Query, Store } from '../ports/store.ts';
-import { queryOf } from './access.ts';
+import { authorizeDelete, queryOf } from './access.ts';
 import { readContent } from './content.ts';
 import { sendList } from './lists.ts';
 import { MAX_ATTEMPTS } from './objects.ts';
@@ -54,13 +54,27 @@ async function readOptions(call: Call): Promise<DeleteOptions> {
   };
 }
 
+async function deleteIfAllowed(store: Store, call: Call, options: DeleteOptions) {
+  const { kind, namespace, name } = call;
+  let { uid } = options;
+  for (let attempt = 1; ; attempt++) {
+    const object = await store.get(kind, { namespace, name });
+    uid ??= object.metadata.uid;
+    const allowedVersion = authorizeDelete(call, object);
+    try {
+      const resourceVersion = options.resourceVersion || allowedVersion;
+      return { uid, held: await store.delete(kind, { namespace, name }, { ...options, uid, resourceVersion }) };
+    } catch (error) {
+      if (!hasReason(error, 'Conflict') || !allowedVersion || attempt === MAX_ATTEMPTS) throw error;
+    }
+  }
+}
+
 export async function serveDelete(store: Store, call: Call, clock: Clock): Promise<void> {
-  const { kind, namespace, name, response } = call;
+  const { kind, name, response } = call;
   const view = viewOf(call, clock);
-  const options = await readOptions(call);
   // kubectl waits for this uid to go, and so is not misled by a new object of the same name.
-  const { uid } = (await store.get(kind, { namespace, name })).metadata;
-  const held = await store.delete(kind, { namespace, name }, { ...options, uid: options.uid ?? uid });
+  const { uid, held } = await deleteIfAllowed(store, call, await readOptions(call));
   const details = { name, group: kind.group, kind: kind.plural, uid };
   const success = { kind: 'Status', apiVersion: 'v1', metadata: {}, status: 'Success', details };
   sendJson(response, 200, held ? view.toSingle(held) : success);

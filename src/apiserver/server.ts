@@ -3,18 +3,17 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { Admitted, bearerOf, hashOf } from '../wire/bearer.ts';
 import { Connections } from '../wire/connections.ts';
 import { closeAtExpiry, keyIdOf } from '../wire/tls.ts';
 import { Api, type ApiOptions } from './api.ts';
-import { createAuthenticator, type TokenSecret } from './credentials.ts';
+import { type Credentials, createAuthenticator, type TokenSecret } from './credentials.ts';
 
 /** PEM. `ca` vouches for clients. */
-export interface ApiTls {
+export interface ApiTls extends Credentials {
   readonly cert: string;
   readonly key: string;
   readonly ca: string;
-  /** If given, a client's certificate must also have one of these keys. */
-  readonly clientKeys?: ReadonlySet<string>;
 }
 
 export interface ApiServerOptions extends ApiOptions {
@@ -27,7 +26,7 @@ export interface ApiServerOptions extends ApiOptions {
 
 export interface ApiServer {
   readonly port: number;
-  /** Takes renewed certificates. A new CA ends every connection, and a key that is left out ends those that it opened. */
+  /** Takes renewed certificates. A new CA ends every connection, and a key or token that is left out ends what it opened. */
   setTls(tls: ApiTls): void;
   /** Stops listening, gives writes in flight a moment to be answered, and ends every connection. */
   close(): Promise<void>;
@@ -61,25 +60,26 @@ export async function startApiServer(options: ApiServerOptions): Promise<ApiServ
   const connections = new Connections(server, MAX_CONNECTIONS);
   const cutAll = () => connections.cutAll();
 
-  let { ca, clientKeys } = tls;
-  const isAdmitted = (keyId: string) => clientKeys?.has(keyId) ?? true;
-  const authenticate = createAuthenticator(options.tokenSecret, clock, isAdmitted);
-  const api = new Api(options, (request) => {
+  let current = tls;
+  const [byKey, byToken] = [new Admitted(), new Admitted()];
+  const authenticate = createAuthenticator(options.tokenSecret, clock, () => current);
+  const api = new Api(options, (request, response) => {
     const user = authenticate(request);
     connections.recognise(request.socket);
+    const token = user.is !== 'sidecar' && bearerOf(request.headers);
+    if (token) byToken.add(response, token);
     return user;
   });
 
-  const keyIds = new Map<Duplex, string>();
   server.on('secureConnection', (socket) => {
     const { raw } = socket.getPeerCertificate();
     if (!socket.authorized || !raw) return;
     closeAtExpiry(socket);
-    keyIds.set(socket, keyIdOf(raw));
-    socket.once('close', () => keyIds.delete(socket));
+    byKey.add(socket, keyIdOf(raw));
   });
   const cutRevoked = () => {
-    for (const [socket, keyId] of keyIds) if (!isAdmitted(keyId)) socket.destroy();
+    byKey.cut((keyId) => current.clientKeys?.has(keyId) === false);
+    byToken.cut((token) => !current.tokens?.has(hashOf(token)));
   };
 
   const writes = new Set<ServerResponse>();
@@ -110,8 +110,8 @@ export async function startApiServer(options: ApiServerOptions): Promise<ApiServ
     port: (server.address() as AddressInfo).port,
     setTls(renewed) {
       server.setSecureContext(renewed);
-      if (renewed.ca !== ca) cutAll();
-      ({ ca, clientKeys } = renewed);
+      if (renewed.ca !== current.ca) cutAll();
+      current = renewed;
       // Not at once, so that an admin who revokes their own credential still gets the answer.
       clock.soon(cutRevoked);
     },

@@ -13,7 +13,7 @@ export interface Access {
 
 const toBase64 = (text: string) => Buffer.from(text).toString('base64');
 
-export const toKubeconfig = ({ url, ca, cert, key }: Access): string => `apiVersion: v1
+export const toKubeconfig = ({ url, ca, cert, key }: Access, namespace = 'default'): string => `apiVersion: v1
 kind: Config
 current-context: regatta
 contexts:
@@ -21,7 +21,7 @@ contexts:
   context:
     cluster: regatta
     user: regatta-admin
-    namespace: default
+    namespace: "${namespace}"
 clusters:
 - name: regatta
   cluster:

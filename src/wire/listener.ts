@@ -1,7 +1,12 @@
 // One port for HTTP/2 and HTTP/1.1. Node's own way (`allowHTTP1`) needs a 'request' listener, which wraps every
 // HTTP/2 stream in two more objects; so here each connection is handed to a server of its own protocol.
 import { once } from 'node:events';
-import { createServer as createHttp1Server, type RequestListener } from 'node:http';
+import {
+  createServer as createHttp1Server,
+  type IncomingMessage,
+  type RequestListener,
+  type ServerResponse,
+} from 'node:http';
 import {
   createServer as createHttp2Server,
   type Http2Session,
@@ -17,14 +22,27 @@ export type StreamHandler = (stream: ServerHttp2Stream, headers: IncomingHttpHea
 /** Accepts connections, and says of each whether it speaks HTTP/2. */
 export type Acceptor = (serve: (socket: Socket, isHttp2: boolean) => void) => Server;
 
-export interface ListenerOptions {
+/** The connection that a request came on. */
+export interface Peer {
+  readonly socket: Socket;
+  /** It has shown a credential, and keeps its place when the listener is full. */
+  recognise(): void;
+}
+
+/** Handlers that are told each request's connection. */
+export interface Screened {
+  readonly onStream: (stream: ServerHttp2Stream, headers: IncomingHttpHeaders, peer: Peer) => void;
+  /** Without it, HTTP/1.1 is refused. */
+  readonly onRequest?: (request: IncomingMessage, response: ServerResponse, peer: Peer) => void;
+}
+
+export interface ListenerOptions extends Screened {
   /** Empty means every interface. */
   readonly host: string;
   /** 0 means any that is free. */
   readonly port: number;
-  readonly onStream: StreamHandler;
-  /** Without it, HTTP/1.1 is refused. */
-  readonly onRequest?: RequestListener;
+  /** The acceptor lets strangers in, and the handlers say which connections are not. */
+  readonly admitsStrangers?: boolean;
   /** Clear text unless given. */
   readonly acceptor?: Acceptor;
 }
@@ -84,11 +102,17 @@ export async function listen(options: ListenerOptions): Promise<Listener> {
     ...NO_CANCELLATION_LIMIT,
   });
   if (IS_CANCELLATION_LIMIT_FIXED) renewBeforeCancellationLimit(http2);
-  http2.on('session', (session) => {
-    sessions.add(session.once('close', () => sessions.delete(session)));
-  });
-  // A stream that the client resets emits an error, and then closes like any other.
-  http2.on('stream', (stream, headers) => onStream(stream.on('error', ignore).on('close', dropListeners), headers));
+  const serveHttp2 = (peer: Peer) =>
+    http2
+      .once('session', (session) => {
+        sessions.add(session.once('close', () => sessions.delete(session)));
+        // A stream that the client resets emits an error, and then closes like any other.
+        session.on('stream', (stream: ServerHttp2Stream, headers) =>
+          onStream(stream.on('error', ignore).on('close', dropListeners), headers, peer),
+        );
+      })
+      .emit('connection', peer.socket);
+  const http1Peers = new WeakMap<Socket, Peer>();
 
   // Longer than the idle time of the usual clients and load balancers, so that it is they who close a connection:
   // a request that crosses our close would fail, and is not safe to send again.
@@ -96,14 +120,21 @@ export async function listen(options: ListenerOptions): Promise<Listener> {
     { keepAliveTimeout: 620_000, requestTimeout: REQUEST_TIMEOUT_MS, connectionsCheckingInterval: 5000 },
     (request, response) => {
       if (isDraining) response.setHeader('connection', 'close');
-      onRequest(request, response);
+      onRequest(request, response, http1Peers.get(request.socket) as Peer);
     },
   );
 
   const server = acceptor((socket, isHttp2) => {
-    connections.recognise(socket);
-    if (isDraining) socket.destroy();
-    else (isHttp2 ? http2 : http1).emit('connection', socket);
+    let isKnown = false;
+    const recognise = () => {
+      if (!isKnown) connections.recognise(socket);
+      isKnown = true;
+    };
+    if (!options.admitsStrangers) recognise();
+    if (isDraining) return void socket.destroy();
+    if (isHttp2) return void serveHttp2({ socket, recognise });
+    http1Peers.set(socket, { socket, recognise });
+    http1.emit('connection', socket);
   });
   const connections = new Connections(server, MAX_CONNECTIONS);
   await once(server.listen({ host: host || undefined, port }), 'listening');

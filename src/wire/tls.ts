@@ -86,24 +86,27 @@ export function closeAtExpiry(socket: TLSSocket): void {
   );
 }
 
-/** TLS that follows its source. A client that is refused, now or after a change, is cut off before it is read. */
+/**
+ * TLS that follows its source. A client that is refused, now or after a change, is cut off before it is read. But with
+ * `onVerdict` a new one is served whatever its certificate, since it may bring a token.
+ */
 export const acceptTls =
-  (source: TlsSource, log: Log): Acceptor =>
+  (source: TlsSource, log: Log, onVerdict?: (socket: TLSSocket, whyRefused: string | undefined) => void): Acceptor =>
   (serve) => {
     let trusted = toCertificates(source.current());
     const clients = new Set<TLSSocket>();
     let quietUntilMs = 0;
 
-    function staysIn(socket: TLSSocket): boolean {
-      const reason = trusted && (whyRefused(socket, trusted) ?? whyRevoked(socket, source.current()));
-      if (!reason) return true;
+    const judge = (socket: TLSSocket) =>
+      trusted && (whyRefused(socket, trusted) ?? whyRevoked(socket, source.current()));
+
+    function cutOff(socket: TLSSocket, reason: string): void {
       // Anyone can connect, so not everyone gets a line.
       if (performance.now() >= quietUntilMs) {
         quietUntilMs = performance.now() + 1000;
         log.warn({ client: socket.remoteAddress, reason }, 'Refused a client');
       }
       socket.destroy();
-      return false;
     }
 
     const server = createServer({
@@ -117,15 +120,20 @@ export const acceptTls =
     });
     server.on('tlsClientError', (_error, socket) => socket.destroy());
     server.on('secureConnection', (socket) => {
-      if (!staysIn(socket)) return;
-      if (trusted) closeAtExpiry(socket);
-      clients.add(socket.once('close', () => clients.delete(socket)));
+      const reason = judge(socket);
+      if (reason && !onVerdict) return cutOff(socket, reason);
+      if (trusted) onVerdict?.(socket, reason);
+      if (trusted && !reason) closeAtExpiry(socket);
+      if (!reason) clients.add(socket.once('close', () => clients.delete(socket)));
       serve(socket, socket.alpnProtocol === 'h2');
     });
     source.onChange((files) => {
       server.setSecureContext(toContext(files));
       trusted = toCertificates(files);
-      for (const socket of clients) staysIn(socket);
+      for (const socket of clients) {
+        const reason = judge(socket);
+        if (reason) cutOff(socket, reason);
+      }
     });
     return server;
   };

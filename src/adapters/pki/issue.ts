@@ -14,6 +14,8 @@ export interface Subject {
   readonly commonName: string;
   /** A client's group. */
   readonly organization?: string;
+  /** A client's namespace. */
+  readonly unit?: string;
   /** Given for a server: its DNS names and IP addresses. Without them the certificate is a client's. */
   readonly names?: readonly string[];
 }
@@ -35,8 +37,12 @@ const toPublicKey = (key: string) => new x509.PublicKey(createPublicKey(key).exp
 const toSigningKey = (key: KeyObject) =>
   webcrypto.subtle.importKey('pkcs8', key.export({ type: 'pkcs8', format: 'der' }), ALGORITHM, false, ['sign']);
 
-const toName = ({ commonName, organization }: Subject) =>
-  new x509.Name([...(organization ? [{ O: [organization] }] : []), { CN: [commonName] }]);
+const toName = ({ commonName, organization, unit }: Subject) =>
+  new x509.Name([
+    ...(organization ? [{ O: [organization] }] : []),
+    ...(unit ? [{ OU: [unit] }] : []),
+    { CN: [commonName] },
+  ]);
 
 async function sign(
   holder: { name: x509.Name; key: string },

@@ -28,7 +28,7 @@ const header = opening.extend({
     flags: z.record(z.string(), z.unknown()).optional(),
   }),
   /** The pattern keeps a restore inside the data folder. */
-  files: z.record(z.string().regex(/^tls(\/[a-z0-9-]+)+\.(crt|key)$/), z.string()),
+  files: z.record(z.string().regex(/^tls(\/[a-z0-9-]+)+\.(crt|key|json)$/), z.string()),
 });
 
 const storedObject = z.looseObject({

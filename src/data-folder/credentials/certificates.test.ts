@@ -70,8 +70,8 @@ test.each([1.5, 50])(
   async (years) => {
     const { folder, clock } = await setUp();
     const keyring = await Keyring.open(folder, NAMES, clock);
-    await keyring.issue('kept', 'admin');
-    await keyring.issue('lost', 'allocator');
+    await keyring.issue({ name: 'kept', role: 'admin' });
+    await keyring.issue({ name: 'lost', role: 'allocator' });
     const lost = keyIdOf(await folder.read('tls/issued/lost/client.crt'));
     const others = [...keyring.apiTls.clientKeys].filter((keyId) => keyId !== lost);
 
@@ -91,11 +91,11 @@ test.each([1.5, 50])(
 
 test('a name that is issued again gets a new key, even if its revocation was cut short', async () => {
   const { folder, clock } = await setUp();
-  await (await Keyring.open(folder, NAMES, clock)).issue('lobby', 'allocator');
+  await (await Keyring.open(folder, NAMES, clock)).issue({ name: 'lobby', role: 'allocator' });
   const old = keyIdOf(await folder.read('tls/issued/lobby/client.crt'));
   rmSync(folder.pathOf('tls/issued/lobby/client.crt'));
   const keyring = await Keyring.open(folder, NAMES, clock);
-  await keyring.issue('lobby', 'allocator');
+  await keyring.issue({ name: 'lobby', role: 'allocator' });
   expect(keyring.apiTls.clientKeys).not.toContain(old);
 });
 

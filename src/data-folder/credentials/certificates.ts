@@ -2,8 +2,9 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
 import type { Identity, Subject } from '../../adapters/pki/issue.ts';
+import { groupOf } from '../../domain/access/roles.ts';
 import type { DataFolder } from '../folder.ts';
-import { GROUPS, type Holder, readHolders } from './holders.ts';
+import { type Bearer, type Holder, readBearers, readHolders } from './holders.ts';
 
 const YEAR_MS = 365 * 24 * 3_600_000;
 /** Each is renewed halfway, so a copy taken at any time lasts at least half as long. */
@@ -15,8 +16,9 @@ const AUTHORITY_NAME = 'Regatta CA';
 export interface Credentials {
   readonly ca: string;
   readonly api: Identity;
-  /** All that may come in. */
+  /** These and the bearers are all that may come in. */
   readonly clients: readonly (Holder & Identity)[];
+  readonly bearers: readonly Bearer[];
 }
 
 export interface Upkeep {
@@ -72,12 +74,11 @@ export async function ensureCredentials(
     issue: async (key) => (await issuer()).issueAuthority(AUTHORITY_NAME, FOR_GOOD, key),
   });
   const { publicKey } = new X509Certificate(authority.cert);
-  const needOf = (subject: Subject): Need => ({
+  const needOf = (subject: Subject, lifetimeMs = LIFETIME_MS): Need => ({
     isGood: (certificate) =>
       certificate.verify(publicKey) &&
       (!names || (isFresh(certificate, nowMs) && hasExactly(certificate, subject.names ?? []))),
-    issue: async (key) =>
-      (await issuer()).issueCertificate(authority, subject, { nowMs, lifetimeMs: LIFETIME_MS }, key),
+    issue: async (key) => (await issuer()).issueCertificate(authority, subject, { nowMs, lifetimeMs }, key),
   });
   const serverNeedOf = (commonName: string) => needOf({ commonName, names: names ?? ['localhost'] });
   // The allocator's is apart from the API's, so that users can put their own in its place without cutting off sidecars.
@@ -88,8 +89,11 @@ export async function ensureCredentials(
   const api = await ensureIdentity(folder, 'api', serverNeedOf('Regatta API'));
   const clients = [];
   for (const holder of [...(await readHolders(folder)), ...added]) {
-    const need = needOf({ commonName: holder.name, organization: GROUPS[holder.role] });
+    const need = needOf(
+      { commonName: holder.name, organization: groupOf(holder.role), unit: holder.namespace },
+      holder.lifetimeMs,
+    );
     clients.push({ ...holder, ...(await ensureIdentity(folder, holder.stem, need)) });
   }
-  return { ca: authority.cert, api, clients };
+  return { ca: authority.cert, api, clients, bearers: await readBearers(folder) };
 }

@@ -1,15 +1,18 @@
 // `regatta credentials`, and its other half in a running `regatta up`.
 import { X509Certificate } from 'node:crypto';
 import { sendJson } from '../../apiserver/reply.ts';
+import { type Grant, isRole } from '../../domain/access/roles.ts';
 import { RegattaError } from '../../domain/errors.ts';
 import { toTimestamp } from '../../domain/objects/meta.ts';
 import { systemClock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
+import { Failure } from '../../terminal/failure.ts';
 import { dataDirOf } from '../../terminal/options.ts';
 import { aligner, note, print } from '../../terminal/output.ts';
+import { hashOf, newToken } from '../../wire/bearer.ts';
 import { type AdminPage, checkPost, runOnFolder } from '../admin-page.ts';
 import { DataFolder } from '../folder.ts';
-import { isBuiltIn, issuedFolderOf, type Role, readHolders } from './holders.ts';
+import { isBuiltIn, issuedFolderOf, readBearers, readHolders } from './holders.ts';
 import { Keyring } from './keyring.ts';
 
 export const CREDENTIALS_PATH = '/regatta/credentials';
@@ -18,37 +21,55 @@ interface Options {
   readonly dataDir?: string;
 }
 
-type Order = Readonly<Partial<Record<'issue' | 'role' | 'revoke', string>>>;
+type Order = Readonly<Partial<Record<'issue' | 'role' | 'namespace' | 'sha256' | 'lasting' | 'revoke', string>>>;
 
-function obey(keyring: Keyring, { issue, role, revoke }: Order): Promise<void> {
+/** For a certificate that another installation keeps, and that nobody would remember to copy again. */
+const LASTING_MS = 100 * 365 * 24 * 3_600_000;
+
+function obey(keyring: Keyring, { issue: name, role, namespace, sha256, lasting, revoke }: Order): Promise<void> {
   if (revoke !== undefined) return keyring.revoke(revoke);
-  if (issue !== undefined && (role === 'admin' || role === 'allocator')) return keyring.issue(issue, role);
-  throw new RegattaError('BadRequest', 'give a name to revoke, or a name to issue and its role');
+  if (name === undefined || !isRole(role)) {
+    throw new RegattaError('BadRequest', 'give a name to revoke, or a name to issue and its role');
+  }
+  return keyring.issue({ name, role, namespace }, sha256 ? { sha256 } : lasting ? { lifetimeMs: LASTING_MS } : {});
 }
 
 export const credentialsPage =
   (keyring: Keyring, log: Log): AdminPage =>
   async (request, response) => {
     checkPost(request);
-    const { issue, role, revoke } = Object.fromEntries(
-      new URLSearchParams(request.url?.slice(CREDENTIALS_PATH.length)),
-    );
-    await obey(keyring, { issue, role, revoke });
-    log.info({ credential: revoke ?? issue, role }, revoke ? 'Revoked a credential' : 'Issued a credential');
+    const order: Order = Object.fromEntries(new URLSearchParams(request.url?.slice(CREDENTIALS_PATH.length)));
+    await obey(keyring, order);
+    const { issue, role, namespace, revoke } = order;
+    log.info({ credential: revoke ?? issue, role, namespace }, revoke ? 'Revoked a credential' : 'Issued a credential');
     sendJson(response, 200, {});
   };
 
-const send = (folder: DataFolder, order: Order) =>
+export const send = (folder: DataFolder, order: Order) =>
   runOnFolder(folder, {
-    running: (client) => client.request<void>({ method: 'POST', path: CREDENTIALS_PATH, query: order }),
+    async running(client) {
+      // An older one would pass over a namespace or a token's hash, and issue more than was asked for.
+      if (order.issue && !(await folder.readSettings())?.flags) {
+        throw new Failure('failed', `an older Regatta is running on ${folder.path}. Restart it first`);
+      }
+      await client.request({ method: 'POST', path: CREDENTIALS_PATH, query: order });
+    },
     stopped: async () => obey(await Keyring.open(folder, undefined, systemClock), order),
   });
 
-export async function issue(name: string, options: Options & { readonly role: Role }): Promise<void> {
+interface IssueOptions extends Options, Omit<Grant, 'name'> {
+  readonly token?: boolean;
+}
+
+export async function issue(name: string, options: IssueOptions): Promise<void> {
+  const { role, namespace } = options;
   const folder = new DataFolder(dataDirOf(options));
-  await send(folder, { issue: name, role: options.role });
-  note(`Issued ${name}, an ${options.role}. Its ca.crt, client.crt, client.key and kubeconfig are in:`);
-  print(folder.pathOf(issuedFolderOf(name)));
+  const token = options.token ? newToken() : undefined;
+  await send(folder, { issue: name, role, namespace, sha256: token && hashOf(token) });
+  const issued = `Issued ${name}, with the role ${role}${namespace ? ` in the namespace ${namespace}` : ''}.`;
+  if (token) note(`${issued} Its clients must trust ${folder.pathOf('tls/ca.crt')}. Its token is shown only now:`);
+  else note(`${issued} Its ca.crt, client.crt, client.key and kubeconfig are in:`);
+  print(token ?? folder.pathOf(issuedFolderOf(name)));
 }
 
 export async function revoke(name: string, options: Options): Promise<void> {
@@ -59,10 +80,13 @@ export async function revoke(name: string, options: Options): Promise<void> {
 export async function list(options: Options): Promise<void> {
   const folder = new DataFolder(dataDirOf(options));
   await folder.checkExists();
-  const rows = [['NAME', 'ROLE', 'EXPIRES', 'CERTIFICATE']];
-  for (const { name, role, stem } of await readHolders(folder)) {
+  const rows = [['NAME', 'ROLE', 'NAMESPACE', 'EXPIRES', 'CERTIFICATE']];
+  for (const { name, role, namespace = '*', stem } of await readHolders(folder)) {
     const cert = await folder.read(`tls/${stem}.crt`);
-    if (cert) rows.push([name, role, toTimestamp(Date.parse(new X509Certificate(cert).validTo)), `tls/${stem}.crt`]);
+    const expires = cert && toTimestamp(Date.parse(new X509Certificate(cert).validTo));
+    if (expires) rows.push([name, role, namespace, expires, `tls/${stem}.crt`]);
   }
+  for (const { name, role, namespace = '*' } of await readBearers(folder))
+    rows.push([name, role, namespace, 'never', '(a token)']);
   print(aligner()(rows));
 }

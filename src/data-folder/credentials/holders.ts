@@ -1,18 +1,21 @@
 // Who is let in, as the files of a data folder say.
 import { X509Certificate } from 'node:crypto';
-import { ADMINS, ALLOCATORS } from '../../apiserver/credentials.ts';
+import * as z from 'zod';
+import { type Grant, grantOf, isRole, type Role } from '../../domain/access/roles.ts';
 import type { DataFolder } from '../folder.ts';
 
-export const GROUPS = { admin: ADMINS, allocator: ALLOCATORS };
-export type Role = keyof typeof GROUPS;
-
-/** Someone who is let in, and where their files are. */
-export interface Holder {
-  readonly name: string;
-  readonly role: Role;
+/** Someone who is let in by a certificate, and where their files are. */
+export interface Holder extends Grant {
   /** Their certificate and key are `tls/STEM.crt` and `tls/STEM.key`. */
   readonly stem: string;
   readonly kubeconfig?: string;
+  /** For its first certificate, if not the usual one. */
+  readonly lifetimeMs?: number;
+}
+
+/** Someone who is let in by a token, of which only the hash is kept. */
+export interface Bearer extends Grant {
+  readonly sha256: string;
 }
 
 const BUILT_IN: readonly Holder[] = [
@@ -24,11 +27,12 @@ export const isBuiltIn = (name: string): boolean => BUILT_IN.some((holder) => ho
 
 export const issuedFolderOf = (name: string): string => `tls/issued/${name}`;
 
-export const toIssued = (name: string, role: Role): Holder => ({
-  name,
-  role,
-  stem: `issued/${name}/client`,
-  kubeconfig: `${issuedFolderOf(name)}/kubeconfig`,
+export const tokenFileOf = (name: string): string => `${issuedFolderOf(name)}/token.json`;
+
+export const toIssued = (grant: Grant): Holder => ({
+  ...grant,
+  stem: `issued/${grant.name}/client`,
+  kubeconfig: `${issuedFolderOf(grant.name)}/kubeconfig`,
 });
 
 /** A certificate is written last and removed first, so it alone says that an issued credential exists. */
@@ -36,20 +40,34 @@ export async function readHolders(folder: DataFolder): Promise<Holder[]> {
   const holders = [...BUILT_IN];
   for (const name of await folder.foldersIn('tls/issued')) {
     const cert = await folder.readPem(`${issuedFolderOf(name)}/client.crt`, (pem) => new X509Certificate(pem));
-    if (cert) holders.push(toIssued(name, cert.parsed.toLegacyObject().subject.O === ADMINS ? 'admin' : 'allocator'));
+    const grant = cert && grantOf(cert.parsed.toLegacyObject().subject);
+    if (grant) holders.push(toIssued({ ...grant, name }));
   }
   return holders;
 }
 
-/** Every key and certificate, by its path in the data folder. */
+const tokenFile = z.object({ role: z.custom<Role>(isRole), namespace: z.string().optional(), sha256: z.string() });
+
+export async function readBearers(folder: DataFolder): Promise<Bearer[]> {
+  const bearers: Bearer[] = [];
+  for (const name of await folder.foldersIn('tls/issued')) {
+    const file = await folder.readPem(tokenFileOf(name), (text) => tokenFile.parse(JSON.parse(text)));
+    if (file) bearers.push({ name, ...file.parsed });
+  }
+  return bearers;
+}
+
+/** Every key, certificate and token's hash, by its path in the data folder. */
 export async function readCredentialFiles(folder: DataFolder): Promise<Record<string, string>> {
-  const holders = await readHolders(folder);
+  const stems = ['ca', 'server', 'api', ...(await readHolders(folder)).map(({ stem }) => stem)];
+  const paths = [
+    ...stems.flatMap((stem) => [`tls/${stem}.key`, `tls/${stem}.crt`]),
+    ...(await readBearers(folder)).map(({ name }) => tokenFileOf(name)),
+  ];
   const files: Record<string, string> = {};
-  for (const stem of ['ca', 'server', 'api', ...holders.map((holder) => holder.stem)]) {
-    for (const path of [`tls/${stem}.key`, `tls/${stem}.crt`]) {
-      const text = await folder.read(path);
-      if (text) files[path] = text;
-    }
+  for (const path of paths) {
+    const text = await folder.read(path);
+    if (text) files[path] = text;
   }
   return files;
 }

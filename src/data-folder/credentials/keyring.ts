@@ -1,4 +1,5 @@
 import type { ApiTls } from '../../apiserver/server.ts';
+import type { Grant } from '../../domain/access/roles.ts';
 import { RegattaError } from '../../domain/errors.ts';
 import { isSameJson } from '../../domain/helpers/equal.ts';
 import { quoted } from '../../domain/objects/causes.ts';
@@ -9,19 +10,31 @@ import type { Log } from '../../ports/log.ts';
 import { keyIdOf, type TlsSource } from '../../wire/tls.ts';
 import type { DataFolder } from '../folder.ts';
 import { type Credentials, ensureCredentials } from './certificates.ts';
-import { type Holder, isBuiltIn, issuedFolderOf, type Role, toIssued } from './holders.ts';
+import { type Holder, isBuiltIn, issuedFolderOf, toIssued, tokenFileOf } from './holders.ts';
 
 /** By the wall clock, which is read more often: a jump past the certificates' end shuts everyone out. */
 const RENEW_EVERY_MS = 60_000;
 export const TICK_MS = 1000;
 
-const toApiTls = ({ ca, api, clients }: Credentials): ApiTls => ({
+const toApiTls = ({ ca, api, clients, bearers }: Credentials): ApiTls => ({
   ...api,
   ca,
   clientKeys: new Set(clients.map(({ cert }) => keyIdOf(cert))),
+  tokens: new Map(bearers.map((bearer) => [bearer.sha256, bearer])),
 });
 
-/** The certificates of a data folder whose lock is held. A client gets in only while its key is among them. */
+function checkGrant({ name, role, namespace }: Grant): void {
+  const refusal = (problem: string) => new RegattaError('Invalid', problem);
+  if (dnsLabelFault(name)) throw refusal(`the name ${quoted(name)} ${dnsLabelFault(name)}`);
+  if (namespace === undefined) return;
+  if (dnsLabelFault(namespace)) throw refusal(`the namespace ${quoted(namespace)} ${dnsLabelFault(namespace)}`);
+  if (role === 'admin') throw refusal('an admin can run commands, so no namespace could confine it');
+}
+
+/** A token is given by its hash. A certificate has the usual lifetime unless one is given. */
+export type Form = { readonly sha256: string } | { readonly lifetimeMs?: number };
+
+/** The credentials of a data folder whose lock is held. A client gets in only while its key or token is among them. */
 export class Keyring {
   readonly #folder: DataFolder;
   readonly #names: readonly string[] | undefined;
@@ -87,28 +100,31 @@ export class Keyring {
     void awaitNextRound();
   }
 
-  issue(name: string, role: Role): Promise<void> {
+  issue(grant: Grant, form: Form = {}): Promise<void> {
     return this.inTurn(async () => {
-      const fault = dnsLabelFault(name);
-      if (fault) throw new RegattaError('Invalid', `the name ${quoted(name)} ${fault}`);
+      const { name, role, namespace } = grant;
+      checkGrant(grant);
       if (this.#find(name)) throw new RegattaError('AlreadyExists', `there is already a credential named ${name}`);
       // A revocation that was cut short can leave its key, which must not come back into use.
       await this.#folder.remove(issuedFolderOf(name));
-      this.#use(await this.#ensure([toIssued(name, role)]));
+      if ('sha256' in form)
+        await this.#folder.write(tokenFileOf(name), `${JSON.stringify({ role, namespace, ...form })}\n`);
+      this.#use(await this.#ensure('sha256' in form ? [] : [{ ...toIssued(grant), ...form }]));
     });
   }
 
   /** A built-in credential gets a new key in its place. */
   revoke(name: string): Promise<void> {
     return this.inTurn(async () => {
-      const holder = this.#find(name);
-      if (!holder) throw new RegattaError('NotFound', `there is no credential named ${quoted(name)}`);
+      const found = this.#find(name);
+      if (!found) throw new RegattaError('NotFound', `there is no credential named ${quoted(name)}`);
       // This one removal revokes it, and needs no room on the disk. A built-in key that stayed would get a new certificate.
-      await this.#folder.remove(`tls/${holder.stem}.${isBuiltIn(name) ? 'key' : 'crt'}`);
-      let left: Credentials = {
-        ...this.#credentials,
-        clients: this.#credentials.clients.filter((each) => each !== holder),
-      };
+      await this.#folder.remove(
+        'stem' in found ? `tls/${found.stem}.${isBuiltIn(name) ? 'key' : 'crt'}` : tokenFileOf(name),
+      );
+      const { clients, bearers } = this.#credentials;
+      const stays = (each: Grant) => each !== found;
+      let left: Credentials = { ...this.#credentials, clients: clients.filter(stays), bearers: bearers.filter(stays) };
       try {
         if (isBuiltIn(name)) left = await this.#ensure();
         else await this.#folder.remove(issuedFolderOf(name));
@@ -118,8 +134,9 @@ export class Keyring {
     });
   }
 
-  #find(name: string): Holder | undefined {
-    return this.#credentials.clients.find((client) => client.name === name);
+  #find(name: string) {
+    const { clients, bearers } = this.#credentials;
+    return [...clients, ...bearers].find((each) => each.name === name);
   }
 
   /** Runs while nothing else changes the files. A renewal beside a revocation could write the certificate back. */
@@ -134,8 +151,8 @@ export class Keyring {
     const credentials = await ensureCredentials(folder, { nowMs: this.#clock.nowMs(), names: this.#names, added });
     const { ca } = credentials;
     const url = (await folder.readSettings())?.apiUrl ?? '';
-    for (const { name, kubeconfig, cert, key } of credentials.clients) {
-      const text = toKubeconfig({ url, ca, cert, key });
+    for (const { name, namespace, kubeconfig, cert, key } of credentials.clients) {
+      const text = toKubeconfig({ url, ca, cert, key }, namespace);
       // A user may have edited it, so it is left alone unless there is news.
       if (!kubeconfig || this.#kubeconfigs.get(name) === text) continue;
       await folder.write(kubeconfig, text);

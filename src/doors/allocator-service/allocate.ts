@@ -9,6 +9,7 @@ import { Code, GrpcError } from '../../wire/grpc/status.ts';
 import { afterPendingHangUps } from '../../wire/hang-ups.ts';
 import { toWarningHeaders } from '../../wire/warning.ts';
 import { ConcurrencyLimit } from './concurrency-limit.ts';
+import { checkAccess } from './gatekeeper.ts';
 import { fromRequestMessage, type Response, toResponseMessage } from './messages.ts';
 
 export interface Exchange {
@@ -72,6 +73,8 @@ export function allocateWith(allocator: Allocator, unallocatedCode: Code, clock:
       const request = fromRequestMessage(message, exchange.headers['idempotency-key']);
       isKeyed = request.idempotencyKey !== undefined;
       if (isKeyed) exchange.setHeader(...HONOURS_KEYS);
+      const checking = checkAccess(exchange.headers, 'allocate', request.namespace);
+      if (checking) await checking;
 
       await afterPendingHangUps(exchange.headers);
       // To wait for a server, or for another cluster, is no sign of overload. Both have limits of their own.

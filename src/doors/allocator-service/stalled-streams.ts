@@ -1,6 +1,6 @@
 import { constants, type ServerHttp2Stream } from 'node:http2';
 import { MAX_STALLED } from '../../domain/overload.ts';
-import type { StreamHandler } from '../../wire/listener.ts';
+import type { Screened } from '../../wire/listener.ts';
 
 const SWEEP_MS = 1000;
 
@@ -12,7 +12,7 @@ const awaitsClient = (stream: ServerHttp2Stream): boolean =>
  * All connections together have room for millions of streams, and each holds memory. So of those that have waited for
  * their clients through a whole sweep, only the newest are kept.
  */
-export function withStalledStreamsLimited(serve: StreamHandler): StreamHandler {
+export function withStalledStreamsLimited(serve: Screened['onStream']): Screened['onStream'] {
   const open = new Set<ServerHttp2Stream>();
   let suspects = new Set<ServerHttp2Stream>();
   let isCrowded = false;
@@ -37,9 +37,9 @@ export function withStalledStreamsLimited(serve: StreamHandler): StreamHandler {
     open.delete(this);
   }
 
-  return (stream, headers) => {
+  return (stream, headers, peer) => {
     open.add(stream.on('close', forget));
     if (!isCrowded) sweepLaterIfCrowded();
-    serve(stream, headers);
+    serve(stream, headers, peer);
   };
 }

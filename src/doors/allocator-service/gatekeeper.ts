@@ -1,0 +1,139 @@
+// Where tokens are taken, TLS cannot keep strangers out. So each request is checked, before its body is read.
+import type { IncomingHttpHeaders, RequestListener, ServerResponse } from 'node:http';
+import type { ServerHttp2Stream } from 'node:http2';
+import type { Socket } from 'node:net';
+import type { TLSSocket } from 'node:tls';
+import type { MatchVerb } from '../../domain/access/roles.ts';
+import { hasReason, RegattaError } from '../../domain/errors.ts';
+import type { DoorObserver } from '../../ports/door-observer.ts';
+import type { Gate, Principal } from '../../ports/gate.ts';
+import type { Log } from '../../ports/log.ts';
+import { Admitted, bearerOf } from '../../wire/bearer.ts';
+import { Call } from '../../wire/grpc/call.ts';
+import { isGrpc } from '../../wire/grpc/handler.ts';
+import { hadNoEffect, toGrpcStatus } from '../../wire/grpc/status.ts';
+import type { Peer, Screened, StreamHandler } from '../../wire/listener.ts';
+import { NO_EFFECT_HEADER } from '../../wire/no-effect.ts';
+import { httpStatusOf, toErrorBody } from '../../wire/rest/failure.ts';
+
+/** The headers reach every place that learns a request's namespace, so they carry who sent it. */
+const PRINCIPAL = Symbol('principal');
+
+type Identified = IncomingHttpHeaders & { [PRINCIPAL]?: Principal };
+
+/** Throws `Forbidden`. Without a gate, whoever TLS has let in may do everything. */
+export const checkAccess = (headers: Identified, verb: MatchVerb, namespace: string): Promise<void> | undefined =>
+  headers[PRINCIPAL]?.check(verb, namespace);
+
+interface Arrival {
+  readonly headers: Identified;
+  readonly channel: ServerHttp2Stream | ServerResponse;
+  readonly peer: Peer;
+  serve(): void;
+  refuse(error: unknown): void;
+}
+
+export class Gatekeeper {
+  readonly #gate: Gate;
+  readonly #log: Log;
+  readonly #observer: DoorObserver | undefined;
+  /** Whom each connection's certificate stands for, or why for nobody. */
+  readonly #certified = new WeakMap<Socket, Principal | string>();
+  readonly #callsWithTokens = new Admitted();
+
+  constructor(gate: Gate, log: Log, observer?: DoorObserver) {
+    this.#gate = gate;
+    this.#log = log;
+    this.#observer = observer;
+    gate.onRevoke?.((isRevoked) => this.#callsWithTokens.cut(isRevoked));
+  }
+
+  /** Takes the verdict on a new connection's certificate. */
+  readonly noteCertificate = (socket: TLSSocket, whyRefused: string | undefined): void => {
+    this.#certified.set(socket, whyRefused ?? this.#gate.ofCertificate(socket.getPeerCertificate().raw));
+  };
+
+  screen(onStream: StreamHandler, onRequest: RequestListener | undefined): Screened {
+    return {
+      onStream: (stream, headers, peer) =>
+        this.#admit({
+          headers,
+          channel: stream,
+          peer,
+          serve: () => onStream(stream, headers),
+          refuse: (error) => this.#refuseStream(stream, headers, error),
+        }),
+      onRequest:
+        onRequest &&
+        ((request, response, peer) =>
+          this.#admit({
+            headers: request.headers,
+            channel: response,
+            peer,
+            serve: () => onRequest(request, response),
+            refuse: (error) => {
+              const { status, headers, body } = this.#toReply(error);
+              request.resume();
+              response.writeHead(status, { ...headers, connection: 'close' }).end(body);
+            },
+          })),
+    };
+  }
+
+  #admit({ headers, channel, peer, serve, refuse }: Arrival): void {
+    const onKnown = (principal: Principal) => {
+      if (channel.destroyed) return;
+      headers[PRINCIPAL] = principal;
+      peer.recognise();
+      serve();
+    };
+    const onUnknown = (error: unknown) => {
+      this.#observer?.onFailure(error);
+      if (!channel.destroyed) refuse(error);
+    };
+    // As on Kubernetes, a certificate that is good outranks a token.
+    const certified = this.#certified.get(peer.socket);
+    try {
+      const principal = typeof certified === 'object' ? certified : this.#ofToken(headers, channel, certified);
+      if (principal instanceof Promise) principal.then(onKnown, onUnknown);
+      else onKnown(principal);
+    } catch (error) {
+      onUnknown(error);
+    }
+  }
+
+  #ofToken(headers: IncomingHttpHeaders, channel: Arrival['channel'], whyNoCertificate: string | undefined) {
+    const token = bearerOf(headers);
+    if (!token) {
+      throw new RegattaError(
+        'Unauthorized',
+        `the client has no bearer token${whyNoCertificate ? `, and ${whyNoCertificate}` : ''}`,
+      );
+    }
+    const principal = this.#gate.ofToken(token);
+    if (this.#gate.onRevoke) this.#callsWithTokens.add(channel, token);
+    return principal;
+  }
+
+  #refuseStream(stream: ServerHttp2Stream, requestHeaders: IncomingHttpHeaders, error: unknown): void {
+    if (stream.resume().closed) return;
+    if (isGrpc(requestHeaders)) {
+      new Call(stream, requestHeaders, Infinity, this.#log).fail(error);
+      return;
+    }
+    const { status, headers, body } = this.#toReply(error);
+    stream.respond({ ':status': status, ...headers });
+    // The reply to a HEAD has ended already.
+    if (stream.writable) stream.end(body);
+  }
+
+  #toReply(error: unknown) {
+    const status = toGrpcStatus(error, this.#log);
+    const headers = {
+      'content-type': 'application/json',
+      ...(hasReason(error, 'Unauthorized') && { 'www-authenticate': 'Bearer' }),
+      ...(hadNoEffect(error) && NO_EFFECT_HEADER),
+    };
+    return { status: httpStatusOf(status.code), headers, body: JSON.stringify(toErrorBody(status)) };
+  }
+}

@@ -1,0 +1,17 @@
+import type { MatchVerb } from '../domain/access/roles.ts';
+
+/** Whoever a credential stands for. */
+export interface Principal {
+  /** Throws `Forbidden`. It gives a promise only when it has to ask, so that most calls wait for nothing. */
+  check(verb: MatchVerb, namespace: string): Promise<void> | undefined;
+}
+
+/** Who may use an allocator service that takes bearer tokens as well as client certificates. */
+export interface Gate {
+  /** For a certificate that TLS has accepted, in DER. */
+  ofCertificate(certificate: Buffer): Principal;
+  /** Throws `Unauthorized`. */
+  ofToken(token: string): Principal | Promise<Principal>;
+  /** The listener is given a test for the tokens that have just been revoked. */
+  onRevoke?(listener: (isRevoked: (token: string) => boolean) => void): void;
+}
