@@ -15,6 +15,8 @@ export interface SocketRow {
 
 export type SocketTable = 'tcp' | 'tcp6' | 'udp' | 'udp6';
 
+export const TABLES = { TCP: ['tcp', 'tcp6'], UDP: ['udp', 'udp6'] } as const;
+
 const LISTENING_STATE = { tcp: '0A', udp: '07' };
 
 export const toHexPort = (port: number): string => `:${port.toString(16).toUpperCase().padStart(4, '0')}`;

@@ -1,6 +1,6 @@
 import type { HostPort } from '../../domain/process/host-ports.ts';
 import { outputOf } from '../processes/process-table.ts';
-import { socketsOnPort } from '../socket-table.ts';
+import { socketsOnPort, TABLES } from '../socket-table.ts';
 
 const LOOPBACK = '127.0.0.1';
 
@@ -11,7 +11,7 @@ function toAddress(local: string): string {
 }
 
 async function findOnLinux({ port, protocol }: HostPort): Promise<string | undefined> {
-  for (const table of protocol === 'TCP' ? (['tcp', 'tcp6'] as const) : (['udp', 'udp6'] as const)) {
+  for (const table of TABLES[protocol]) {
     const found = (await socketsOnPort(table, port)).find(({ isListening }) => isListening);
     if (found) return toAddress(found.local);
   }

@@ -4,6 +4,7 @@ import { readdir, readFile, readlink } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { codeOf } from '../../domain/errors.ts';
 import type { HostPort } from '../../domain/process/host-ports.ts';
+import { socketsOnPort, TABLES } from '../socket-table.ts';
 import { listLinuxPids, outputOf } from './process-table.ts';
 
 async function isBound({ port, protocol }: HostPort, host: '0.0.0.0' | '::'): Promise<boolean> {
@@ -27,11 +28,8 @@ export const isPortTaken = async (port: HostPort): Promise<boolean> =>
   (await isBound(port, '0.0.0.0')) || (await isBound(port, '::'));
 
 async function socketsOn({ port, protocol }: HostPort): Promise<Set<string>> {
-  const files = ['', '6'].map((family) => `/proc/net/${protocol.toLowerCase()}${family}`);
-  const tables = await Promise.all(files.map((file) => readFile(file, 'utf8').catch(() => '')));
-  const suffix = `:${port.toString(16).toUpperCase().padStart(4, '0')}`;
-  const rows = tables.flatMap((table) => table.split('\n')).map((row) => row.trim().split(/ +/));
-  return new Set(rows.filter((row) => row[1]?.endsWith(suffix)).map((row) => `socket:[${row[9]}]`));
+  const rows = await Promise.all(TABLES[protocol].map((table) => socketsOnPort(table, port)));
+  return new Set(rows.flat().map(({ inode }) => `socket:[${inode}]`));
 }
 
 /** Who held each port last. A server that waits for a port asks again and again, so that process is tried first. */

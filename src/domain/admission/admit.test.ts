@@ -170,3 +170,12 @@ describe('a GameServer that is applied again', () => {
     ]);
   });
 });
+
+test('a server whose annotations have outgrown their limit can change its state, but not grow', () => {
+  const stored = admitted(GAME_SERVERS, aGameServer({ name: 'a' }));
+  const previous = { ...stored, metadata: { ...stored.metadata, annotations: { seats: 'x'.repeat(280_000) } } };
+  const faultsAfter = (change) => faultsOf(() => admitted(GAME_SERVERS, { ...previous, ...change }, { previous }));
+  expect(faultsAfter({ status: { ...previous.status, state: 'Shutdown' } })).toEqual([]);
+  const annotations = { ...previous.metadata.annotations, more: 'x' };
+  expect(faultsAfter({ metadata: { ...previous.metadata, annotations } })).toEqual(['TooLong metadata.annotations']);
+});
