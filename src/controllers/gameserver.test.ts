@@ -4,7 +4,7 @@ import { RegattaError } from '../domain/errors.ts';
 import { GAME_SERVERS, NODES } from '../domain/kinds.ts';
 
 const portRanges = { default: { min: 7000, max: 7001 }, voice: { min: 9000, max: 9000 } };
-const oneMachine = (runtime) => Object.assign(runtime, { isOneMachine: true });
+const oneMachine = (runtime) => Object.assign(runtime, { canRepeatHostPorts: false, seesExitsWithoutStore: true });
 
 test('each port policy gives its port, and TCPUDP two entries', async () => {
   const harness = await startPlane({ portRanges });

@@ -144,7 +144,7 @@ export class GameServerController {
         if (endsMatch && !isFirstHand) return this.#actAtFirstHand(server, situation);
         return this.#write(step).catch((error: unknown) => {
           // A dead server can be handed out as soon as the disk is back, so this write must not be backing off then.
-          const isPressing = this.#runtime.isOneMachine && server.status.state === 'Ready';
+          const isPressing = this.#runtime.seesExitsWithoutStore && server.status.state === 'Ready';
           if (isPressing && hasReason(error, 'ServiceUnavailable')) return PRESSING;
           throw error;
         });

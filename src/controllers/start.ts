@@ -31,7 +31,7 @@ export function startControllers({ runtime, portRanges, ...shared }: Controllers
     ...shared,
     roster: new Roster(servers, sets, clock, signal),
     isDrained: () => runtime.survivesNewAddress && areAllCordoned(nodes.values()),
-    hostPorts: new HostPorts(new PortLedger(portRanges, runtime.isOneMachine, random), servers, signal),
+    hostPorts: new HostPorts(new PortLedger(portRanges, runtime.canRepeatHostPorts, random), servers, signal),
   };
   const gameServers = new GameServerController(context, runtime, new Evidence(context));
   const history = new HistoryController(context);

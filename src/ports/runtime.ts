@@ -2,10 +2,12 @@ import type { GameServer } from '../domain/gameserver/schema.ts';
 import type { Workload } from '../domain/gameserver/workload.ts';
 import type { ObjectRef } from '../domain/objects/meta.ts';
 
-/** Runs game servers: as processes, as Pods, or in pretence. It keeps a Node in the Store for each machine it uses. */
+/** Runs game servers: as processes, containers or Pods, or in pretence. It keeps a Node in the Store for each machine. */
 export interface Runtime {
-  /** One machine holds every server, so a host port serves only one of them. */
-  readonly isOneMachine: boolean;
+  /** Servers can be put on different nodes, so several may hold the same host port. */
+  readonly canRepeatHostPorts: boolean;
+  /** It learns that a game has ended even while the store takes no writes, and so before the store can say so. */
+  readonly seesExitsWithoutStore: boolean;
   /** A node's address is only a setting, so a game is unharmed when it changes. */
   readonly survivesNewAddress: boolean;
 

@@ -12,7 +12,8 @@ export const portRanges = { default: PORTS };
 
 /** Keeps its processes as Pods, but behaves as the process runtime does. */
 class MachineRuntime extends PodRuntime {
-  isOneMachine = true;
+  canRepeatHostPorts = false;
+  seesExitsWithoutStore = true;
   survivesNewAddress = true;
   #isTaken;
 

@@ -88,7 +88,7 @@ test.each([
   {
     invariant: 4,
     bug: 'one machine is taken for many',
-    wrap: inRuntime({ isOneMachine: false }),
+    wrap: inRuntime({ canRepeatHostPorts: true }),
     why: /both hold port/,
   },
   {

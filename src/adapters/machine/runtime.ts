@@ -35,7 +35,8 @@ const fromRun = ({ task: { record, status }, isStopping = false, isUnsettled }: 
 
 /** Runs each game on this machine, as processes or as containers, with a sidecar that outlives the control plane. */
 export class MachineRuntime implements Runtime {
-  readonly isOneMachine = true;
+  readonly canRepeatHostPorts = false;
+  readonly seesExitsWithoutStore = true;
   readonly survivesNewAddress = true;
   readonly #options: StarterOptions;
   readonly #starter: Starter;

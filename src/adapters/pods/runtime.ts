@@ -34,7 +34,8 @@ function trim(pod: Pod): KeptPod {
 
 /** Runs each game server as a Pod. The kubelets keep the Nodes. */
 export class PodRuntime implements Runtime {
-  readonly isOneMachine = false;
+  readonly canRepeatHostPorts = true;
+  readonly seesExitsWithoutStore = false;
   readonly survivesNewAddress = false;
   readonly #setup: PodRuntimeSetup;
   readonly #pods: Cache<KeptPod>;

@@ -36,7 +36,8 @@ export interface SimulatedSetup {
 
 /** Runs nothing: each game is placed on a made-up node and is Ready at once. For load tests of matchmakers. */
 export class SimulatedRuntime implements Runtime {
-  readonly isOneMachine = false;
+  readonly canRepeatHostPorts = true;
+  readonly seesExitsWithoutStore = false;
   readonly survivesNewAddress = true;
   readonly #setup: SimulatedSetup;
   readonly #games = new Map<string, Game>();

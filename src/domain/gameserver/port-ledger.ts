@@ -64,9 +64,9 @@ export class PortLedger {
   readonly #maxHolders: number;
   readonly #random: () => number;
 
-  constructor(ranges: PortRanges, isOneMachine: boolean, random: () => number) {
+  constructor(ranges: PortRanges, canRepeatPorts: boolean, random: () => number) {
     this.#ranges = Object.fromEntries(Object.entries(ranges).map(([name, range]) => [name, new Levels(range)]));
-    this.#maxHolders = isOneMachine ? 1 : Number.POSITIVE_INFINITY;
+    this.#maxHolders = canRepeatPorts ? Number.POSITIVE_INFINITY : 1;
     this.#random = random;
   }
 
