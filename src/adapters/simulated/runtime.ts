@@ -1,3 +1,4 @@
+import { RegattaError } from '../../domain/errors.ts';
 import { areAllCordoned, isCordoned } from '../../domain/gameserver/drain.ts';
 import { troubleOf } from '../../domain/gameserver/node-health.ts';
 import { heldPortsOf } from '../../domain/gameserver/ports.ts';
@@ -78,7 +79,10 @@ export class SimulatedRuntime implements Runtime {
   }
 
   async ensure(server: GameServer): Promise<void> {
-    if (this.peek(server.metadata)) return;
+    const existing = this.peek(server.metadata);
+    if (existing?.serverUid === server.metadata.uid) return;
+    if (existing)
+      throw new RegattaError('ServiceUnavailable', `An earlier server named ${keyOf(existing)} is still there.`);
     const ports = heldPortsOf(server);
     const nodeName = await this.#place(ports, server.spec.scheduling === 'Distributed');
     this.#run(server, nodeName, ports);
