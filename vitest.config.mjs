@@ -18,11 +18,13 @@ export default defineConfig({
         expect: { poll: { timeout: 45_000 } },
       }),
       project('containers', ['test/containers/**/*.test.ts'], {
+        globalSetup: 'test/containers/make-image.ts',
         testTimeout: 180_000,
         hookTimeout: 180_000,
         expect: { poll: { timeout: 120_000, interval: 100 } },
       }),
       project('games', ['test/games/**/*.test.ts'], {
+        globalSetup: 'test/containers/make-image.ts',
         testTimeout: 180_000,
         hookTimeout: 180_000,
         expect: { poll: { timeout: 120_000, interval: 100 } },

@@ -1,5 +1,5 @@
 // A game that does what its UDP or TCP packets tell it to. It uses the REST SDK, so it starts quickly.
-import { spawn } from 'node:child_process';
+import { exec, spawn } from 'node:child_process';
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
@@ -7,6 +7,9 @@ import { request } from 'node:http';
 import { createServer } from 'node:net';
 
 const [port, ...flags] = process.argv.slice(2);
+
+// In a container, packets come from outside its own loopback.
+const host = process.env.PUPPET_HOST ?? '127.0.0.1';
 
 const sdk = (method, path, body = {}, sdkPort = process.env.AGONES_SDK_HTTP_PORT) =>
   new Promise((resolve, reject) => {
@@ -34,6 +37,7 @@ const commands = {
   sdkAt: (sdkPort, path) => sdk('POST', path, {}, sdkPort),
   mute: () => clearInterval(pings),
   print: (text) => writeFileSync('/dev/stdout', `${text}\n`),
+  shell: (script) => new Promise((resolve) => exec(script, (_, stdout, stderr) => resolve(stdout + stderr))),
   spawn: (options) => spawn('/bin/sleep', ['600'], { stdio: 'inherit', ...options }).pid,
   async exit(code, lastCall) {
     if (lastCall) await sdk('POST', lastCall);
@@ -47,10 +51,10 @@ async function obey(packet) {
 }
 
 const udp = createSocket('udp4', async (packet, from) => udp.send(await obey(packet), from.port, from.address));
-await once(udp.bind(Number(port), '127.0.0.1'), 'listening');
+await once(udp.bind(Number(port), host), 'listening');
 if (flags.includes('--tcp')) {
   const tcp = createServer((socket) => socket.once('data', async (packet) => socket.end(await obey(packet))));
-  await once(tcp.listen(Number(port), '127.0.0.1'), 'listening');
+  await once(tcp.listen(Number(port), host), 'listening');
 }
 if (flags.includes('--ignore-sigterm'))
   process.on('SIGTERM', async () => console.log(`SIGTERM, and the SDK says ${await label('got', 'sigterm')}`));

@@ -54,6 +54,12 @@ export class ContainerRun {
     }
   }
 
+  /** Whether its readiness probe passed before the signal aborted. */
+  async untilReady(signal: AbortSignal): Promise<boolean> {
+    const { readinessProbe } = this.#setup.container;
+    return !readinessProbe || (await followProbe(this.#setup, readinessProbe, ['passed'], signal)).is === 'passed';
+  }
+
   /** Resolves once it has exited. */
   stop(graceMs = this.#setup.graceMs): Promise<void> {
     this.#stopping ??= this.#stop(graceMs).finally(() => {

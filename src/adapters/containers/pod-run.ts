@@ -5,7 +5,7 @@ import { hasReason, messageOf, RegattaError } from '../../domain/errors.ts';
 import type { Delay } from '../../domain/gameserver/delay.ts';
 import { backoffMs } from '../../domain/helpers/backoff.ts';
 import { keyOf } from '../../domain/objects/meta.ts';
-import { SIDECAR_NAME } from '../../domain/pod/pod.ts';
+import { READY_BY_PROBE_ANNOTATION, SIDECAR_NAME } from '../../domain/pod/pod.ts';
 import { sleep } from '../../ports/clock.ts';
 import type { DriverOptions, Task } from '../machine/driver.ts';
 import { recordFile } from '../processes/folder.ts';
@@ -65,6 +65,7 @@ export class PodRun implements Task {
   /** What has yet to notice that the Pod is to end, and might still start a container. */
   readonly #work = new Set<Promise<void>>();
   #delay: Delay | undefined;
+  #isReady: boolean | undefined;
   #saving: Promise<unknown> = Promise.resolve();
 
   constructor(record: PodRecord, setup: PodSetup) {
@@ -93,7 +94,13 @@ export class PodRun implements Task {
   get status(): Task['status'] {
     const { podIps } = this.record;
     const phase = { is: podIps ? 'running' : 'waiting' } as const;
-    return { phase, podIps, delay: this.#delay, isUnsettled: this.#sidecar.isSilent };
+    return {
+      phase,
+      podIps,
+      delay: this.#delay,
+      isUnsettled: this.#sidecar.isSilent,
+      passesReadinessProbe: this.#isReady,
+    };
   }
 
   async stop(): Promise<void> {
@@ -198,9 +205,10 @@ export class PodRun implements Task {
     const { clock } = this.#setup;
     const { signal } = this.#playing;
     const isStep = onDone && container.restartPolicy !== 'Always';
+    const onStarted = isStep ? undefined : (onDone ?? (() => this.#awaitReadiness(container)));
     for (let failures = 1; ; failures++) {
       const startedAtMs = clock.monotonicMs();
-      const exit = await this.#runOf(container).untilExit(signal, isStep ? undefined : onDone);
+      const exit = await this.#runOf(container).untilExit(signal, onStarted);
       // Someone may prune an init container that has exited. If a later one was made, it had done its work.
       if (isStep && (isClean(exit) || this.record.created.at(-1) !== container.name)) return onDone();
       if (exit.isRemoved || !isRestarted(this.record.pod.spec, container, isClean(exit))) {
@@ -212,6 +220,16 @@ export class PodRun implements Task {
       await sleep(clock, backoffMs(failures, RESTART.firstMs, RESTART.longestMs), signal);
       await this.#launch(maker, container, true);
     }
+  }
+
+  /** Only a game without the SDK is Ready by its probe. Nothing else on one machine depends on readiness. */
+  #awaitReadiness(container: LocalContainer): void {
+    const { pod, game } = this.record;
+    if (container.name !== game || !pod.metadata.annotations?.[READY_BY_PROBE_ANNOTATION]) return;
+    this.#inBackground(async () => {
+      this.#isReady = await this.#unlessEnded(this.#runOf(container).untilReady(this.#playing.signal));
+      this.#setup.onChange(this.record);
+    });
   }
 
   async #endFor({ name }: LocalContainer, exit: Exit): Promise<void> {

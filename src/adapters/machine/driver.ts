@@ -33,7 +33,7 @@ export interface Task {
   /** Nothing of it is left but its record and its logs. */
   readonly hasEnded: boolean;
   /** What there is to say of a game that has not ended, if it is more than "running". */
-  readonly status?: Partial<Pick<Workload, 'phase' | 'delay' | 'podIps' | 'isUnsettled'>>;
+  readonly status?: Partial<Pick<Workload, 'phase' | 'delay' | 'podIps' | 'isUnsettled' | 'passesReadinessProbe'>>;
   /** Begins to end it, gracefully. */
   stop(): Promise<void>;
 }
