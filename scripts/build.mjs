@@ -21,12 +21,12 @@ const sources = (await readdir('src/main', { recursive: true })).map(
 );
 const programsIn = (folder) => sources.filter((path) => path.startsWith(`src/main/${folder}/`));
 
-/** These two files hold all of the client's public types. */
+/** The client's folder holds all of its public types. */
 async function declareClient() {
   const tsc = join(createRequire(import.meta.url).resolve('typescript/package.json'), '../bin/tsc');
   const flags = '--ignoreConfig --declaration --emitDeclarationOnly --noCheck --rootDir src --outDir build/types';
   await promisify(execFile)(process.execPath, [tsc, ...flags.split(' '), 'src/client/client.ts']);
-  for (const name of ['client', 'messages']) await copyFile(`build/types/client/${name}.d.ts`, `dist/${name}.d.ts`);
+  for (const name of await readdir('build/types/client')) await copyFile(`build/types/client/${name}`, `dist/${name}`);
 }
 
 // Importing one of Node's modules as ESM runs all its lazy getters. For node:http that loads a WebSocket client, which

@@ -10,7 +10,7 @@ import type { PostEvent } from '../ports/webhooks.ts';
 const TIMEOUT_MS = 15_000;
 
 /** No redirect is followed, and errors name only the origin, as the rest of a URL may hold a secret. */
-export const postEvent: PostEvent = async ({ url: text, secret, ca }, { id, body }) => {
+export const postEvent: PostEvent = async ({ url: text, secret, ca }, { id, body }, stopping) => {
   const url = new URL(text);
   const sentAt = new Date();
   const headers = {
@@ -24,6 +24,9 @@ export const postEvent: PostEvent = async ({ url: text, secret, ca }, { id, body
   const request = (url.protocol === 'https:' ? https : http).request(url, { method: 'POST', headers, ca, signal });
   // Only the status counts, so what goes wrong after it is of no interest.
   request.on('error', () => {});
+  const stop = () => request.destroy(new Error('Regatta is stopping'));
+  stopping.addEventListener('abort', stop);
+  request.on('close', () => stopping.removeEventListener('abort', stop));
   try {
     const [response] = (await once(request.end(body), 'response')) as [IncomingMessage];
     const { statusCode = 0 } = response.resume();

@@ -18,6 +18,7 @@ import { type Answer, exchange } from './exchange.ts';
 import type { AllocationRequest, AllocationResult, MatchOptions, MatchToRelease } from './messages.ts';
 import { checkMs, withAnnotations, withMatchOptions } from './options.ts';
 
+export * from './match-events.ts';
 export type * from './messages.ts';
 
 export interface ClientOptions {

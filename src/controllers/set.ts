@@ -8,6 +8,7 @@ import { isCordoned } from '../domain/gameserver/drain.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { isFailed, isUnsettled, withFailure, withStatus } from '../domain/gameserver/state.ts';
 import { counted } from '../domain/helpers/counted.ts';
+import { withEndNoted } from '../domain/match/ending.ts';
 import { type Draft, keyOf } from '../domain/objects/meta.ts';
 import type { Notice } from '../ports/events.ts';
 import { inBatches, settleAll } from '../reconcile/batches.ts';
@@ -144,7 +145,7 @@ export class SetController {
         dismissed.add(server.metadata.uid);
         // Guarded by the version that the plan saw, so it loses to an allocation. The winner queues the set again.
         const written = await this.#context.servers
-          .update(withStatus(server, { state: 'Shutdown' }))
+          .update(withStatus(withEndNoted(server, this.#context.clock.nowMs()), { state: 'Shutdown' }))
           .catch(ignoring('Conflict', 'NotFound'))
           .finally(() => dismissed.delete(server.metadata.uid));
         if (written) count++;

@@ -7,6 +7,7 @@ import { isWorld } from '../domain/gameserver/world.ts';
 import { withRestartAsked } from '../domain/gameserver/world-restart.ts';
 import { counted } from '../domain/helpers/counted.ts';
 import { GAME_SERVERS } from '../domain/kinds.ts';
+import { planRecord, withEndNoted, withServerGone } from '../domain/match/ending.ts';
 import { isDeleting, keyOf } from '../domain/objects/meta.ts';
 import { checkNoMatchEnds } from '../manage/matches.ts';
 import { systemClock as clock, sleep } from '../ports/clock.ts';
@@ -86,7 +87,18 @@ async function checkSidecars(games: Games, wasStoreAway: boolean): Promise<void>
   }
 }
 
-export async function down(options: { readonly dataDir?: string; readonly force?: boolean }): Promise<void> {
+/** Makes the events for the endings that the servers hold. Resolves with how many events are still to be delivered. */
+export type ReportEnds = (servers: readonly GameServer[], store: Store, log: Log) => Promise<number>;
+
+const staysAsWorld = (server: GameServer) => isWorld(server) && !isDeleting(server);
+const asStopped = (world: GameServer) => withRestartAsked(world, '"regatta down" ended it');
+const withMatchEnded = (server: GameServer) =>
+  staysAsWorld(server) ? withEndNoted(asStopped(server), clock.nowMs()) : withServerGone(server, clock.nowMs());
+
+export async function down(
+  options: { readonly dataDir?: string; readonly force?: boolean },
+  reportEnds: ReportEnds,
+): Promise<void> {
   const { force = false } = options;
   const folder = new DataFolder(dataDirOf(options));
   await folder.checkExists();
@@ -106,14 +118,18 @@ export async function down(options: { readonly dataDir?: string; readonly force?
     // The games go first: if this is cut short, the next start finds servers whose games have ended, and replaces them.
     const ended = (await games?.endAll()) ?? servers.length;
     print(`Ended ${counted(ended, 'game server')}. Fleets and worlds are kept, and "regatta up" starts them again.`);
+    const undelivered = await reportEnds(servers.map(withMatchEnded), store, log);
+    if (undelivered > 0)
+      print(`Could not deliver ${counted(undelivered, 'match event')}. "regatta up" will try again.`);
     const release = { type: 'merge', body: { metadata: { finalizers: null } } } as const;
     const forget = ({ metadata }: GameServer) =>
       store
         .delete(GAME_SERVERS, metadata)
         .then((held) => held && store.patch(GAME_SERVERS, metadata, release))
         .catch(ignoring('NotFound'));
-    const keep = (world: GameServer) => store.update(GAME_SERVERS, withRestartAsked(world, '"regatta down" ended it'));
-    const settle = (server: GameServer) => (isWorld(server) && !isDeleting(server) ? keep(server) : forget(server));
+    const keep = (world: GameServer) =>
+      store.update(GAME_SERVERS, planRecord(asStopped(world), clock.nowMs()) ?? asStopped(world));
+    const settle = (server: GameServer) => (staysAsWorld(server) ? keep(server) : forget(server));
     await inBatches(servers, () => true, settle);
   } finally {
     await store.close();

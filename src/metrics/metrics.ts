@@ -2,6 +2,7 @@ import type { Allocator } from '../ports/allocator.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Remotes } from '../ports/remotes.ts';
 import type { Store } from '../ports/store.ts';
+import type { ReceiverStats } from '../ports/webhooks.ts';
 import { observeAutoscalers } from './autoscalers.ts';
 import { Catalog } from './catalog.ts';
 import { observeDoor } from './door.ts';
@@ -11,6 +12,7 @@ import { Health } from './health.ts';
 import { observeNodes } from './nodes.ts';
 import { Outcomes, observeAllocator } from './outcomes.ts';
 import { observeQueues } from './queues.ts';
+import { observeReceivers } from './receivers.ts';
 import { observeRemotes } from './remotes.ts';
 import { ServerMetrics } from './servers.ts';
 import type { Sources } from './sources.ts';
@@ -35,6 +37,12 @@ export class Metrics {
     return observeStore(this.#catalog, this.#clock, store, this.#httpCodeOf);
   }
 
+  writeLimit(read: () => number): void {
+    this.#catalog.gauge('regatta_store_write_limit', 'Background writes that may be in flight.', (give) =>
+      give(read()),
+    );
+  }
+
   remotes(remotes: Remotes): Remotes {
     return observeRemotes(this.#catalog, this.#clock, remotes);
   }
@@ -52,7 +60,7 @@ export class Metrics {
     return observeAllocator(catalog, this.#clock, this.#outcomes, allocator);
   }
 
-  /** Publishes the game metrics until the signal aborts. The result is for the controllers' queues. */
+  /** Publishes the game metrics until the signal aborts. The result is for the controllers. */
   leader(sources: Sources) {
     this.#leading = sources.signal;
     const catalog = this.#catalog.until(sources.signal);
@@ -60,7 +68,10 @@ export class Metrics {
     observeFleets(catalog, sources);
     observeAutoscalers(catalog, sources);
     observeNodes(catalog, sources);
-    return { observeQueue: observeQueues(catalog, this.#clock) };
+    return {
+      observeQueue: observeQueues(catalog, this.#clock),
+      observeReceivers: (read: () => readonly ReceiverStats[]) => observeReceivers(catalog, read),
+    };
   }
 
   scrape(): Promise<Page> {

@@ -149,13 +149,13 @@ export class Receiver {
       await this.readSecret();
       const address = readReceiver(this.#ref, this.#secret);
       if (typeof address === 'string') throw new Error(address);
-      await this.#setup.postEvent(address, { id: event.metadata.name, body: event.spec.body });
+      await this.#setup.postEvent(address, { id: event.metadata.name, body: event.spec.body }, this.#setup.signal);
       this.#counts.delivered++;
       this.#failuresInRow = 0;
       this.#nextRetryAtMs = -Infinity;
       if (this.forget(event)) this.#outbox.remove(event);
     } catch (error) {
-      this.#onFailure(event, messageOf(error));
+      if (!this.#setup.signal.aborted) this.#onFailure(event, messageOf(error));
     }
     this.#posting--;
     this.#pump();

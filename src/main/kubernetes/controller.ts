@@ -36,6 +36,7 @@ export async function runController(context: RoleContext<Settings>): Promise<voi
   const { namespace, portRanges, sidecar, sdkServiceAccount, webhookSecret } = settings;
   const operations = await serveOperations(context);
   const lanes = new Lanes(settings.writeLimits);
+  operations.metrics.writeLimit(() => lanes.width);
   const client = new KubeClient({ ...inClusterOptions(), lanes });
   const store = operations.metrics.store(new KubernetesStore(client));
   const runtime = new PodRuntime({ store, clock, log, sidecar, sdkServiceAccount });

@@ -66,7 +66,10 @@ const down = () =>
       .description('end the games on this machine, and "regatta up" if it is running')
       .addOption(dataDirOption())
       .option('--force', 'go ahead even if that ends a match')
-      .action(async (options) => (await import('../../data-folder/down.ts')).down(options)),
+      .action(async (options) => {
+        const { reportEnds } = await import('./report-ends.ts');
+        await (await import('../../data-folder/down.ts')).down(options, reportEnds);
+      }),
     ['down', 'down --data-dir /var/lib/regatta --force'],
   );
 
