@@ -76,6 +76,18 @@ describe.skipIf(!hasTool('helm'))('the chart', () => {
     }
   });
 
+  test("a busy leader is not ended by its probes, even with Agones's time-out of 1 s", () => {
+    const probesWith = (seconds) => {
+      const objects = render([`agones.controller.healthCheck.timeoutSeconds=${seconds}`]);
+      const { livenessProbe, readinessProbe } = containerOf(objects, 'controller');
+      return [livenessProbe.timeoutSeconds, livenessProbe.failureThreshold, readinessProbe.timeoutSeconds];
+    };
+    expect([probesWith(1), probesWith(20)]).toEqual([
+      [10, 3, 10],
+      [20, 3, 20],
+    ]);
+  });
+
   test('keeps what running games need when it is uninstalled, unless asked to clean up', () => {
     const objects = render();
     expect(

@@ -19,6 +19,8 @@
 {{- range $limit, $key := dict "inFlight" "numWorkers" "perSecond" "apiServerQPS" "burst" "apiServerQPSBurst" }}
   {{- with get $values $key }}{{ $_ := merge $settings (dict "writeLimits" (dict $limit .)) }}{{ end }}
 {{- end }}
+{{- /* A leader that is silent for 10 s gives up its lease by itself, so a shorter time-out could only end a busy one. */}}
+{{- $_ := set $values "healthCheck" (merge (dict "timeoutSeconds" (max 10 (dig "healthCheck" "timeoutSeconds" 0 $values))) ($values.healthCheck | default dict)) }}
 {{- include "regatta.deployment" (dict
   "root" . "part" "controller" "account" (include "regatta.account" (list $ "controller")) "semiSpaceMiB" 4
   "httpPort" $values.http.port "ports" (list (dict "name" "link" "containerPort" $linkPort "protocol" "TCP"))
