@@ -1,5 +1,5 @@
 import type { AllocationRequest } from '../domain/allocation/request.ts';
-import { buildFailingOf, isSecondChoice } from '../domain/fleet/build-failing.ts';
+import { buildFailingOf, RANKS, rankOf } from '../domain/fleet/build-failing.ts';
 import type { Fleet, GameServerSet } from '../domain/fleet/schema.ts';
 import { areAllCordoned } from '../domain/gameserver/drain.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
@@ -31,11 +31,11 @@ export class Builds {
     });
   }
 
-  /** The name of the server's set, if its Fleet has a better build to offer. */
-  secondChoiceSetOf({ metadata: { namespace, labels } }: GameServer): string | undefined {
+  /** A server outside a Fleet ranks with a current build. */
+  rankOf({ metadata: { namespace, labels } }: GameServer): number {
     const fleet = this.#setup.fleets.get({ namespace, name: labels?.[FLEET_LABEL] ?? '' });
     const set = fleet && this.#setup.sets.get({ namespace, name: labels?.[SET_LABEL] ?? '' });
-    return fleet && set && isSecondChoice(set, fleet) ? set.metadata.name : undefined;
+    return fleet && set ? rankOf(set, fleet) : RANKS.current;
   }
 
   /** Why no server is on its way for a request, if that is known. */

@@ -3,6 +3,7 @@ import { type Lack, lackOf, nearerLack } from '../domain/allocation/lack.ts';
 import { withActionKeys, wouldSkipAction } from '../domain/allocation/match.ts';
 import type { AllocationRequest, ServerSelector } from '../domain/allocation/request.ts';
 import { hasRoomFor, mostBytesAddedBy } from '../domain/allocation/room.ts';
+import { RANKS } from '../domain/fleet/build-failing.ts';
 import { NodeLoads } from '../domain/gameserver/node-loads.ts';
 import { comparePriorities } from '../domain/gameserver/priorities.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
@@ -97,20 +98,22 @@ export class Candidates {
       first = elsewhere;
     }
     // A seat goes where its players are, whatever the build.
-    if (!first || selector.gameServerState !== 'Ready') return first;
+    return first && selector.gameServerState === 'Ready' ? this.#ofBestBuild(index, selector, request, first) : first;
+  }
 
-    let passedOver: readonly string[] = [];
-    for (let next: GameServer | undefined = first; next && passedOver.length < MAX_SETS_PASSED_OVER; ) {
-      const set = this.#builds?.secondChoiceSetOf(next);
-      if (!set) return next === first || comparePriorities(next, first, request.priorities) <= 0 ? next : first;
-      passedOver = [...passedOver, set];
-      next = this.#firstWithRoom(
-        index,
-        narrowed(selector, { key: SET_LABEL, operator: 'NotIn', values: passedOver }),
-        request,
-      );
+  #ofBestBuild(index: NamespaceIndex, selector: ServerSelector, request: AllocationRequest, first: GameServer) {
+    const rankOf = (server: GameServer) => this.#builds?.rankOf(server) ?? RANKS.current;
+    const passedOver: string[] = [];
+    let [best, last] = [first, first];
+    while (rankOf(best) > RANKS.current && passedOver.length < MAX_SETS_PASSED_OVER) {
+      passedOver.push(last.metadata.labels?.[SET_LABEL] ?? '');
+      const inOtherSets = narrowed(selector, { key: SET_LABEL, operator: 'NotIn', values: passedOver });
+      const next = this.#firstWithRoom(index, inOtherSets, request);
+      if (!next) break;
+      if (rankOf(next) < rankOf(best) && comparePriorities(next, first, request.priorities) <= 0) best = next;
+      last = next;
     }
-    return first;
+    return best;
   }
 
   #firstWithRoom(index: NamespaceIndex, selector: ServerSelector, request: AllocationRequest): GameServer | undefined {

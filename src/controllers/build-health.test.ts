@@ -50,9 +50,10 @@ async function aPlane({ faults = {}, isCluster = false, ...options } = {}) {
       return server && harness.get(GAME_SERVERS, server.gameServerName).metadata.labels.build;
     },
     /** Ends each server of the build once it has been Ready for so long. */
-    async endAfterReady(build, lifeSeconds, state, seconds) {
+    async endAfterReady(build, lifeSeconds, state, seconds, eachSecond = async () => {}) {
       const ages = new Map();
       for (let second = 0; second < seconds; second++) {
+        await eachSecond();
         for (const { metadata } of await of(build, 'Ready')) {
           ages.set(metadata.uid, (ages.get(metadata.uid) ?? 0) + 1);
           if (ages.get(metadata.uid) > lifeSeconds)
@@ -226,6 +227,26 @@ test('in mid-rollout a match goes to the new build, unless a selector or a prior
   const [{ metadata }] = await harbor.of('one', 'Ready');
   await harbor.patch(GAME_SERVERS, { status: { counters: { seats: { count: 1 } } } }, metadata.name);
   expect([await harbor.takeBuild({ priorities }), await harbor.takeBuild({ priorities })]).toEqual(['one', 'two']);
+});
+
+test.each([
+  {
+    rule: 'a build that exits just after Ready is not saved by the matches that it is given',
+    lifeSeconds: 2,
+    left: 'one',
+  },
+  { rule: 'a build whose matches are very short rolls out', lifeSeconds: Infinity, left: 'two' },
+])('$rule', async ({ lifeSeconds, left }) => {
+  const harbor = await aPlane();
+  await harbor.serve({ replicas: 4 });
+  await harbor.change(FLEETS, toBuild('two'));
+  async function play() {
+    const [{ server }] = await harbor.allocate(1, {}, 100);
+    await harbor.patch(GAME_SERVERS, { status: { state: 'Shutdown' } }, server.gameServerName);
+  }
+  await harbor.endAfterReady('two', lifeSeconds, 'Shutdown', 20, play);
+  const kept = await harbor.of(left, 'Ready');
+  expect([kept.length, harbor.failing()?.reason]).toEqual([4, left === 'one' ? 'FailedAfterReady' : undefined]);
 });
 
 test('one crash in a build that has served is chance', async () => {

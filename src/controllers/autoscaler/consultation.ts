@@ -6,6 +6,8 @@ import type { Situation } from '../../domain/autoscaler/situation.ts';
 import { messageOf } from '../../domain/errors.ts';
 import type { Adviser, Advisers } from '../../ports/advisers.ts';
 import type { Clock } from '../../ports/clock.ts';
+import type { Roster } from '../roster.ts';
+import type { AutoscalingContext } from './context.ts';
 
 /** What sizes the Fleet until the next sync. `label` is for `lastAppliedPolicy`. */
 export type Verdict =
@@ -21,10 +23,12 @@ export class Consultation {
   readonly #policy: Policy;
   readonly #advisers: Advisers;
   readonly #clock: Clock;
+  readonly #roster: Roster;
   readonly #opened = new Map<Policy, Adviser>();
   readonly #closing = new AbortController();
 
-  constructor(policy: Policy, { advisers, clock }: { readonly advisers: Advisers; readonly clock: Clock }) {
+  constructor(policy: Policy, { advisers, clock, roster }: Pick<AutoscalingContext, 'advisers' | 'clock' | 'roster'>) {
+    this.#roster = roster;
     this.#policy = policy;
     this.#advisers = advisers;
     this.#clock = clock;
@@ -66,7 +70,9 @@ export class Consultation {
         planSize(rule, situation);
         return { is: 'rule', label, rule };
       }
-      const reply = await this.#adviserFor(policy)(toReview(situation.fleet, situation.totals, randomUUID()));
+      const reply = await this.#adviserFor(policy)(
+        toReview(situation.fleet, this.#roster.totalsOf(situation.fleet), randomUUID()),
+      );
       return { is: 'advice', label, replicas: fromReply(reply) };
     } catch (error) {
       return { is: 'fault', why: messageOf(error) };

@@ -346,6 +346,15 @@ describe('Schedule, Chain and Webhook', () => {
     await eventually(harbor, harbor.status).toMatchObject({ currentReplicas: 3, desiredReplicas: 1 });
   });
 
+  test("a manifest's replicas do not shrink a Fleet that a webhook is content with", async () => {
+    const webhook = await aWebhook((response) => response.end('{"response":{"scale":false}}'));
+    const harbor = await aHarbor(webhook.policy, { fleet: { replicas: 5 } });
+    await eventually(harbor, harbor.status).toMatchObject({ desiredReplicas: 5 });
+    const before = await harbor.servers();
+    await harbor.change(FLEETS, { spec: { replicas: 1 } });
+    expect([await harbor.replicas(), await harbor.servers()]).toEqual([5, before]);
+  });
+
   test('a webhook that has nothing to say does not keep a Fleet asleep', async () => {
     const webhook = await aWebhook((response) => response.end('{"response":{"scale":false}}'));
     const metadata = { annotations: { 'regatta.dev/scale-to-zero-after': '3s' } };

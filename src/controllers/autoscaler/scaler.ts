@@ -85,6 +85,7 @@ export class Scaler {
     this.#consultation.close();
     this.#consultation = new Consultation(this.autoscaler.spec.policy, this.#context);
     this.verdict = undefined;
+    this.#decided = undefined;
     this.#failures = 0;
     this.#grewAtMs = NEVER;
     this.reporter.startAfresh();

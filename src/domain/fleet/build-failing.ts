@@ -1,3 +1,4 @@
+import { isDoubtful } from './build-record.ts';
 import { runsBuildOf } from './rollout.ts';
 import type { Condition, Fleet, GameServerSet } from './schema.ts';
 
@@ -42,8 +43,11 @@ export const toBuildFailure = ({ reason, message }: Condition): BuildFailure => 
   why: message.slice(message.indexOf(': ') + 2),
 });
 
-/** New matches go to a Fleet's current build, unless its servers have been ending as soon as they are Ready. */
-export function isSecondChoice(set: GameServerSet, fleet: Fleet): boolean {
-  const isCurrent = runsBuildOf(set, fleet);
-  return buildFailingOf(fleet)?.reason === 'FailedAfterReady' ? isCurrent : !isCurrent;
+export const RANKS = { current: 0, old: 1, doubtful: 2 } as const;
+
+/** The lower, the sooner the set's Ready servers are given a match. */
+export function rankOf(set: GameServerSet, fleet: Fleet): number {
+  if (isDoubtful(set)) return RANKS.doubtful;
+  if (!runsBuildOf(set, fleet)) return RANKS.old;
+  return buildFailingOf(fleet)?.reason === 'FailedAfterReady' ? RANKS.doubtful : RANKS.current;
 }

@@ -14,8 +14,11 @@ import { type Patience, Startups } from './startups.ts';
 
 /** A build has served once one of its servers has stayed in service this long. */
 const PROOF_MS = 5000;
-/** Or has lasted this long, and ended a match. */
-const SHORTEST_MATCH_MS = 1000;
+/**
+ * A very short match looks just like a game that exits after Ready. The build then gets matches last, so that one of
+ * its servers stays idle and shows which it is. If all are taken for this long, the matches are believed.
+ */
+const DOUBT_MS = 30_000;
 /** For this long after a build has served, the crashes of idle servers can still take that verdict back. */
 const PROBATION_MS = 60_000;
 
@@ -50,6 +53,7 @@ export class BuildHealth {
   /** The longest that any server of the streak was in service. Absent if none of them became Ready. */
   #longestLifeMs: number | undefined;
   #hasLasted = false;
+  #firstShortMatchMs: number | undefined;
   #isOnProbation = true;
   #hasLackedRoom = false;
   #roomExpectedMs = Number.NEGATIVE_INFINITY;
@@ -106,7 +110,7 @@ export class BuildHealth {
     return isNews;
   }
 
-  /** The store refuses to create the set's servers. Its tries come quickly, so several make one round. Returns whether this began one. */
+  /** The store refuses to create servers. Tries come quickly, so several make one round. Returns whether one began. */
   noteRefusal(why: string, monotonicMs: number): boolean {
     if (monotonicMs - this.#refusedAtMs < REFUSAL_ROUND_MS) return false;
     this.#refusedAtMs = monotonicMs;
@@ -146,7 +150,7 @@ export class BuildHealth {
 
   /** Draws what follows from the passing of time. Returns whether the verdict has changed. */
   review(circumstances: Circumstances): boolean {
-    const verdictOf = () => [this.hasServed, this.needsRoom, this.failure?.why].join();
+    const verdictOf = () => [this.hasServed, this.#record.isDoubtful, this.needsRoom, this.failure?.why].join();
     const earlier = verdictOf();
     // A build that has no server, and never served, has done nothing to clear its name.
     const isFull = circumstances.isFull && (this.hasServed || this.#readyAtMs.size > 0);
@@ -157,7 +161,7 @@ export class BuildHealth {
 
   #reviewService({ nowMs, monotonicMs, isFull }: Circumstances): void {
     for (const uid of this.#young) {
-      if (monotonicMs - (this.#readyAtMs.get(uid) ?? 0) < this.#lifeToProve(PROOF_MS)) break;
+      if (monotonicMs - (this.#readyAtMs.get(uid) ?? 0) < this.#lifeToProve()) break;
       this.#young.delete(uid);
       this.#hasLasted = true;
     }
@@ -171,9 +175,11 @@ export class BuildHealth {
     const { slowestMs } = this.startups;
     this.#isOnProbation = servedAtMs === undefined || Math.abs(nowMs - servedAtMs) < PROBATION_MS;
     if (this.#isOnProbation && this.failure?.reason === 'FailedAfterReady') {
-      this.#record = { startupMs };
+      this.#record = { isDoubtful: true, startupMs };
     } else if (servedAtMs === undefined && this.#hasLasted) {
       this.#record = { servedAtMs: nowMs, startupMs: slowestMs ?? startupMs };
+    } else if (servedAtMs === undefined && this.#firstShortMatchMs !== undefined) {
+      this.#record = { isDoubtful: true, startupMs };
     } else if (servedAtMs !== undefined && (slowestMs ?? 0) > (startupMs ?? 0)) {
       this.#record = { servedAtMs, startupMs: slowestMs };
     }
@@ -190,8 +196,8 @@ export class BuildHealth {
   }
 
   /** Where servers have been ending after a while, only one that clearly outlives them proves anything. */
-  #lifeToProve(leastMs: number): number {
-    return Math.max(leastMs, 2 * (this.#longestLifeMs ?? 0));
+  #lifeToProve(): number {
+    return Math.max(PROOF_MS, 2 * (this.#longestLifeMs ?? 0));
   }
 
   #noteEnd(before: GameServer, after: GameServer, monotonicMs: number): string | undefined {
@@ -207,7 +213,9 @@ export class BuildHealth {
     const lifeMs = monotonicMs - (this.#readyAtMs.get(after.metadata.uid) ?? Number.NEGATIVE_INFINITY);
     const wasIdle = !isHeld(before.status.state);
     if (!crash && !wasIdle) {
-      this.#hasLasted ||= lifeMs >= this.#lifeToProve(SHORTEST_MATCH_MS);
+      this.#firstShortMatchMs ??= monotonicMs;
+      const isBelieved = this.#longestLifeMs === undefined && monotonicMs - this.#firstShortMatchMs >= DOUBT_MS;
+      this.#hasLasted ||= isBelieved || lifeMs >= this.#lifeToProve();
       return;
     }
     // Some games shut down when they have been idle for a while, and a match may crash for reasons of its own.

@@ -5,12 +5,22 @@ import { SERVED_ANNOTATION, STARTUP_SECONDS_ANNOTATION } from '../objects/well-k
 export interface BuildRecord {
   /** Wall time at which a server of the build had first stayed in service. */
   readonly servedAtMs?: number;
+  /** It has not served, and its servers have been ending at once, with matches or without. */
+  readonly isDoubtful?: boolean;
   /** Its slowest start; until it has served, that of the build before it. */
   readonly startupMs?: number;
 }
 
-export function recordOf({ metadata: { annotations } }: { readonly metadata: DraftMeta }): BuildRecord {
+/** In place of the time. */
+const DOUBTFUL = 'doubtful';
+
+export const isDoubtful = ({ metadata }: { readonly metadata: DraftMeta }): boolean =>
+  metadata.annotations?.[SERVED_ANNOTATION] === DOUBTFUL;
+
+export function recordOf(build: { readonly metadata: DraftMeta }): BuildRecord {
+  const { annotations } = build.metadata;
   return {
+    isDoubtful: isDoubtful(build),
     servedAtMs: Date.parse(annotations?.[SERVED_ANNOTATION] ?? '') || undefined,
     startupMs: Number(annotations?.[STARTUP_SECONDS_ANNOTATION]) * 1000 || undefined,
   };
@@ -22,13 +32,16 @@ export const hasServed = (build: { readonly metadata: DraftMeta }): boolean => r
 /** A record is worth a write when the verdict has changed, or a start has taken twice as long as it says. */
 export function isOutdatedBy(stored: BuildRecord, known: BuildRecord): boolean {
   if ((stored.servedAtMs === undefined) !== (known.servedAtMs === undefined)) return true;
+  if (Boolean(stored.isDoubtful) !== Boolean(known.isDoubtful)) return true;
   return known.servedAtMs !== undefined && (known.startupMs ?? 0) > 2 * (stored.startupMs ?? 0);
 }
 
-export function annotationsWith(annotations: StringMap | undefined, { servedAtMs, startupMs }: BuildRecord): StringMap {
+export function annotationsWith(annotations: StringMap | undefined, record: BuildRecord): StringMap {
+  const { servedAtMs, startupMs } = record;
   const { [SERVED_ANNOTATION]: _served, [STARTUP_SECONDS_ANNOTATION]: _startup, ...others } = annotations ?? {};
   return {
     ...others,
+    ...(record.isDoubtful && { [SERVED_ANNOTATION]: DOUBTFUL }),
     ...(servedAtMs !== undefined && { [SERVED_ANNOTATION]: toTimestamp(servedAtMs) }),
     ...(startupMs !== undefined && { [STARTUP_SECONDS_ANNOTATION]: String(Math.max(1, Math.ceil(startupMs / 1000))) }),
   };
