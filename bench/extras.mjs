@@ -9,9 +9,10 @@ const PAUSE_MS = 5;
 const FORWARDED = { multiClusterSetting: { enabled: true } };
 
 const annotated = (name, value) => ({ metadata: { annotations: { [`regatta.dev/${name}`]: value } } });
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
-async function join(home, { target: { url, tls } }) {
+/** Each policy is a cluster of its own, though all lead to the one remote. */
+export async function join(home, { target: { url, tls } }, policies = [{ name: 'remote' }]) {
   await home.create('/api/v1/namespaces/default/secrets', {
     apiVersion: 'v1',
     kind: 'Secret',
@@ -19,12 +20,14 @@ async function join(home, { target: { url, tls } }) {
     stringData: { 'tls.crt': tls.cert, 'tls.key': tls.key, 'ca.crt': tls.ca },
   });
   const connectionInfo = { namespace: 'default', secretName: 'remote', allocationEndpoints: [new URL(url).host] };
-  await home.create(POLICIES, {
-    apiVersion: 'multicluster.agones.dev/v1',
-    kind: 'GameServerAllocationPolicy',
-    metadata: { name: 'remote' },
-    spec: { priority: 1, weight: 1, connectionInfo },
-  });
+  for (const metadata of policies) {
+    await home.create(POLICIES, {
+      apiVersion: 'multicluster.agones.dev/v1',
+      kind: 'GameServerAllocationPolicy',
+      metadata,
+      spec: { priority: 1, weight: 1, connectionInfo: { ...connectionInfo, clusterName: metadata.name } },
+    });
+  }
 }
 
 /** The kinds of request take turns, so that warming up and the machine's moods touch them alike. */

@@ -59,7 +59,7 @@ export class Releases implements Matches {
       const server = await servers.refresh({ namespace: request.namespace, name: request.gameServerName });
       const outcome = server && planRelease(server, request);
       if (!server || outcome !== 'Released') return outcome;
-      const ended = withMatchEnded(server, 'shutdown', REASON, clock.nowMs());
+      const ended = withMatchEnded(server, 'released', REASON, clock.nowMs());
       if (!(await servers.update(ended, { urgent: true }).catch(ignoring('Conflict', 'NotFound')))) continue;
       events.record(ended, { type: 'Normal', component: COMPONENT, reason: 'Shutdown', message: REASON });
       return outcome;

@@ -20,6 +20,7 @@ import { checkMs, withAnnotations, withMatchOptions } from './options.ts';
 
 export * from './match-events.ts';
 export type * from './messages.ts';
+export { measurePings, type PingOptions } from './pings.ts';
 
 export interface ClientOptions {
   /** Of the allocator service, such as `https://localhost:8443`. */

@@ -1,6 +1,6 @@
 // `regatta/client` as the package exports it, and the examples of docs/matchmakers.md.
 import { execFile } from 'node:child_process';
-import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -37,7 +37,8 @@ test("the guide's matchmaker gets the same server each time it is run", async ()
 test('the client needs no other package, and its types catch mistakes', async () => {
   const project = mkdtempSync(join(tmpdir(), 'regatta-client-'));
   onTestFinished(() => rmSync(project, { recursive: true }));
-  for (const file of ['package.json', 'dist/client.js', 'dist/client.d.ts', 'dist/messages.d.ts']) {
+  const types = readdirSync(join(ROOT, 'dist')).flatMap((name) => (name.endsWith('.d.ts') ? `dist/${name}` : []));
+  for (const file of ['package.json', 'dist/client.js', ...types]) {
     cpSync(join(ROOT, file), join(project, 'node_modules/regatta', file));
   }
   writeFileSync(

@@ -36,6 +36,7 @@ const up = () =>
       .option('--api-port <port>', "the API's port; 0 for any free port", port, 8444)
       .option('--allocator-port <port>', "the allocator's port; 0 for any free port", port, 8443)
       .option('--metrics-port <port>', 'serve /metrics, /live and /ready on plain HTTP; 0 for any free port', port)
+      .option('--ping-port <port>', "answer players' pings, by UDP and HTTP; 0 for any free port", port)
       .option('--tls-name <host>', 'another name for the server certificates (repeatable)', repeated(host))
       .addOption(
         new Option('--log-level <level>', 'the least that is logged')
