@@ -1,4 +1,5 @@
 // The generated client certificate, and what the allocator trusts.
+import { RegattaError } from '../../domain/errors.ts';
 import type { ObjectRef, StringMap } from '../../domain/objects/meta.ts';
 import { isTrustedBy, withChangedEntries } from '../../domain/objects/renewal.ts';
 import { authorityIn, withCertificates, withNewAuthority } from './authorities.ts';
@@ -22,16 +23,15 @@ export interface ClientsSetup extends NonNullable<Plan['clients']> {
 const copiesOf = ({ namespaces }: ClientsSetup): ObjectRef[] =>
   namespaces.map((namespace) => ({ namespace, name: CLIENT_SECRET }));
 
-async function readCopies(setup: ClientsSetup): Promise<StringMap[]> {
-  const copies = await Promise.all(copiesOf(setup).map((ref) => setup.secrets.read(ref)));
-  return copies.filter((files) => files !== undefined);
-}
+/** In the order of the namespaces. */
+const readCopies = (setup: ClientsSetup) => Promise.all(copiesOf(setup).map((ref) => setup.secrets.read(ref)));
 
 /** A namespace that cannot be written holds up no other. */
 export async function keepClient(setup: ClientsSetup): Promise<void> {
   const { secrets, namespace, namespaces, nowMs } = setup;
   if (namespaces.length === 0) return;
-  const [existing] = await readCopies(setup);
+  const copies = await readCopies(setup);
+  const existing = copies.find(Boolean);
   // Whoever deleted every copy wants the old client shut out, so the new one gets a CA that nobody has trusted yet.
   const authorities = await secrets.change({ namespace, name: AUTHORITIES_SECRET }, (files = {}) => {
     const isTrusted = askedIn(files)[CLIENT_ENTRY] === authorityIn(files, 'client').cert;
@@ -39,14 +39,19 @@ export async function keepClient(setup: ClientsSetup): Promise<void> {
   });
   const issue = (files?: StringMap) => withCertificates(files, authorityIn(authorities, 'client'), [CLIENT], nowMs);
   const shared = existing ?? (await issue());
-  const writes = copiesOf(setup).map((ref) => secrets.change(ref, (files) => issue(files ?? shared)));
+  const writes = copiesOf(setup).map((ref, index) =>
+    secrets.change(ref, (files) => {
+      if (copies[index] && !files) throw new RegattaError('Conflict', 'the client was deleted meanwhile');
+      return issue(files ?? shared);
+    }),
+  );
   await Promise.allSettled(writes);
   await Promise.all(writes);
 }
 
 export async function keepTrust(setup: ClientsSetup): Promise<void> {
   const { secrets, namespace, namespaces } = setup;
-  const clients = (await readCopies(setup)).map((files) => files['tls.crt']);
+  const clients = (await readCopies(setup)).flatMap((files) => files?.['tls.crt'] ?? []);
   await secrets.change({ namespace, name: AUTHORITIES_SECRET }, async (authorities = {}) => {
     const { cert } = authorityIn(authorities, 'client');
     // A client that was made elsewhere stays trusted or revoked, as it was found.

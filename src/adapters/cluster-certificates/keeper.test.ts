@@ -33,6 +33,7 @@ async function anInstallation() {
 
   return {
     clock,
+    store,
     read: (name, namespace) => secrets.read(refOf(name, namespace)),
     write: (name, files, namespace) => secrets.change(refOf(name, namespace), () => files),
     delete: (name, namespace) => store.delete(SECRETS, refOf(name, namespace)),
@@ -135,4 +136,23 @@ test('follows changes to the client CAs in the values, and keeps those added by 
   await regatta.write('allocator-client-ca', { ...(await regatta.read('allocator-client-ca')), 'hand.crt': 'H' });
   await regatta.lead({ clients: { authorities: { 'b.crt': 'B2' }, namespaces: [] } });
   expect(await regatta.read('allocator-client-ca')).toEqual({ 'b.crt': 'B2', 'hand.crt': 'H' });
+});
+
+test('does not restore a client that is deleted while it looks', async () => {
+  const regatta = await anInstallation();
+  const plan = { clients: { authorities: {}, namespaces: ['eu'] } };
+  await regatta.lead(plan);
+  const first = await regatta.read(CLIENT, 'eu');
+  const get = regatta.store.get.bind(regatta.store);
+  regatta.store.get = async (kind, ref) => {
+    const object = await get(kind, ref);
+    if (ref.name === CLIENT) {
+      regatta.store.get = get;
+      await regatta.delete(CLIENT, 'eu');
+    }
+    return object;
+  };
+  await regatta.lead(plan);
+  await regatta.lead(plan);
+  expect(await isAdmitted(regatta, first)).toBe(false);
 });

@@ -54,6 +54,7 @@ export class CertificateKeeper {
   readonly #queue: WorkQueue;
   readonly #link: Cache<KubeObject>;
   #isLeading = false;
+  #clientsDueAtMs = 0;
   #webhookSeen = { cert: '', sinceMs: 0 };
 
   /** Any controller makes what it needs to become ready, and what lets the API server reach the webhooks. */
@@ -74,7 +75,9 @@ export class CertificateKeeper {
     for (const name of [ALLOCATOR_SECRET, ALLOCATOR_CA_SECRET, TRUST_SECRET]) {
       this.#watch(SECRETS, name, this.#setup.namespace);
     }
-    this.#watch(SECRETS, CLIENT_SECRET, undefined, CLIENT_DELAY_MS);
+    this.#watch(SECRETS, CLIENT_SECRET).onChange((_, after) => {
+      if (!after) this.#clientsDueAtMs = this.#setup.clock.monotonicMs() + CLIENT_DELAY_MS;
+    });
     this.#queue.add(KEY);
   }
 
@@ -82,13 +85,10 @@ export class CertificateKeeper {
   readonly followLink = (listener: (files: StringMap) => void): void =>
     this.#link.follow((_, secret) => secret && listener(filesOf(secret)));
 
-  #watch(kind: Kind, name: string, namespace?: string, delayMs = 0): Cache<KubeObject> {
+  #watch(kind: Kind, name: string, namespace?: string): Cache<KubeObject> {
     const fields = [{ field: 'metadata.name', operator: '=', value: name }] as const;
     const cache = new Cache(kind, this.#setup, { namespace, fields });
-    cache.onChange((_, after) => {
-      if (delayMs === 0) this.#queue.add(KEY);
-      else if (!after) this.#queue.addAfter(KEY, delayMs);
-    });
+    cache.onChange(() => this.#queue.add(KEY));
     void cache.start(this.#setup.signal);
     return cache;
   }
@@ -107,7 +107,9 @@ export class CertificateKeeper {
     if (this.#isLeading && allocator) {
       steps.push(this.#keepAllocator(secrets, authorityIn(authorities, 'allocator'), allocator.names));
     }
-    if (this.#isLeading && clients) {
+    const untilClientsMs = this.#clientsDueAtMs - clock.monotonicMs();
+    if (untilClientsMs > 0) this.#queue.addAfter(KEY, untilClientsMs);
+    else if (this.#isLeading && clients) {
       const setup = { ...clients, secrets, namespace, nowMs: clock.nowMs() };
       steps.push(keepClient(setup).finally(() => keepTrust(setup)));
     }
