@@ -6,7 +6,7 @@ import { FLEETS, GAME_SERVERS, SECRETS, STORED_KINDS } from '../../src/domain/ki
 import { postHttp1 } from '../support/allocator-client.ts';
 import { codeBlocksOf } from '../support/docs.ts';
 import { aPuppet, isRunning, serversOf, stateOf, tell, untilReady } from '../support/games.ts';
-import { aFleet } from '../support/objects.ts';
+import { aFleet, aGameServer } from '../support/objects.ts';
 import { prepare } from '../support/prepare.ts';
 import { type Regatta, ROOT } from '../support/regatta.ts';
 
@@ -95,7 +95,7 @@ test('a restore ends a match only when forced, leaves no stale server to hand ou
   await expect.poll(() => stateOf(regatta, server.metadata.name)).toBe('gone');
   await expect.poll(async () => (await serversOf(regatta, 'harbor'))[0]?.status.state).toMatch(/Ready|Allocated/);
   expect((await regatta.store.list(SECRETS)).items).toEqual([]);
-  await expect(postHttp1(regatta.allocatorPort, revoked, {})).rejects.toThrow();
+  expect(await postHttp1(regatta.allocatorPort, revoked, {})).toMatchObject({ status: 401 });
 });
 
 test('the examples of docs/storage.md run as written, and what a restore replaced can be put back', async () => {
@@ -171,4 +171,16 @@ test.each([
   }
   const ready = expected.find(({ status }) => status?.state === 'Ready');
   expect((await regatta.allocate('harbor')).body.gameServerName).toBe(ready.metadata.name);
+});
+
+test('a restore does not hand out again a development server that has been allocated since', async () => {
+  const ports = [{ portPolicy: 'Static', containerPort: 7654, hostPort: 7654 }];
+  const desk = aGameServer({ name: 'desk', annotations: { 'agones.dev/dev-address': '127.0.0.1' }, spec: { ports } });
+  const regatta = await prepare({ files: [desk] }).start();
+  await expect.poll(() => stateOf(regatta, 'desk')).toBe('Ready');
+  await run(regatta, 'backup', 'saved');
+  await regatta.allocate({});
+  await regatta.stop();
+  await run(regatta, 'restore', 'saved');
+  expect(await stateOf(await regatta.start(), 'desk')).toBe('Allocated');
 });

@@ -4,7 +4,7 @@ import { replaceContents } from '../../adapters/embedded/replace.ts';
 import { createLog } from '../../adapters/log.ts';
 import { hasReason } from '../../domain/errors.ts';
 import type { GameServer } from '../../domain/gameserver/schema.ts';
-import { devAddressOf } from '../../domain/gameserver/state.ts';
+import { devAddressOf, isHeld } from '../../domain/gameserver/state.ts';
 import { isWorld } from '../../domain/gameserver/world.ts';
 import { asRestored } from '../../domain/gameserver/world-restart.ts';
 import { counted } from '../../domain/helpers/counted.ts';
@@ -60,6 +60,15 @@ function withWorldsRestarted(objects: readonly KubeObject[], replaced: readonly 
   );
 }
 
+/** A restore cannot end a game that its developer runs, so a match on one goes on, and must stay known. */
+function withDevelopersMatches(objects: readonly KubeObject[], replaced: readonly KubeObject[]): KubeObject[] {
+  const isDevServer = (object: KubeObject): object is GameServer =>
+    object.kind === GAME_SERVERS.kind && !isOwnServer(object);
+  const held = replaced.filter(isDevServer).filter(({ status }) => isHeld(status.state));
+  const byKey = new Map(held.map((server) => [keyOf(server.metadata), server]));
+  return objects.map((object) => (isDevServer(object) && byKey.get(keyOf(object.metadata))) || object);
+}
+
 async function openNewDatabase(folder: DataFolder, keptAs: string) {
   if (folder.hasDatabase()) print(`The database that cannot be read is kept as ${folder.pathOf(`${keptAs}.db`)}.`);
   // The log goes first, since SQLite would replay it into the new file.
@@ -102,7 +111,8 @@ export async function restore(file: string, options: { readonly dataDir?: string
       print(`What the folder held is kept as ${kept}.`);
     }
     database ??= await openNewDatabase(folder, keptAs);
-    const restored = withWorldsRestarted(objects, database.contents.objects);
+    const replaced = database.contents.objects;
+    const restored = withDevelopersMatches(withWorldsRestarted(objects, replaced), replaced);
     await replaceContents(database, { version: header.version, objects: restored }, clock.nowMs());
     await restoreCredentials(folder, header);
     await folder.writeSettings(settings ?? header.settings);
