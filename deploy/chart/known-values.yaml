@@ -243,6 +243,9 @@ agones:
     disableSecretCreation: true
     disableMTLS: true
     disableTLS: true
+    serviceAccountTokens:
+      enabled: true
+      audiences: true
     remoteAllocationTimeout: true
     totalRemoteAllocationTimeout: true
     processor: false

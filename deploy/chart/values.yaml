@@ -120,6 +120,10 @@ agones:
     disableSecretCreation: false
     disableMTLS: false
     disableTLS: false
+    # Also take bearer tokens, and check each request against RBAC. With no audiences, a token must be the API server's.
+    serviceAccountTokens:
+      enabled: false
+      audiences: []
     # For allocation policies: one call to another cluster, and all tries of that cluster.
     remoteAllocationTimeout: 10s
     totalRemoteAllocationTimeout: 30s

@@ -235,7 +235,31 @@ const validate = () =>
     ['validate fleet.yaml', 'validate manifests/ --runtime process'],
   );
 
+const join = () =>
+  connected(
+    new Command('join')
+      .description('let multi-cluster requests be served by the machine that printed an invitation')
+      .argument('<name>', 'what to call that machine, such as its region', nonEmpty)
+      .requiredOption(
+        '-f, --filename <file>',
+        'the output of "regatta invite" there, or - for standard input',
+        nonEmpty,
+      )
+      .option('--priority <number>', 'the lowest is tried first', count, 1)
+      .option('--weight <number>', 'its share of the requests within its priority', count, 100)
+      .option('--region <name>', "its key in players' pings (default: its name)", nonEmpty)
+      .option(
+        '--local <name>',
+        'what to call this installation, in the policy that the first join adds for it',
+        nonEmpty,
+        'local',
+      )
+      .option('--no-local', 'add no such policy')
+      .action(async (name, options) => (await import('./join.ts')).join(name, options)),
+    ['join eu -f invitation.yaml --local us', 'join spare -f - --priority 2 --context production'],
+  );
+
 export const clientCommands = (): Command[] =>
-  [apply, get, describe, allocate, logs, scale, rollout, drain, uncordon, remove, validate, doctor].map((define) =>
-    define(),
+  [apply, get, describe, allocate, logs, scale, rollout, drain, uncordon, remove, validate, join, doctor].map(
+    (define) => define(),
   );

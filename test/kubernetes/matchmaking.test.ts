@@ -10,13 +10,27 @@ import { postHttp1 } from '../support/allocator-client.ts';
 import { aPolicy } from '../support/policies.ts';
 import { startProxy } from '../support/remotes.ts';
 import { aDevServer, addDevServers, anAllocation, connectMatchmaker, nodePortOf, statesOf } from './games.ts';
-import { ELSEWHERE, GAMES, get, kubectl, readSecret, SYSTEM, send, useInstallation } from './installation.ts';
+import {
+  ELSEWHERE,
+  GAMES,
+  get,
+  installOrUpgrade,
+  kubectl,
+  readSecret,
+  SYSTEM,
+  send,
+  useInstallation,
+} from './installation.ts';
 
 const ALLOCATOR = `agones-allocator.${SYSTEM}.svc`;
 let door;
 let tls;
 
-useInstallation();
+const TOKENS = 'agones.allocator.serviceAccountTokens';
+useInstallation({
+  install: () =>
+    installOrUpgrade('agones.crds.cleanupOnDelete=true', `${TOKENS}.enabled=true`, `${TOKENS}.audiences={allocator}`),
+});
 
 beforeAll(async () => {
   door = await nodePortOf('agones-allocator');
@@ -159,4 +173,47 @@ test('1,000 keyed requests take exactly 1,000 servers, through lost replies and 
   const taken = await inState('Allocated');
   expect(taken).toHaveLength(matches);
   expect(Object.fromEntries(taken.map(({ metadata }) => [metadata.labels.match, metadata.name]))).toEqual(told);
+});
+
+test("a service account's token has the rights that RBAC gives it in the request's namespace", async () => {
+  const grant = async (name: string, verb: string, resource: string) => {
+    await kubectl('create', 'role', name, `--verb=${verb}`, `--resource=${resource}`);
+    await kubectl('create', 'rolebinding', name, `--role=${name}`, `--serviceaccount=${GAMES}:lobby`);
+  };
+  await Promise.all([kubectl('create', 'serviceaccount', 'lobby'), addDevServers('tokens', 2)]);
+  const tokenFor = async (...flags: string[]) => (await kubectl('create', 'token', 'lobby', ...flags)).trim();
+  const token = await tokenFor('--audience=allocator');
+  const selectors = (group: string) => [{ matchLabels: { group } }];
+  const post = (bearer: string, body: object, path?: string) => {
+    const headers = bearer ? { authorization: `Bearer ${bearer}` } : {};
+    const options = { host: door.address, servername: ALLOCATOR, headers, path };
+    return postHttp1(door.port, { ca: tls.ca }, { namespace: GAMES, ...body }, options);
+  };
+  const ask = (bearer: string, namespace = GAMES) =>
+    post(bearer, { namespace, gameServerSelectors: selectors('none') });
+  const refusal = (status: number, says: RegExp) => ({ status, body: { message: expect.stringMatching(says) } });
+
+  expect(await ask('')).toMatchObject(refusal(401, /no bearer token/));
+  expect(await ask('mistyped')).toMatchObject(refusal(401, /token is refused/));
+  expect(await ask(await tokenFor())).toMatchObject(refusal(401, /audience/));
+  expect(await ask(token)).toMatchObject(refusal(403, /lobby.* cannot allocate.*create gameserverallocations/));
+
+  await grant('allocate', 'create', 'gameserverallocations.allocation.agones.dev');
+  await expect.poll(() => ask(token)).toMatchObject({ status: 429 });
+  expect(await ask(token, ELSEWHERE)).toMatchObject(refusal(403, new RegExp(ELSEWHERE)));
+  const client = new AllocatorClient({
+    url: `https://${door.address}:${door.port}`,
+    ca: tls.ca,
+    servername: ALLOCATOR,
+    token,
+  });
+  onTestFinished(() => client.close());
+  const { gameServerName } = await client.allocate({ namespace: GAMES, gameServerSelectors: selectors('tokens') });
+  const release = () => post(token, { gameServerName }, '/gameserverallocation/release');
+  expect(await release()).toMatchObject(refusal(403, /cannot release.*delete gameservers/));
+  await grant('release', 'delete', 'gameservers.agones.dev');
+  await expect.poll(release).toMatchObject({ status: 200, body: { released: true } });
+
+  await kubectl('delete', 'serviceaccount', 'lobby');
+  await expect.poll(() => ask(token)).toMatchObject({ status: 401 });
 });

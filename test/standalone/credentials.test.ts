@@ -15,7 +15,7 @@ import { type Regatta, startRegatta } from '../support/regatta.ts';
 const FLEETS_PATH = '/apis/agones.dev/v1/namespaces/default/fleets';
 /** There are no servers, so a caller that is let in hears that nothing matches. */
 const LET_IN = { api: 200, http1: 429, http2: 429, grpc: Code.ResourceExhausted };
-const SHUT_OUT = { api: 401, http1: 'cut', http2: 'cut', grpc: Code.Unavailable };
+const SHUT_OUT = { api: 401, http1: 401, http2: 401, grpc: Code.Unauthenticated };
 
 let regatta: Regatta;
 beforeAll(async () => {

@@ -3,6 +3,9 @@
 {{- $http := $values.service.http }}
 {{- $grpc := $values.service.grpc }}
 {{- $settings := dict "unallocatedStatusCode" $http.unallocatedStatusCode }}
+{{- if dig "serviceAccountTokens" "enabled" false $values }}
+  {{- $_ := set $settings "tokens" (dict "audiences" ($values.serviceAccountTokens.audiences | default list)) }}
+{{- end }}
 {{- $servicePorts := list }}
 {{- $ports := list }}
 {{- if $http.enabled }}

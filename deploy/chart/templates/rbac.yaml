@@ -96,4 +96,10 @@ rules:
 # To recognise the API server's front proxy.
 {{ include "regatta.binding" (dict "root" . "name" "agones-controller-auth-reader" "role" "Role/extension-apiserver-authentication-reader"
   "accounts" (list $accounts.extensions.name) "metadata" (dict "namespace" "kube-system")) }}
+{{- if and $agones.allocator.install (dig "serviceAccountTokens" "enabled" false $agones.allocator) }}
+---
+# To ask whose a token is, and what they may do.
+{{ include "regatta.binding" (dict "root" . "name" "agones-allocator-token-review" "role" "ClusterRole/system:auth-delegator"
+  "accounts" (list $accounts.allocator.name) "metadata" $clusterWide) }}
+{{- end }}
 {{- end }}

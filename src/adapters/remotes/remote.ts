@@ -112,7 +112,9 @@ export class GrpcRemote implements Remote {
     }
     if (this.isDead) this.#log.info({ endpoint: this.#address.endpoint }, 'A remote allocator answers again');
     this.isDead = false;
-    if (isRefusal || code === Code.Ok) this.honoursKeys = headers['regatta-idempotency'] === 'honoured';
+    // A probe that is outside its credential's namespace is refused, and still learns this.
+    const honoursKeys = headers['regatta-idempotency'] === 'honoured';
+    if (honoursKeys || isRefusal || code === Code.Ok) this.honoursKeys = honoursKeys;
     if (isRefusal) return { is: 'UnAllocated', why };
     if (code !== Code.Ok) return { is: 'Failed', why: `it answered with gRPC code ${code}: ${why}` };
     try {

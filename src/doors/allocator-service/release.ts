@@ -7,6 +7,7 @@ import type * as pb from '../../gen/proto/regatta/match_pb.ts';
 import type { Matches } from '../../ports/matches.ts';
 import { Code, GrpcError } from '../../wire/grpc/status.ts';
 import type { Exchange } from './allocate.ts';
+import { checkAccess } from './gatekeeper.ts';
 
 export type Release = (message: pb.ReleaseRequest, exchange: Exchange) => Promise<{ released: boolean }>;
 
@@ -28,6 +29,7 @@ export const releaseWith =
   async (message, exchange) => {
     if (!matches) throw new GrpcError(Code.Unimplemented, 'this allocator releases no matches');
     const request = fromMessage(message);
+    await checkAccess(exchange.headers, 'release', request.namespace);
     const outcome = await matches.release(request, exchange.caller).catch((error: unknown) => {
       // A release is safe to repeat.
       throw hasReason(error, 'OutcomeUnknown') ? new GrpcError(Code.Unavailable, error.message) : error;

@@ -6,6 +6,7 @@ import { MatchService } from '../../gen/proto/regatta/match_pb.ts';
 import type { Allocator } from '../../ports/allocator.ts';
 import { systemClock } from '../../ports/clock.ts';
 import type { DoorObserver } from '../../ports/door-observer.ts';
+import type { Gate } from '../../ports/gate.ts';
 import type { Log } from '../../ports/log.ts';
 import type { Matches } from '../../ports/matches.ts';
 import { grpcHandler, isGrpc } from '../../wire/grpc/handler.ts';
@@ -15,6 +16,7 @@ import { unary } from '../../wire/grpc/routes.ts';
 import { listen, type StreamHandler } from '../../wire/listener.ts';
 import { acceptTls, type TlsSource } from '../../wire/tls.ts';
 import { allocateWith, UNALLOCATED_CODES } from './allocate.ts';
+import { Gatekeeper } from './gatekeeper.ts';
 import { allocateRoute } from './grpc.ts';
 import { observed } from './observed.ts';
 import { releaseWith } from './release.ts';
@@ -31,6 +33,8 @@ export interface AllocatorServiceOptions {
   readonly port: number;
   /** Clear text unless given. */
   readonly tls?: TlsSource;
+  /** With it, a bearer token serves as well as a certificate, and each request is checked against its rights. */
+  readonly gate?: Gate;
   /** Both protocols unless given. For separate ports, start one service for each. */
   readonly only?: 'grpc' | 'rest';
   /** The HTTP status that means "nothing matches", 429 unless given. The gRPC code follows it. */
@@ -51,7 +55,7 @@ export interface AllocatorService {
 const DRAIN_GRACE_MS = 8000;
 
 export async function startAllocatorService(options: AllocatorServiceOptions): Promise<AllocatorService> {
-  const { allocator, observer, host, port, tls, only, unallocatedStatusCode = 429, log } = options;
+  const { allocator, observer, host, port, tls, gate, only, unallocatedStatusCode = 429, log } = options;
   const unallocatedCode = UNALLOCATED_CODES[unallocatedStatusCode];
   if (unallocatedCode === undefined) {
     const known = Object.keys(UNALLOCATED_CODES).join(', ');
@@ -70,12 +74,18 @@ export async function startAllocatorService(options: AllocatorServiceOptions): P
   const rest = restHandlers({ allocate, release }, log, observer);
   const both: StreamHandler = (stream, headers) => (isGrpc(headers) ? grpc : rest.onStream)(stream, headers);
 
+  const onStream = { grpc, rest: rest.onStream, both }[only ?? 'both'];
+  const onRequest = only === 'grpc' ? undefined : rest.onRequest;
+  const keeper = gate && new Gatekeeper(gate, log, observer);
+  const screened = keeper?.screen(onStream, onRequest) ?? { onStream, onRequest };
+
   const listener = await listen({
     host,
     port,
-    acceptor: tls && acceptTls(tls, log),
-    onStream: withStalledStreamsLimited({ grpc, rest: rest.onStream, both }[only ?? 'both']),
-    onRequest: only === 'grpc' ? undefined : rest.onRequest,
+    acceptor: tls && acceptTls(tls, log, keeper?.noteCertificate),
+    admitsStrangers: keeper !== undefined,
+    onStream: withStalledStreamsLimited(screened.onStream),
+    onRequest: screened.onRequest,
   });
   return {
     port: listener.port,

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { KubeClient } from '../../adapters/kubernetes/client.ts';
 import { inClusterOptions } from '../../adapters/kubernetes/in-cluster.ts';
 import { KubernetesStore } from '../../adapters/kubernetes/store.ts';
+import { TokenGate } from '../../adapters/kubernetes/token-gate.ts';
 import { watchTls } from '../../adapters/pki/watch.ts';
 import { startAllocatorService } from '../../doors/allocator-service/service.ts';
 import { type DoorSettings, DRAIN_MS, forwardToControllers, linger } from './door.ts';
@@ -14,6 +15,7 @@ interface Settings extends DoorSettings {
   readonly grpcPort?: number;
   readonly tlsDir?: string;
   readonly clientCaDir?: string;
+  readonly tokens?: { readonly audiences: readonly string[] };
   readonly unallocatedStatusCode: number;
 }
 
@@ -26,17 +28,28 @@ function listenersOf({ restPort, grpcPort }: Settings): { port: number; only?: '
 }
 
 export async function runAllocator(context: RoleContext<Settings>): Promise<void> {
-  const { settings, log, stopping } = context;
-  const { tlsDir, clientCaDir, unallocatedStatusCode } = settings;
+  const { settings, clock, log, stopping } = context;
+  const { tlsDir, clientCaDir, tokens, unallocatedStatusCode } = settings;
   const operations = await serveOperations(context);
-  const store = operations.metrics.store(new KubernetesStore(new KubeClient(inClusterOptions())));
+  const client = new KubeClient(inClusterOptions());
+  const store = operations.metrics.store(new KubernetesStore(client));
+  const gate = tokens && new TokenGate(client, tokens.audiences, clock);
   const allocator = forwardToControllers(store, context);
   const door = operations.metrics.door(allocator);
   const files = tlsDir && { certFile: join(tlsDir, 'tls.crt'), keyFile: join(tlsDir, 'tls.key') };
   const tls = files ? watchTls({ ...files, clientCaPath: clientCaDir, log, signal: UNTIL_EXIT }) : undefined;
   const services = await Promise.all(
     listenersOf(settings).map((listener) =>
-      startAllocatorService({ ...listener, ...door, host: '', tls, unallocatedStatusCode, log }),
+      startAllocatorService({
+        ...listener,
+        ...door,
+        matches: allocator,
+        host: '',
+        tls,
+        gate,
+        unallocatedStatusCode,
+        log,
+      }),
     ),
   );
   operations.readyWhen(() => allocator.hasController);

@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { ROLES } from '../../domain/access/roles.ts';
 import { dnsSubdomainFault } from '../../domain/objects/names.ts';
 import { Failure } from '../../terminal/failure.ts';
 import {
@@ -81,9 +82,15 @@ function credentials(): Command {
     command.command(usage).description(description).addOption(dataDirOption()).exitOverride();
   add('issue <name>', 'make a credential, and print the folder that holds its files')
     .addOption(
-      new Option('--role <role>', 'an allocator can only allocate; an admin can run commands on this machine')
-        .choices(['allocator', 'admin'])
-        .default('allocator'),
+      new Option('--role <role>', 'what it may do; see below').choices(Object.keys(ROLES)).default('allocator'),
+    )
+    .option('-n, --namespace <name>', 'the only namespace that it may use (default: all)', nonEmpty)
+    .option('--token', 'make a bearer token instead of a certificate, and print it')
+    .addHelpText(
+      'after',
+      `\nRoles:\n${Object.entries(ROLES)
+        .map(([role, may]) => `  ${role.padEnd(12)}${may}`)
+        .join('\n')}`,
     )
     .action(async (name, options) => (await load()).issue(name, options));
   add('list', 'show every credential that is let in').action(async (options) => (await load()).list(options));
@@ -92,11 +99,24 @@ function credentials(): Command {
   );
   return withExamples(command, [
     'credentials issue lobby-eu',
+    'credentials issue backend --role matchmaker --namespace staging --token',
     'credentials issue deploy --role admin',
     'credentials list',
     'credentials revoke lobby-eu',
   ]);
 }
+
+const invite = () =>
+  withExamples(
+    new Command('invite')
+      .description('let another installation allocate here: print what its "regatta join" takes')
+      .argument('<name>', 'a name for that installation, and for its credential', nonEmpty)
+      .addOption(dataDirOption())
+      .option('--host <host>', 'where it reaches this machine (default: by --tls-name, --listen or --address)', host)
+      .option('-n, --namespace <name>', 'the namespace in which it may allocate and end matches', nonEmpty, 'default')
+      .action(async (name, options) => (await import('../../data-folder/credentials/invite.ts')).invite(name, options)),
+    ['invite lobby > invitation.yaml', 'invite lobby --host eu.example.com -n games'],
+  );
 
 const backup = () =>
   withExamples(
@@ -119,4 +139,4 @@ const restore = () =>
     ['restore monday.backup', 'restore monday.backup --data-dir /var/lib/regatta --force'],
   );
 
-export const standaloneCommands = (): Command[] => [up(), down(), credentials(), backup(), restore()];
+export const standaloneCommands = (): Command[] => [up(), down(), credentials(), invite(), backup(), restore()];

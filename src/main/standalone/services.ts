@@ -5,6 +5,7 @@ import { startApiServer } from '../../apiserver/server.ts';
 import { BACKUP_PATH, backupPage } from '../../data-folder/backups/backup.ts';
 import { followClockJumps } from '../../data-folder/clock-jumps.ts';
 import { CREDENTIALS_PATH, credentialsPage } from '../../data-folder/credentials/commands.ts';
+import { gateOf } from '../../data-folder/credentials/gate.ts';
 import { Keyring } from '../../data-folder/credentials/keyring.ts';
 import { DOWN_PATH, downPage } from '../../data-folder/down.ts';
 import type { DataFolder, Flags } from '../../data-folder/folder.ts';
@@ -115,6 +116,7 @@ export async function startServices(setup: Setup) {
     host,
     port: setup.allocatorPort,
     tls: allocatorTls,
+    gate: gateOf(keyring),
     log,
   });
 

@@ -1,0 +1,69 @@
+// `regatta invite`: a credential for another installation, as the manifests that `regatta join` applies there.
+import { X509Certificate } from 'node:crypto';
+import { isIP } from 'node:net';
+import { isLoopback } from '../../domain/gameserver/addresses.ts';
+import { toHostPort } from '../../domain/helpers/host-port.ts';
+import { type Invitation, toJoinObjects } from '../../domain/multicluster/invitation.ts';
+import { Failure } from '../../terminal/failure.ts';
+import { dataDirOf } from '../../terminal/options.ts';
+import { note, print, toData } from '../../terminal/output.ts';
+import { DataFolder } from '../folder.ts';
+import { send } from './commands.ts';
+import { issuedFolderOf } from './holders.ts';
+
+interface InviteOptions {
+  readonly dataDir?: string;
+  readonly host?: string;
+  readonly namespace: string;
+}
+
+/** Where the other installation will call, and the CA that it needs if the certificate there is one of ours. */
+async function findAllocator(folder: DataFolder, givenHost: string | undefined) {
+  const { allocatorPort, flags } = (await folder.readSettings()) ?? {};
+  const served = await folder.readPem('tls/server.crt', (pem) => new X509Certificate(pem));
+  const ca = await folder.readPem('tls/ca.crt', (pem) => new X509Certificate(pem));
+  if (!allocatorPort || !flags || !served || !ca)
+    throw new Failure('failed', `start "regatta up" on ${folder.path} first`);
+
+  const {
+    address = '127.0.0.1',
+    listen = '127.0.0.1',
+    tlsName = [],
+  } = flags as { address?: string; listen?: string; tlsName?: string[] };
+  const listensAt = isLoopback(listen) || /^[0.:]+$/.test(listen) ? undefined : listen;
+  const host = givenHost ?? tlsName[0] ?? listensAt ?? address;
+  const refusal = (problem: string, flag: string) =>
+    new Failure('badInput', `${problem}. Restart it with "regatta up ${flag}", or name another --host`);
+  if (isLoopback(listen) && !isLoopback(host))
+    throw refusal(`the allocator cannot be reached at ${host}`, '--listen 0.0.0.0');
+  if (!(isIP(host) ? served.parsed.checkIP(host) : served.parsed.checkHost(host))) {
+    throw refusal(`the allocator's certificate is not for ${host}`, `--tls-name ${host}`);
+  }
+  return {
+    host,
+    endpoint: toHostPort(host, allocatorPort),
+    ca: served.parsed.checkIssued(ca.parsed) ? ca.pem : undefined,
+  };
+}
+
+export async function invite(name: string, options: InviteOptions): Promise<void> {
+  const { namespace } = options;
+  const folder = new DataFolder(dataDirOf(options));
+  await folder.checkExists();
+  const { host, endpoint, ca } = await findAllocator(folder, options.host);
+  await send(folder, { issue: name, role: 'matchmaker', namespace, lasting: 'true' });
+  const [cert = '', key = ''] = await Promise.all(
+    ['crt', 'key'].map((ending) => folder.read(`${issuedFolderOf(name)}/client.${ending}`)),
+  );
+
+  const invitation: Invitation = { endpoint, namespace, cert, key, ca };
+  const objects = toJoinObjects(invitation, {
+    name: host.replace(/[^a-z0-9]+/g, '-').replace(/^-|-$/g, ''),
+    priority: 1,
+    weight: 100,
+  });
+  print((await Promise.all(objects.map((object) => toData(object, 'yaml')))).join('\n---\n'));
+  note(`Invited ${name} to allocate in the namespace ${namespace} at ${endpoint}. The output holds a private key.`);
+  if (isLoopback(host)) note('Only this machine can reach that address; see --host.');
+  note(`There, run "regatta join NAME -f FILE". To withdraw it, run "regatta credentials revoke ${name}" here.`);
+}
