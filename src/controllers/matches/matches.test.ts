@@ -174,6 +174,15 @@ describe('an event', () => {
     expect(harbor.heard).toMatchObject([{ namespace: 'cove', cause: 'deleted' }]);
   });
 
+  test('is not sent by a Secret that was gone before its match began', async () => {
+    const harbor = await aHarbor({ notify: 'receiver' });
+    await harbor.setState(await harbor.begin(), 'Ready');
+    await harbor.settled(harbor.store.delete(SECRETS, { namespace: 'default', name: 'receiver' }), 2 * MINUTE);
+    await harbor.setState(await harbor.begin(), 'Ready');
+    expect(harbor.heard).toHaveLength(1);
+    expect(await harbor.pending()).toMatchObject([{ spec: { lastFailure: 'the Secret receiver does not exist' } }]);
+  });
+
   test('is made for a server whose finalizer is removed by force', async () => {
     const harbor = await aHarbor({ notify: 'receiver' });
     const name = await harbor.begin();

@@ -1,7 +1,7 @@
 import { ignoring, messageOf } from '../../domain/errors.ts';
 import { backoffMs } from '../../domain/helpers/backoff.ts';
 import { SECRETS } from '../../domain/kinds.ts';
-import { readReceiver } from '../../domain/match/event.ts';
+import { readReceiver, startOf } from '../../domain/match/event.ts';
 import type { Secret } from '../../domain/objects/core.ts';
 import { keyOf, type ObjectRef } from '../../domain/objects/meta.ts';
 import type { MatchEvent } from '../../domain/records/schema.ts';
@@ -31,6 +31,8 @@ const POSTS_AT_ONCE = 32;
 const FIRST_RETRY_MS = 500;
 const LONGEST_RETRY_MS = 10_000;
 const REREAD_AFTER_MS = 5000;
+/** Deleting a namespace takes a while, and matches may begin in it until its servers are gone. */
+const OUTLASTS_SECRET_MS = 60_000;
 
 interface Retry {
   readonly event: MatchEvent;
@@ -58,6 +60,9 @@ export class Receiver {
   #nextRetryAtMs = -Infinity;
   #cancelTimer: Cancel | undefined;
   #secret: Secret | undefined;
+  /** Wall time. */
+  #foundAtMs = -Infinity;
+  #isSecretGone = false;
   #reading: { readonly atMs: number; readonly done: Promise<void> } | undefined;
   #noted: { readonly name: string; readonly why: string } | undefined;
 
@@ -100,7 +105,6 @@ export class Receiver {
     this.#cancelTimer?.();
   }
 
-  /** The Secret that was last read stays in use once it is gone: deleting a namespace takes it along with the matches. */
   readSecret(): Promise<void> {
     const { store, clock, log } = this.#setup;
     const atMs = clock.monotonicMs();
@@ -108,12 +112,23 @@ export class Receiver {
     if (this.#reading && atMs - this.#reading.atMs < maxAgeMs) return this.#reading.done;
     const done = store
       .get(SECRETS, this.#ref)
+      .catch(ignoring('NotFound'))
       .then((secret) => {
-        this.#secret = secret;
-      }, ignoring('NotFound'))
+        this.#isSecretGone = !secret;
+        if (secret) [this.#secret, this.#foundAtMs] = [secret, clock.nowMs()];
+      })
       .catch((err: unknown) => log.warn({ err, secret: keyOf(this.#ref) }, "Cannot read a receiver's Secret"));
     this.#reading = { atMs, done };
     return done;
+  }
+
+  /**
+   * Deleting a namespace takes the Secret along with the matches, so the copy serves those that began while it existed.
+   * A later match may be another owner's, in a new namespace of that name.
+   */
+  #secretFor(event: MatchEvent): Secret | undefined {
+    const isLater = this.#isSecretGone && startOf(event) > this.#foundAtMs + OUTLASTS_SECRET_MS;
+    return isLater ? undefined : this.#secret;
   }
 
   #pump(): void {
@@ -147,7 +162,7 @@ export class Receiver {
     this.#posting++;
     try {
       await this.readSecret();
-      const address = readReceiver(this.#ref, this.#secret);
+      const address = readReceiver(this.#ref, this.#secretFor(event));
       if (typeof address === 'string') throw new Error(address);
       await this.#setup.postEvent(address, { id: event.metadata.name, body: event.spec.body }, this.#setup.signal);
       this.#counts.delivered++;

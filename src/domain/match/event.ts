@@ -49,6 +49,9 @@ export function toMatchEventDrafts(server: GameServer): Draft<MatchEvent>[] {
   });
 }
 
+/** When its match began. */
+export const startOf = ({ spec }: MatchEvent): number => Date.parse(JSON.parse(spec.body).data.startedAt);
+
 export interface ReceiverAddress {
   readonly url: string;
   readonly secret: string;
