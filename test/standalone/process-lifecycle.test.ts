@@ -173,7 +173,9 @@ describe('the end of a game', () => {
     const following = regatta.run(['logs', '-f', 'stubborn']);
     await remove('stubborn');
     expect(await isRunning(pid)).toBe(false);
-    expect((await following).stdout).toBe('SIGTERM, and the SDK says 200\nregatta: The game was killed by SIGKILL.\n');
+    expect((await following).stdout).toBe(
+      'SIGTERM, and the SDK says 200\nregatta: The game was stopped, by force, since it outlasted terminationGracePeriodSeconds.\n',
+    );
   });
 
   test('a game under a script that SIGTERM ends at once still gets its grace period', async () => {
