@@ -2,6 +2,8 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { KubeClient } from '../../src/adapters/kubernetes/client.ts';
 import { loadKubeconfig } from '../../src/adapters/kubernetes/kubeconfig.ts';
+import * as wellKnown from '../../src/domain/objects/well-known.ts';
+import { maySidecarAnnotate } from '../../src/domain/sdk/writable.ts';
 import { aGameSpec, aResource, untilReady } from './games.ts';
 import { ELSEWHERE, GAMES, kubectl, send } from './installation.ts';
 
@@ -81,6 +83,15 @@ export const describeGameTokens = () =>
     ])('cannot change %s', async (_, body) =>
       expect(await patch(writers.own, 'own', body)).toContain("a game's token may"),
     );
+
+    test('changes the same annotations as a sidecar on one machine', async () => {
+      for (const [name, key] of Object.entries(wellKnown)) {
+        if (!name.endsWith('_ANNOTATION')) continue;
+        // As a sidecar's write, which no webhook sees.
+        const verdict = await patch(writers.own, 'own', annotated({ [key]: 'new', 'regatta.dev/sdk-write': name }));
+        expect(verdict === 'allowed', `${key}: ${verdict}`).toBe(maySidecarAnnotate(key, 'new'));
+      }
+    });
 
     test("cannot end a neighbour's match, whichever account the Pod has", async () => {
       expect(await patch(writers.own, 'custom', SHUTDOWN)).toContain('only the GameServer of its own Pod');

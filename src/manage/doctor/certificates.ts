@@ -44,7 +44,7 @@ async function checkPolicyCertificates(patient: Patient): Promise<Finding[]> {
 async function checkChartCertificates(patient: Patient): Promise<Finding[]> {
   const { namespace } = patient;
   const refs = [...(await mountedSecretsOf(patient)), ...(namespace ? [{ namespace, name: CLIENT_SECRET }] : [])];
-  const fix = 'Replace it. If the chart made the Secret, delete that and run "helm upgrade"';
+  const fix = 'Replace it. If Regatta or a chart made the Secret, delete that, and the controller makes a new one';
   return checkSecrets(patient, refs, fix);
 }
 
