@@ -77,6 +77,7 @@ describe.each(['Packed', 'Distributed'])('a %s Fleet', (scheduling) => {
       await harbor.serve({ replicas: 2, scheduling, server: SEATS }, policy);
       await harbor.change(FLEETS, toBuild('hangs', '24h'));
       for (let match = 0; match < 4; match++) {
+        if (match === 2) await harbor.restart();
         expect([await harbor.takeBuild(TAKE_ALL_SEATS), await harbor.count('one')]).toEqual(['one', 2]);
       }
       expect(harbor.failing()).toBeUndefined();

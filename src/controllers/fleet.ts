@@ -36,7 +36,7 @@ export class FleetController {
     this.#history = history;
     this.#autoscalers = autoscalers;
     this.queue = new WorkQueue({ ...context, name: 'fleets', concurrency: 16 }, (key) => this.#reconcile(key));
-    for (const fleet of context.fleets.values()) this.#restoreFailure(fleet);
+    for (const fleet of context.fleets.values()) this.#restore(fleet);
     context.roster.onChange((_, fleetKey) => fleetKey && this.queue.add(fleetKey));
     context.fleets.follow((_, after) => after && this.queue.add(keyOf(after.metadata)), context.signal);
     autoscalers.onDecided((fleetKey) => this.queue.add(fleetKey));
@@ -48,12 +48,14 @@ export class FleetController {
     return plan.old[old.indexOf(set)] ?? set.spec.replicas;
   }
 
-  /** Or a new leader would take a failing build on trust, until it had seen it fail for itself. */
-  #restoreFailure(fleet: Fleet): void {
+  /** Or a new leader would take a failing build on trust, and let the old one's buffer run down. */
+  #restore(fleet: Fleet): void {
     const { roster, clock } = this.#context;
     for (const set of roster.setsOf(fleet)) {
+      const crew = roster.crewOf(set);
+      crew.formerBuffer = set.spec.replicas - crew.census.held;
       const condition = buildFailingAbout(fleet, set);
-      if (condition) roster.crewOf(set).health.restoreFailure(toBuildFailure(condition), clock.monotonicMs());
+      if (condition) crew.health.restoreFailure(toBuildFailure(condition), clock.monotonicMs());
     }
   }
 
