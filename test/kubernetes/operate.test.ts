@@ -1,11 +1,11 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { button, shows, untilServing, useChromium } from '../support/dashboard.ts';
 import { spawnRegatta } from '../support/regatta.ts';
 import { hasTool } from '../support/tools.ts';
-import { aFleet, aGameSpec, askGame, serversOf } from './games.ts';
+import { aFleet, aGameSpec, aResource, askGame, serversOf } from './games.ts';
 import { ELSEWHERE, GAMES, get, kubectl, send, useInstallation } from './installation.ts';
 
 useInstallation();
@@ -128,4 +128,60 @@ test('doctor finds servers for which no node has the port', async () => {
   const ports = [{ name: 'game', portPolicy: 'Static', containerPort: 7654, hostPort: 6999 }];
   await send('apply', aFleet('cramped', (await get('nodes')).items.length + 1, { ...aGameSpec(), ports }));
   await expect.poll(async () => (await regatta('doctor')).stdout).toMatch(/problem +ports: no node has the host ports/);
+});
+
+test('a world keeps its port, its storage and its allocation through a crash, and takes a new build', async () => {
+  const disk = mkdtempSync(join(tmpdir(), 'regatta-world-'));
+  chmodSync(disk, 0o777);
+  const storage = { accessModes: ['ReadWriteOnce'], storageClassName: '' };
+  const core = (kind, fields) => send('apply', { apiVersion: 'v1', kind, metadata: { name: 'island' }, ...fields });
+  await core('PersistentVolume', { spec: { ...storage, capacity: { storage: '1Mi' }, hostPath: { path: disk } } });
+  await core('PersistentVolumeClaim', {
+    spec: { ...storage, volumeName: 'island', resources: { requests: { storage: '1Mi' } } },
+  });
+  await core('ConfigMap', { data: { title: '$(REGATTA_SERVER_NAME):$(REGATTA_PORT_GAME):$(BUILD)' } });
+  onTestFinished(async () => {
+    await kubectl('delete', 'gs/island', 'pvc/island', 'pv/island');
+    rmSync(disk, { recursive: true });
+  });
+
+  const aWorld = (build) => {
+    const spec = aGameSpec();
+    const [game] = spec.template.spec.containers;
+    const diary = `
+      const [fs, folder] = [require('node:fs'), process.env.REGATTA_SERVER_DIR];
+      fs.appendFileSync(folder + '/diary', fs.readFileSync(folder + '/config/title') + ' ');
+      console.log('diary:', fs.readFileSync(folder + '/diary', 'utf8'));`;
+    game.args[1] += diary;
+    game.env = [{ name: 'BUILD', value: build }];
+    game.volumeMounts = [{ name: 'config', mountPath: '/regatta/config' }];
+    spec.template.spec.volumes = [{ name: 'config', configMap: { name: 'island', defaultMode: 0o400 } }];
+    spec.template.metadata = { annotations: { 'regatta.dev/expand': 'config' } };
+    const metadata = { name: 'island', labels: { world: 'island' }, annotations: { 'regatta.dev/restart': 'always' } };
+    return aResource('GameServer', metadata, spec);
+  };
+  await send('apply', aWorld('one'));
+  expect(await regatta('rollout status island')).toMatchObject({ code: 0 });
+  const match = JSON.parse((await regatta('allocate -l world=island -o json')).stdout).status;
+
+  await askGame(match, 'exit 3');
+  await expect
+    .poll(() => get('gs', 'island'))
+    .toMatchObject({
+      metadata: {
+        annotations: { 'regatta.dev/restarts': '1', 'regatta.dev/restart-cause': expect.stringContaining('code 3') },
+      },
+      status: { state: 'Allocated' },
+    });
+  const [record] = /island-\w+-0/.exec((await regatta('get gameserverfailures')).stdout);
+  expect((await regatta(`logs ${record}`)).stdout).toContain('diary: island:7654:one');
+
+  await send('apply', aWorld('two'));
+  expect(await regatta('rollout restart island --force')).toMatchObject({ code: 0 });
+  expect(await regatta('rollout status island')).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('Allocated, after 2 restarts'),
+  });
+  expect(await askGame(match, 'hello')).toBe('island hello');
+  expect((await regatta('logs island')).stdout).toContain('diary: island:7654:one island:7654:one island:7654:two');
 });

@@ -46,8 +46,8 @@ spec:
 {{- end }}
 {{- if $agones.registerWebhooks }}
 {{- range $hook := list
-  (dict "kind" "Mutating" "noun" "mutation" "path" "/mutate" "onServers" (list "CREATE") "values" $tls.mutatingWebhook)
-  (dict "kind" "Validating" "noun" "validation" "path" "/validate" "onServers" (list "CREATE" "UPDATE") "values" $tls.validatingWebhook)
+  (dict "kind" "Mutating" "noun" "mutation" "path" "/mutate" "values" $tls.mutatingWebhook)
+  (dict "kind" "Validating" "noun" "validation" "path" "/validate" "values" $tls.validatingWebhook)
 }}
 {{- $kind := print $hook.kind "WebhookConfiguration" }}
 {{- $name := printf "agones-%s-webhook" $hook.noun }}
@@ -74,18 +74,23 @@ webhooks:
       {{- end }}
     # The controller applies the same defaults itself, and assigns host ports as it creates a server.
     # A GameServer's update comes here only if it changes the spec, or one of Regatta's annotations without being a
-    # sidecar's write, so running games never depend on these Pods.
+    # sidecar's write, so running games never depend on these Pods. Only a world's new spec needs defaults.
     # It is one expression because all of a list's would be run, for each allocation too.
     matchConditions:
       - name: needs-admission
         expression: >-
           request.userInfo.username != {{ quote $controllerAccount }} &&
-          (request.kind.kind != "GameServer" || request.operation == "CREATE" || object.spec != oldObject.spec ||
+          (request.kind.kind != "GameServer" || request.operation == "CREATE" ||
+          {{- if eq $hook.kind "Mutating" }}
+          (object.metadata.?annotations[?"regatta.dev/restart"].orValue("") == "always" && object.?spec != oldObject.?spec))
+          {{- else }}
+          object.spec != oldObject.spec ||
           (object.metadata.?annotations[?"regatta.dev/sdk-write"] == oldObject.metadata.?annotations[?"regatta.dev/sdk-write"] &&
           object.metadata.?annotations.orValue({}).exists(key,
           key.startsWith("reg") && object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])))
+          {{- end }}
     rules:
-      - { apiGroups: [agones.dev], apiVersions: [v1], resources: [gameservers], operations: {{ toJson $hook.onServers }}, scope: '*' }
+      - { apiGroups: [agones.dev], apiVersions: [v1], resources: [gameservers], operations: [CREATE, UPDATE], scope: '*' }
       - { apiGroups: [agones.dev], apiVersions: [v1], resources: [fleets, gameserversets], operations: [CREATE, UPDATE], scope: '*' }
       - { apiGroups: [autoscaling.agones.dev], apiVersions: [v1], resources: [fleetautoscalers], operations: [CREATE, UPDATE], scope: '*' }
       - { apiGroups: [multicluster.agones.dev], apiVersions: [v1], resources: [gameserverallocationpolicies], operations: [CREATE, UPDATE], scope: '*' }
