@@ -5,17 +5,26 @@ import type { CallerFault, CheckCaller, Connection } from '../ports/sdk-callers.
 /** Rejects with `Forbidden` unless the caller is served. */
 export type CallerGuard = (connection: Connection, call?: { readonly isPing: boolean }) => Promise<void>;
 
+/** A check costs milliseconds, so of a game that opens a connection for each ping, only one in this many is checked. */
+const PINGS_PER_CHECK = 10;
+
 /** Asks once for each connection. */
 export function callerGuard(check: CheckCaller, log: Log): CallerGuard {
   const faults = new WeakMap<Connection, Promise<CallerFault | undefined>>();
   const unknown = (error: unknown) => ({ isStranger: false, why: `cannot tell who is calling: ${messageOf(error)}` });
   let refusals = 0;
+  /** On connections that were not known, since the last refusal. */
+  let pings = 0;
 
   return async (connection, call) => {
-    if (!faults.has(connection)) faults.set(connection, check(connection).catch(unknown));
+    if (!faults.has(connection)) {
+      if (call?.isPing && ++pings > PINGS_PER_CHECK && pings % PINGS_PER_CHECK !== 0) return;
+      faults.set(connection, check(connection).catch(unknown));
+    }
     const fault = await faults.get(connection);
     // Some games hang up as soon as they have sent a ping, and refusing those would end their matches.
     if (!fault || (call?.isPing && !fault.isStranger)) return;
+    pings = 0;
     if (Number.isInteger(Math.log2(++refusals))) log.warn({ why: fault.why, refusals }, 'Refused a call to the SDK');
     throw new RegattaError('Forbidden', fault.why);
   };
