@@ -13,7 +13,7 @@ export interface Access {
 
 const toBase64 = (text: string) => Buffer.from(text).toString('base64');
 
-export const toKubeconfig = ({ url, ca, cert, key }: Access, namespace = 'default'): string => `apiVersion: v1
+export const toKubeconfig = ({ url, ca, cert, key }: Access, namespace?: string): string => `apiVersion: v1
 kind: Config
 current-context: regatta
 contexts:
@@ -21,7 +21,7 @@ contexts:
   context:
     cluster: regatta
     user: regatta-admin
-    namespace: "${namespace}"
+    namespace: ${namespace ? JSON.stringify(namespace) : 'default'}
 clusters:
 - name: regatta
   cluster:

@@ -59,7 +59,7 @@ function whyRefused(socket: TLSSocket, trusted: readonly X509Certificate[]): str
   }
   // OpenSSL finds only the first of several self-signed certificates with one name, and Helm gives them all none.
   if (trusted.some((own) => own.raw.equals(raw))) return undefined;
-  if (!socket.authorized) return `its certificate is not trusted (${socket.authorizationError})`;
+  if (!socket.authorized) return `its client certificate is not trusted (${socket.authorizationError})`;
   // OpenSSL judged by the CAs of the moment when the handshake began.
   return chainsTo(socket, trusted) ? undefined : 'its certificate is no longer trusted';
 }

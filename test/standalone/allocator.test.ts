@@ -260,8 +260,8 @@ test('no, a wrong or an expired certificate gets nothing', async () => {
     issueCertificate(authority(), subject, { nowMs, lifetimeMs: 3_600_000 }, `${regatta.tls.key}`);
   for (const identity of [{}, await aCertificate({ name: 'matchmaker' }), await issued(Date.now() - 7_200_000)]) {
     const tls = { ...identity, ca: regatta.tls.ca };
-    await expect(postHttp1(regatta.allocatorPort, tls, from('guarded'))).rejects.toThrow();
-    expect((await connectGrpc(tls)(from('guarded'))).code).toBe(Code.Unavailable);
+    expect((await postHttp1(regatta.allocatorPort, tls, from('guarded'))).status).toBe(401);
+    expect((await connectGrpc(tls)(from('guarded'))).code).toBe(Code.Unauthenticated);
   }
   const valid = { ...(await issued(Date.now())), ca: regatta.tls.ca };
   expect((await connectGrpc(valid)(from('guarded'))).code).toBe(Code.Ok);

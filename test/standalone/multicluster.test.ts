@@ -392,12 +392,10 @@ test('each fault of a Secret is named, and a rotated one is used with no restart
 
 test('a match is released in whichever cluster and namespace its policy placed it, by gRPC or REST', async () => {
   const [scene, other] = [await aScene({ atAway: 1 }), await aScene({ atHome: 1 })];
-  await scene.addRemote('away', awayEndpoint());
+  const [tls, awayTls] = await Promise.all([home, away].map((each) => each.issue('ender', 'matchmaker')));
+  await scene.addRemote('away', awayEndpoint(), awayTls);
   await scene.addPolicy('here', { namespace: other.namespace });
-  const [client, grpc] = [
-    new AllocatorClient({ url: home.allocatorUrl, ...home.tls }),
-    grpcClient(home.allocatorPort, home.tls),
-  ];
+  const [client, grpc] = [new AllocatorClient({ url: home.allocatorUrl, ...tls }), grpcClient(home.allocatorPort, tls)];
   for (const each of [client, grpc]) onTestFinished(() => each.close());
   const far = await client.allocate({ namespace: scene.namespace, ...MULTI });
   const { gameServerName } = await scene.rest();

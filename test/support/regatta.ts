@@ -184,6 +184,13 @@ export class Regatta {
     return this.spawn(args, options).ended;
   }
 
+  /** A new credential, in the form of `tls`. */
+  async issue(name: string, role: string) {
+    const folder = (await this.run(['credentials', 'issue', name, '--role', role])).stdout.trim();
+    const [ca, cert, key] = ['ca.crt', 'client.crt', 'client.key'].map((file) => readFileSync(join(folder, file)));
+    return { ca, cert, key };
+  }
+
   /** Asks the allocator service over REST, as a matchmaker: for a Fleet by name, or with a whole request. */
   async allocate(wanted: string | object, headers = {}) {
     const selectors = [{ matchLabels: { 'agones.dev/fleet': wanted } }];

@@ -53,5 +53,7 @@ export const whyNotIn = (grant: Grant, namespace: string | undefined): string | 
     : `this credential is confined to the namespace ${grant.namespace}`;
 
 /** Nothing if it may. */
-export const whyNotAllowed = (grant: Grant, verb: MatchVerb, namespace: string | undefined): string | undefined =>
-  MATCH_VERBS[grant.role].includes(verb) ? whyNotIn(grant, namespace) : limitOf(grant.role);
+export function whyNotAllowed(grant: Grant, verb: MatchVerb, namespace: string): string | undefined {
+  if (MATCH_VERBS[grant.role].includes(verb)) return whyNotIn(grant, namespace);
+  return `${limitOf(grant.role)}. Make another with "regatta credentials issue NAME --role matchmaker"`;
+}
