@@ -1,12 +1,15 @@
 // Unlike any other server, a world may be given a new spec, which its next run starts with.
 import type { FieldCause } from '../errors.ts';
 import { isSameJson } from '../helpers/equal.ts';
+import { refersToFolder } from '../inputs/server-folder.ts';
+import { forbidden } from '../objects/causes.ts';
 import type { Draft } from '../objects/meta.ts';
+import { RESTART_ANNOTATION } from '../objects/well-known.ts';
 import { isDrawn, withSpecDefaults } from './defaults.ts';
 import { rangeOf } from './ports.ts';
 import type { GameServer, GameServerSpec, Port } from './schema.ts';
 import { checkGameServerSpec, type SpecRules } from './validation.ts';
-import { isWorld } from './world.ts';
+import { isWorld, restartsOf } from './world.ts';
 
 const isNewBuild = (server: Draft<GameServer>, previous: GameServer) =>
   isWorld(server) && !isSameJson(server.spec, previous.spec);
@@ -33,6 +36,13 @@ export function withBuildDefaults(server: Draft<GameServer>, previous: GameServe
 }
 
 export function checkBuild(server: Draft<GameServer>, previous: GameServer, rules: SpecRules): readonly FieldCause[] {
+  const hasTemporaryFolder = () =>
+    restartsOf(previous) === 0 && previous.spec.template.spec.containers.some(refersToFolder);
+  if (isWorld(server) && !isWorld(previous) && hasTemporaryFolder()) {
+    const why =
+      "its game's folder ends with this run, so a restart would lose those files; copy them, and create the server anew as a world";
+    return [forbidden(`metadata.annotations[${RESTART_ANNOTATION}]`, why)];
+  }
   if (!isNewBuild(server, previous)) return [];
   const held = new Set(previous.spec.ports?.map(({ hostPort }) => hostPort));
   const asWritten = (port: Port) =>

@@ -1,5 +1,8 @@
 import { expect, test } from 'vitest';
 import { aGameServer } from '../../../test/support/objects.ts';
+import { admit } from '../admission/admit.ts';
+import { GAME_SERVERS } from '../kinds.ts';
+import { withMarks } from '../objects/meta.ts';
 import { withGameServerDefaults } from './defaults.ts';
 import { withFailure, withStatus } from './state.ts';
 import { isRestartDue, toNextRun, withRestartAsked } from './world-restart.ts';
@@ -46,4 +49,15 @@ test.each([
   const counters = { seats: { count: 3, capacity: 4 } };
   const ended = withStatus(aWorld({ 'agones.dev/last-allocated': mark }), { state: 'Unhealthy', counters });
   expect(toNextRun(ended, 0).status.counters.seats.count).toBe(count);
+});
+
+test('a server that runs can be made a world, unless its files would be lost', () => {
+  function makeWorld(args) {
+    const template = { spec: { containers: [{ name: 'game', image: 'game', args }] } };
+    const previous = withGameServerDefaults(aGameServer({ name: 'one', spec: { template } }));
+    const world = withMarks(previous, { annotations: { 'regatta.dev/restart': 'always' } });
+    return admit(GAME_SERVERS, world, { previous, nowMs: 0, portRanges: { default: true } });
+  }
+  expect(makeWorld(['/srv/map']).metadata.annotations['regatta.dev/restart']).toBe('always');
+  expect(() => makeWorld(['$(REGATTA_SERVER_DIR)/map'])).toThrow('would lose those files');
 });
