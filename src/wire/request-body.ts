@@ -1,6 +1,7 @@
 // The bodies of requests to our servers, which share one budget of memory.
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
 import type { Readable } from 'node:stream';
+import { finished } from 'node:stream/promises';
 import { gunzipSync } from 'node:zlib';
 import { messageOf, Overload, RegattaError } from '../domain/errors.ts';
 import { quoted } from '../domain/objects/causes.ts';
@@ -75,7 +76,14 @@ function gunzip(body: Buffer, limitBytes: number): Buffer {
 
 /** The limit holds before and after decompression. */
 export async function readRequestBody({ stream, headers, share }: RequestBody, limitBytes: number): Promise<Buffer> {
-  const sent = await readBody(stream, limitBytes, (sizeBytes) => share.growTo(sizeBytes));
+  const sent = await readBody(stream, limitBytes, (sizeBytes) => share.growTo(sizeBytes)).catch(
+    async (error: unknown) => {
+      // This connection ends with the answer, and a client that is still sending would see only that it broke.
+      if (error instanceof Overload && headers.connection?.toLowerCase() === 'close')
+        await finished(stream).catch(() => {});
+      throw error;
+    },
+  );
   const encoding = headers['content-encoding']?.toLowerCase() || 'identity';
   if (encoding === 'identity') return sent;
   if (encoding !== 'gzip' && encoding !== 'x-gzip') {
