@@ -1,45 +1,88 @@
-// Starts two regions of three servers each, and plays the matchmaker of one. Run: node examples/regions/matchmaker.mjs
-import { readFileSync } from 'node:fs';
-import { AllocatorClient } from 'regatta/client';
-import { Region } from './region.mjs';
+// Starts two regions, and follows three matches from request to result. Run: node examples/regions/matchmaker.mjs
+import { randomBytes } from 'node:crypto';
+import { createSocket } from 'node:dgram';
+import { EventEmitter, once } from 'node:events';
+import { createServer } from 'node:http';
+import { buffer } from 'node:stream/consumers';
+import { AllocatorClient, measurePings, verifyMatchEvent } from 'regatta/client';
+import { startRegion } from './region.mjs';
 
-const [eu, us] = await Promise.all([new Region().start(), new Region().start()]);
+const [eu, us] = await Promise.all([startRegion('7100-7199'), startRegion('7200-7299')]);
+eu.run('join us -f - --local eu', us.run('invite eu'));
+const token = eu.run('credentials issue lobby --role matchmaker --token').trim();
 
-// "eu" is given the credential of "us", and the policies that say when to use it.
-const stringData = { 'tls.crt': us.tls.cert, 'tls.key': us.tls.key, 'ca.crt': us.tls.ca };
-eu.run(
-  ['apply', '-f', '-'],
-  JSON.stringify({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'us-client' }, stringData }),
-);
-const policies = readFileSync(new URL('policies.yaml', import.meta.url), 'utf8');
-eu.run(['apply', '-f', '-'], policies.replace('us.example.com:8443', `127.0.0.1:${us.port}`));
+const secret = `whsec_${randomBytes(32).toString('base64')}`;
+const results = new EventEmitter();
 
-const allocator = new AllocatorClient({ url: `https://127.0.0.1:${eu.port}`, ...eu.tls });
+const receiver = createServer(async (request, response) => {
+  try {
+    const { data } = verifyMatchEvent(secret, await buffer(request), request.headers);
+    results.emit(data.labels.match, data);
+    response.writeHead(204).end();
+  } catch {
+    response.writeHead(400).end();
+  }
+});
 
-async function findServer(match, waitMs = 0) {
-  const request = {
-    gameServerSelectors: [{ matchLabels: { 'agones.dev/fleet': 'echo' } }],
-    metadata: { labels: { match } },
-    multiClusterSetting: { enabled: true },
-  };
-  // The match is the key, so however often this is asked, the match has one server.
-  const result = await allocator.allocate(request, { key: match, waitMs });
-  if (result.is === 'UnAllocated') return console.log(`  ${match}: no server`);
-  const { gameServerName, source } = result.server;
-  console.log(`  ${match}: ${gameServerName} in ${source === 'local' ? 'eu' : 'us'}`);
+await once(receiver.listen(0, '127.0.0.1'), 'listening');
+const stringData = { url: `http://127.0.0.1:${receiver.address().port}/`, secret };
+const notify = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'matchmaker' }, stringData };
+for (const region of [eu, us]) region.run('apply -f -', JSON.stringify(notify));
+
+/** Both regions are on this machine, so a distance is added to what is measured. */
+async function playerNear(home, name) {
+  const pings = await measurePings({ eu: eu.ping, us: us.ping });
+  for (const region in pings) pings[region] += region === home ? 20 : 120;
+  return { name, pings };
 }
 
-console.log('The fourth match finds "eu" full, and fails over:');
-for (const match of ['m1', 'm2', 'm3', 'm4']) await findServer(match);
+const allocator = new AllocatorClient({ url: eu.url, ca: eu.ca, token });
 
-console.log('"eu" crashes. The client retries until it is back, and the matches keep their servers:');
-await eu.crash();
-await Promise.all([findServer('m1').then(() => findServer('m4')), eu.start()]);
+async function seat(match, players, noShowMs = 120_000) {
+  const names = players.map(({ name }) => name);
+  const room = { seats: { minAvailable: names.length } };
+  const result = await allocator.allocate(
+    {
+      gameServerSelectors: [
+        { gameServerState: 'ALLOCATED', matchLabels: { match }, lists: room },
+        { matchLabels: { 'agones.dev/fleet': 'duel' }, lists: room },
+      ],
+      metadata: { labels: { match } },
+      lists: { seats: { addValues: names } },
+    },
+    { key: `${match}/${names}`, pings: players.map(({ pings }) => pings), waitMs: 15_000, noShowMs },
+  );
+  if (result.is === 'UnAllocated') throw new Error(result.why);
+  return result;
+}
 
-console.log('Both regions fill up:');
-for (const match of ['m5', 'm6', 'm7']) await findServer(match);
+function show(what, { server }) {
+  const region = server.source === 'local' ? 'eu' : 'us';
+  console.log(`${what}: ${server.gameServerName} in ${region}, seats ${server.lists.seats.values}`);
+}
 
-console.log('The last match waits, and is served when "us" grows:');
-setTimeout(() => us.run(['scale', 'echo', '--replicas', '4']), 200);
-await findServer('m7', 30_000);
+/** Starts to listen before the action, and prints how the match ended. */
+async function untilEnded(match, action) {
+  const [[{ cause, annotations }]] = await Promise.all([once(results, match), action()]);
+  console.log(`${match} ended: ${cause}, winner ${annotations['agones.dev/sdk-winner'] ?? 'nobody'}`);
+}
+
+const [ada, bo, cy] = await Promise.all([playerNear('us', 'ada'), playerNear('us', 'bo'), playerNear('eu', 'cy')]);
+
+const m1 = await seat('m1', [ada, bo]);
+show('m1', m1);
+show('m1 backfill', await seat('m1', [cy]));
+await untilEnded('m1', () => {
+  const socket = createSocket('udp4');
+  for (const move of ['JOIN ada', 'JOIN bo', 'JOIN cy', 'WIN ada'])
+    socket.send(move, m1.server.ports[0].port, m1.server.address);
+});
+
+await untilEnded('m2', async () => show('m2', await seat('m2', [cy], 1000)));
+
+const m3 = await seat('m3', [ada]);
+show('m3', m3);
+await untilEnded('m3', async () => {
+  await allocator.release(m3);
+});
 process.exit();

@@ -1,57 +1,53 @@
-// One region: a `regatta up` with the example Fleet, on simulated servers and free ports.
+// One region: a `regatta up` on free ports, which is removed with its games when this process exits.
 import { execFileSync, spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 
-const [REGATTA, FLEET] = ['../../dist/regatta.js', '../fleet.yaml'].map((path) =>
-  fileURLToPath(new URL(path, import.meta.url)),
-);
+const cwd = fileURLToPath(new URL('../..', import.meta.url));
+const REGATTA = 'dist/regatta.js';
 
-export class Region {
-  #dataDir = mkdtempSync(join(tmpdir(), 'regatta-region-'));
-  #up;
-  /** Of the allocator. It stays the same when the region is started again. */
-  port = 0;
+process.on('SIGINT', () => process.exit(130)).on('SIGTERM', () => process.exit(143));
 
-  constructor() {
-    process.on('exit', () => {
-      this.#up?.kill('SIGKILL');
-      rmSync(this.#dataDir, { recursive: true, force: true, maxRetries: 5 });
-    });
+async function untilReady(run) {
+  for (let tries = 0; run('get gameservers').match(/\bReady\b/g)?.length !== 2; tries++) {
+    if (tries === 150) throw new Error(`the games did not start:\n${run('describe fleet duel')}`);
+    await sleep(200);
   }
+}
 
-  /** The matchmaker's credential. */
-  get tls() {
-    const read = (name) => readFileSync(join(this.#dataDir, 'tls', name), 'utf8');
-    return { ca: read('ca.crt'), cert: read('client.crt'), key: read('client.key') };
-  }
+export async function startRegion(gamePorts) {
+  const dataDir = mkdtempSync(join(tmpdir(), 'regatta-region-'));
+  const argsOf = (command) => [REGATTA, ...command.split(' '), '--data-dir', dataDir];
+  /** Runs a `regatta` command against this region, and gives its output. */
+  const run = (command, input = '') =>
+    execFileSync(process.execPath, argsOf(command), { cwd, input, encoding: 'utf8', stdio: 'pipe' });
 
-  async start() {
-    const flags = `--runtime simulated --log-level warn --api-port 0 --allocator-port ${this.port}`.split(' ');
-    this.#up = spawn(process.execPath, [REGATTA, 'up', '--data-dir', this.#dataDir, '-f', FLEET, ...flags], {
-      stdio: ['ignore', 'pipe', 'inherit'],
-    });
-    for await (const line of createInterface(this.#up.stdout)) {
-      const [, url] = /Allocator: +(\S+)/.exec(line) ?? [];
-      if (!url) continue;
-      this.port = Number(new URL(url).port);
-      this.#up.stdout.resume();
-      return this;
+  const ports = `--api-port 0 --allocator-port 0 --ping-port 0 --port-range ${gamePorts}`;
+  const up = spawn(process.execPath, argsOf(`up -f examples/regions/fleet.yaml --log-level error ${ports}`), {
+    cwd,
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
+  process.on('exit', () => {
+    try {
+      run('down --force');
+    } finally {
+      up.kill();
+      rmSync(dataDir, { recursive: true, force: true, maxRetries: 5 });
     }
-    throw new Error('regatta up did not start');
-  }
+  });
 
-  async crash() {
-    this.#up.kill('SIGKILL');
-    await once(this.#up, 'exit');
+  let output = '';
+  for await (const line of createInterface(up.stdout)) {
+    output += `${line}\n`;
+    const [, url, ping] = /Allocator: +(\S+).*Ping: +(\S+)/s.exec(output) ?? [];
+    if (!ping) continue;
+    up.stdout.resume();
+    await untilReady(run);
+    return { url, ping, ca: readFileSync(join(dataDir, 'tls/ca.crt')), run };
   }
-
-  /** Runs a `regatta` command against this region. */
-  run(args, input = '') {
-    return execFileSync(process.execPath, [REGATTA, ...args, '--data-dir', this.#dataDir], { input, encoding: 'utf8' });
-  }
+  throw new Error('regatta up did not start');
 }

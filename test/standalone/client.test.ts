@@ -1,6 +1,6 @@
-// `regatta/client` as the package exports it, and the examples of docs/matchmakers.md.
+// `regatta/client` as the package exports it, and the examples of its guide and reference.
 import { execFile } from 'node:child_process';
-import { cpSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -10,20 +10,26 @@ import { ROOT, startRegatta } from '../support/regatta.ts';
 
 const node = async (args, cwd = ROOT) => (await promisify(execFile)(process.execPath, args, { cwd })).stdout;
 
-test('the two regions of the guide fail over, retry through a crash, and wait', async () => {
-  const [command] = codeBlocksOf('matchmakers.md', 'sh');
-  const lines = (await node(command.trim().split(' ').slice(1))).match(/(?<=^ {2})m\d: .*/gm);
-  expect(lines.map((line) => line.replace(/: echo-\S+/, ''))).toEqual([
-    ...['m1 in eu', 'm2 in eu', 'm3 in eu', 'm4 in us', 'm1 in eu', 'm4 in us'],
-    ...['m5 in us', 'm6 in us', 'm7: no server', 'm7 in us'],
-  ]);
-  expect(lines.slice(4, 6)).toEqual([lines[0], lines[3]]);
+test("the guide's example prints what the guide shows", async () => {
+  const [[command], [shown]] = [codeBlocksOf('matchmakers.md', 'sh'), codeBlocksOf('matchmakers.md', 'text')];
+  const printed = await node(command.trim().split(' ').slice(1));
+  const withoutNames = (text) => text.replace(/duel-\S+/g, 'SERVER');
+  expect(withoutNames(printed)).toBe(withoutNames(shown));
+  const [first, backfill] = printed.match(/duel-\S+/g);
+  expect(backfill).toBe(first);
 });
 
-test("the guide's matchmaker gets the same server each time it is run", async () => {
+test("the guide's code is the example's", () => {
+  const example = readFileSync(join(ROOT, 'examples/regions/matchmaker.mjs'), 'utf8');
+  const blocks = codeBlocksOf('matchmakers.md', 'js');
+  expect(blocks).not.toEqual([]);
+  for (const code of blocks) expect(example).toContain(code.trim());
+});
+
+test("the reference's matchmaker gets the same server each time it is run", async () => {
   const regatta = await startRegatta({ files: ['examples/fleet.yaml'] });
   onTestFinished(() => regatta.close());
-  const [code] = codeBlocksOf('matchmakers.md', 'js');
+  const [code] = codeBlocksOf('client.md', 'js');
   const args = [
     '--input-type=module',
     '-e',

@@ -25,9 +25,8 @@ function fromMessage({ namespace, gameServerName, source, lastAllocated }: pb.Re
 }
 
 export const releaseWith =
-  (matches: Matches | undefined): Release =>
+  (matches: Matches): Release =>
   async (message, exchange) => {
-    if (!matches) throw new GrpcError(Code.Unimplemented, 'this allocator releases no matches');
     const request = fromMessage(message);
     await checkAccess(exchange.headers, 'release', request.namespace);
     const outcome = await matches.release(request, exchange.caller).catch((error: unknown) => {

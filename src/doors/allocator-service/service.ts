@@ -25,8 +25,7 @@ import { withStalledStreamsLimited } from './stalled-streams.ts';
 
 export interface AllocatorServiceOptions {
   readonly allocator: Allocator;
-  /** Without it, a release is answered `UNIMPLEMENTED`. */
-  readonly matches?: Matches;
+  readonly matches: Matches;
   readonly observer?: DoorObserver;
   /** Empty means every interface. */
   readonly host: string;
