@@ -20,7 +20,7 @@ spec:
               image: teeworlds:0.7.5
               command: [/usr/games/teeworlds-server]
               # sv_register 0 keeps it off the public list of servers.
-              args: ["sv_port $(REGATTA_PORT_GAME)", "sv_name $(SERVER_NAME)", "sv_map dm1", "sv_register 0"]
+              args: ["sv_port $(REGATTA_PORT_GAME)", "sv_name $(REGATTA_SERVER_NAME)", "sv_map dm1", "sv_register 0"]
               env:
-                - name: SERVER_NAME
-                  valueFrom: { fieldRef: { fieldPath: metadata.name } }
+                - name: HOME
+                  value: $(REGATTA_SERVER_DIR)
