@@ -136,7 +136,7 @@ describe.concurrent('a Pod on one machine', () => {
 
   test('a world comes back with its port, its folder and its log', async () => {
     const annotations = { 'regatta.dev/restart': 'always' };
-    const before = await start('world', { game: { workingDir: '$(REGATTA_SERVER_DIR)' } }, { annotations });
+    const before = await start('world', { game: { workingDir: '/regatta' } }, { annotations });
     await inGame(before, 'echo day 1 > save');
     await tell(before, 'print', 'the first run');
     await tell(before, 'exit', 3);

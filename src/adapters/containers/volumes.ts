@@ -25,6 +25,8 @@ import { pathWithin, prepareHostPath } from './host-paths.ts';
 import { type Installation, type PodRecord, podFolder } from './installation.ts';
 import { apiFolder } from './sockets.ts';
 
+const PAGE_BYTES = 4096;
+
 /** What a game writes may belong to any user, so only the engine can be relied on to remove it. */
 const isOnEngine = (volume: Volume) => !volume.hostPath && !toProjected(volume);
 
@@ -173,8 +175,9 @@ export class PodVolumes {
   /** Both engines answer with the volume that exists, if one does. */
   async #create(volume: Volume): Promise<void> {
     const { medium, sizeLimit } = volume.emptyDir ?? {};
-    const size = Math.ceil(amountOf(sizeLimit));
-    const inMemory = { type: 'tmpfs', device: 'tmpfs', o: size > 0 ? `nodev,size=${size}` : 'nodev' };
+    // Not `size`, which Podman 4 takes for a quota on its own disk.
+    const pages = Math.ceil(amountOf(sizeLimit) / PAGE_BYTES);
+    const inMemory = { type: 'tmpfs', device: 'tmpfs', o: pages > 0 ? `nodev,nr_blocks=${pages}` : 'nodev' };
     const body = {
       Name: this.#nameOf(volume),
       Labels: volume.persistentVolumeClaim ? this.#installation.labels : this.#installation.labelsOf(this.#record),

@@ -5,7 +5,7 @@ import { forbidden } from '../objects/causes.ts';
 import type { VolumeMount } from '../objects/core.ts';
 import { containersOf, isInitStep, type LocalContainer, type LocalPodSpec, type SharedSecurity } from './pod.ts';
 
-export const HOST_ACCESS_REMEDY = 'remove it, or start Regatta with --allow-host-access if you trust every game';
+export const HOST_ACCESS_REMEDY = 'or start Regatta with --allow-host-access if you trust every game';
 
 /** The engines' defaults, and those that reach no further than the Pod's own network and processes. */
 const CONTAINED_CAPABILITIES = new Set([
@@ -35,12 +35,13 @@ function overlap(path: string, other: string): boolean {
 /** Why a game may not have this absolute path. `own` adds the installation's paths to those of every machine. */
 export function hostPathFault(path: string, isWritten: boolean, own?: GuardedPaths): string | undefined {
   const exposed = [...(own?.neverMounted ?? []), ...NEVER_MOUNTED].find((other) => overlap(path, other));
-  if (exposed) return `${path} would open ${exposed} to the game; ${HOST_ACCESS_REMEDY}`;
+  if (exposed) return `${path} would open ${exposed} to the game; use another path, ${HOST_ACCESS_REMEDY}`;
   const written = isWritten && [...(own?.neverWritten ?? []), ...NEVER_WRITTEN].find((other) => overlap(path, other));
   if (written) return `${path} would let the game write in ${written}; mount it readOnly, ${HOST_ACCESS_REMEDY}`;
 }
 
-const escapes = (field: string) => forbidden(field, `this lets a game out of its container; ${HOST_ACCESS_REMEDY}`);
+const escapes = (field: string) =>
+  forbidden(field, `this lets a game out of its container; remove it, ${HOST_ACCESS_REMEDY}`);
 
 export function* checkProfiles(security: SharedSecurity | undefined, path: string): Iterable<FieldCause> {
   for (const field of ['seccompProfile', 'appArmorProfile'] as const) {
