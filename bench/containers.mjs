@@ -11,7 +11,7 @@ import { begin, fail, figure, report, wholeNumber } from './terminal.mjs';
 
 const { servers, image } = program
   .option('--servers <count>', 'to start at once', wholeNumber, 20)
-  .option('--image <name>', 'built from examples/containers', 'localhost/harbor:1')
+  .option('--image <name>', 'built from examples/containers', 'localhost/wharf:1')
   .parse()
   .opts();
 const socketPath = process.env.DOCKER_HOST?.replace('unix://', '');
@@ -103,7 +103,7 @@ async function measure(regatta) {
     `median ${figure(meanwhile.medianMs, 1)} ms`,
     `slowest ${figure(meanwhile.worstMs)} ms`,
   );
-  if (meanwhile.failures.length > 0) fail(`${meanwhile.failures.length} allocations: ${meanwhile.failures[0]}`);
+  if (meanwhile.firstFailure) fail(meanwhile.firstFailure);
 }
 
 begin();

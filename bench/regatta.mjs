@@ -128,7 +128,7 @@ export async function withRegatta(parentDir, use, runtime = 'simulated') {
   }
   const remove = () => {
     child.kill('SIGKILL');
-    if (runtime === 'process') spawnSync(process.execPath, [PROGRAM, 'down', '--force', '--data-dir', dataDir]);
+    if (runtime !== 'simulated') spawnSync(process.execPath, [PROGRAM, 'down', '--force', '--data-dir', dataDir]);
     rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
   };
   process.on('exit', remove);

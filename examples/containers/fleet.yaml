@@ -2,14 +2,14 @@
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: harbor-settings
+  name: wharf-settings
 data:
-  greeting: Welcome to the harbor
+  greeting: Welcome to the wharf
 ---
 apiVersion: agones.dev/v1
 kind: Fleet
 metadata:
-  name: harbor
+  name: wharf
 spec:
   replicas: 2
   template:
@@ -22,7 +22,7 @@ spec:
         spec:
           containers:
             - name: game
-              image: localhost/harbor:1
+              image: localhost/wharf:1
               resources:
                 limits:
                   memory: 256Mi
@@ -32,4 +32,4 @@ spec:
           volumes:
             - name: settings
               configMap:
-                name: harbor-settings
+                name: wharf-settings

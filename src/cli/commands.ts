@@ -5,6 +5,7 @@ import {
   count,
   durationMs,
   filesOption,
+  hostAccessOption,
   nonEmpty,
   portRangeOption,
   repeated,
@@ -229,6 +230,7 @@ const validate = () =>
       .argument('[path...]', 'a manifest, a folder of them, or - for standard input')
       .addOption(filesOption().hideHelp())
       .addOption(runtimeOption('also check what this runtime needs'))
+      .addOption(hostAccessOption())
       .addOption(portRangeOption('a port range that exists (repeatable; default: any name is accepted)'))
       .addOption(outputOption('json', 'yaml'))
       .action(async (paths, options) => (await import('./validate.ts')).validate(paths, options)),

@@ -40,7 +40,7 @@ test('with no engine, or one that hangs, a first start is refused with the cause
   );
   await proxy.open();
   proxy.isHung = true;
-  await expect(regatta.start()).rejects.toThrow('has not answered in 5 s');
+  await expect(regatta.start()).rejects.toThrow('has not answered in 10 s');
   await proxy.open();
 });
 
@@ -133,6 +133,16 @@ test('an engine that hangs does not hold up a start of Regatta, or end a match',
   await expect.poll(() => regatta.up.output.stderr).toContain('has not answered');
   await expectMatchToGoOn('hung');
   await proxy.open();
+});
+
+test('an engine that answers with errors ends no match', async () => {
+  await regatta.stop();
+  proxy.isFailing = true;
+  await regatta.start();
+  await expect.poll(() => regatta.up.output.stderr).toContain('database is locked');
+  await expectMatchToGoOn('locked');
+  await proxy.open();
+  await expectMatchToGoOn('unlocked');
 });
 
 test('a game that the engine killed for memory says so', async () => {

@@ -196,6 +196,18 @@ describe.concurrent('a Pod on one machine', () => {
     expect(await failureOf(regatta, name)).toMatch(new RegExp(`probe failed: .*${says}`));
   });
 
+  test('a log can be followed from before the game starts until it ends', async () => {
+    const pod = { initContainers: [aScript('slow', 'sleep 3')] };
+    await createGame(regatta, 'followed', { pod });
+    await untilIn('Scheduled', 'followed');
+    const follower = regatta.spawn(['logs', 'followed', '--follow']);
+    const server = await untilIn('Ready', 'followed');
+    await tell(server, 'print', 'kick-off');
+    await until(async () => expect(follower.output.stdout).toBe('kick-off\n'));
+    await tell(server, 'exit', 0);
+    expect(await follower.ended).toMatchObject({ code: 0, stdout: 'kick-off\n' });
+  });
+
   test('a game without the SDK is Ready once its readiness probe passes', async () => {
     const readinessProbe = { exec: { command: ['ls', '/loaded'] }, periodSeconds: 1, timeoutSeconds: 30 };
     const game = { command: ['sh', '-c', 'sleep 3; echo loaded; touch /loaded; sleep 1000'], readinessProbe };

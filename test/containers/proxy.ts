@@ -6,11 +6,15 @@ import { SOCKET } from './make-image.ts';
 
 export class EngineProxy {
   isHung = false;
+  isFailing = false;
   /** Changes what the engine says of a container. */
   onInspection = (_inspection) => {};
   readonly #path: string;
   readonly #server = createServer((incoming, response) => {
     if (this.isHung) return;
+    if (this.isFailing && incoming.url !== '/_ping') {
+      return void response.writeHead(500).end('{"message":"database is locked"}');
+    }
     const { method, url: path, headers } = incoming;
     const outgoing = request({ socketPath: SOCKET, agent: false, method, path, headers }, async (answer) => {
       if (answer.statusCode !== 200 || !/\/containers\/[^/]+\/json$/.test(path)) {
@@ -35,6 +39,7 @@ export class EngineProxy {
 
   async open(): Promise<void> {
     this.isHung = false;
+    this.isFailing = false;
     this.#server.closeAllConnections();
     if (!this.#server.listening) await once(this.#server.listen(this.#path), 'listening');
   }

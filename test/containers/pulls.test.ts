@@ -41,7 +41,6 @@ const readyImages = async () =>
 beforeAll(async () => {
   registry = await startRegistry();
   regatta = await startRegatta({ runtime: 'container', files: [loginWith(LOGIN.password), fleetOf(IMAGE)] });
-  await untilReady(regatta, 'harbor', 3);
 });
 afterAll(async () => {
   registry.close();
@@ -49,6 +48,7 @@ afterAll(async () => {
 });
 
 test('a missing image is a failing build, and the old one keeps serving', async () => {
+  await untilReady(regatta, 'harbor', 3);
   await apply(fleetOf(`${REGISTRY}/game:missing`));
   await expect.poll(whyFailing).toMatch(/game:missing cannot be pulled: .*manifest unknown/);
   expect(await readyImages()).toEqual([IMAGE, IMAGE, IMAGE]);

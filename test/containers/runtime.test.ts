@@ -20,12 +20,12 @@ test("the guide's image and manifest run, and a match that ends is replaced", as
   await run('.ci/build-example', 'build/example.tar');
   const regatta = await startRegatta({ runtime: 'container', files: ['examples/containers/fleet.yaml'] });
   onTestFinished(() => regatta.close());
-  await untilReady(regatta, 'harbor', 2);
-  const { gameServerName, ports } = (await regatta.allocate('harbor')).body;
-  expect(await sendPacket(ports[0].port, 'hello')).toBe('Welcome to the harbor, you said: hello\n');
+  await untilReady(regatta, 'wharf', 2);
+  const { gameServerName, ports } = (await regatta.allocate('wharf')).body;
+  expect(await sendPacket(ports[0].port, 'hello')).toBe('Welcome to the wharf, you said: hello\n');
 
   await sendPacket(ports[0].port, 'EXIT');
   await expect.poll(() => stateOf(regatta, gameServerName)).toBe('gone');
   expect(await logsOf(regatta, gameServerName)).toContain('A player said "EXIT"');
-  await untilReady(regatta, 'harbor', 2);
+  await untilReady(regatta, 'wharf', 2);
 });

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { request } from 'node:https';
 import { describe, expect, test } from 'vitest';
 import { describeGamesWithoutSdk } from '../games/as-pods.ts';
+import { describeExample } from './example.ts';
 import { describeGameTokens } from './game-tokens.ts';
 import {
   aDevServer,
@@ -188,6 +189,8 @@ test("games on the node's network share the node, each with its own sidecar", as
   }
   await kubectl('delete', 'fleet', 'host');
 });
+
+describeExample();
 
 test('ping answers over HTTP and UDP', async () => {
   const [http, udp] = [await nodePortOf('agones-ping-http-service'), await nodePortOf('agones-ping-udp-service')];

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { codeOf, messageOf, type Reason, RegattaError } from '../../domain/errors.ts';
+import { codeOf, hasReason, messageOf, type Reason, RegattaError } from '../../domain/errors.ts';
 import type { Log } from '../../ports/log.ts';
 
 export interface Call {
@@ -19,16 +19,10 @@ export interface Call {
   readonly signal?: AbortSignal;
 }
 
-interface Version {
-  readonly ApiVersion: string;
-  readonly MinAPIVersion?: string;
-  readonly Components?: readonly { readonly Name: string }[];
-}
-
-/** The minor number of the API that the calls are written for: that of Docker 20.10 and Podman 4. */
-const OLDEST_API = 41;
+/** Minor numbers of the API. The calls are right for each from that of Docker 20.10 and Podman 4 on. */
+const [OLDEST_API, NEWEST_API] = [41, 47];
 export const STALL_MS = 30_000;
-const GREETING_MS = 5000;
+const GREETING_MS = 10_000;
 
 const REASONS: Readonly<Record<number, Reason>> = { 400: 'BadRequest', 404: 'NotFound', 409: 'Conflict' };
 
@@ -37,8 +31,6 @@ const WHY_NOT: Readonly<Record<string, string>> = {
   ECONNREFUSED: 'is not running. Start it, or set DOCKER_HOST',
   EACCES: 'does not let this user in. Run Regatta as root, or as a member of the group that owns the socket',
 };
-
-const minorOf = (version = '') => Number(version.split('.')[1] ?? 0);
 
 function toSearch(query: Call['query'] = {}): string {
   const search = new URLSearchParams();
@@ -72,12 +64,12 @@ export class Engine {
 
   /** Asked again after an outage, since the engine may have been upgraded. */
   greet(): Promise<{ prefix: string; isPodman: boolean }> {
-    this.#greeting ??= this.#send({ path: '/version', stallMs: GREETING_MS }, '')
-      .then((response) => this.#read<Version>(response))
-      .then(({ ApiVersion, MinAPIVersion, Components = [] }) => {
-        if (minorOf(ApiVersion) < OLDEST_API) throw new Error('it is older than Docker 20.10 and Podman 4');
-        const prefix = `/v1.${Math.max(OLDEST_API, minorOf(MinAPIVersion))}`;
-        return { prefix, isPodman: Components.some(({ Name }) => Name.includes('Podman')) };
+    this.#greeting ??= this.#send({ path: '/_ping', stallMs: GREETING_MS }, '')
+      .then((response) => {
+        const { headers } = response.on('error', () => {}).resume();
+        const minor = Number(String(headers['api-version']).split('.')[1] ?? 0);
+        if (minor < OLDEST_API) throw new Error('it is neither Docker 20.10 or later, nor Podman 4 or later');
+        return { prefix: `/v1.${Math.min(minor, NEWEST_API)}`, isPodman: 'libpod-api-version' in headers };
       })
       .catch((error: unknown) => {
         this.#greeting = undefined;
@@ -87,7 +79,11 @@ export class Engine {
   }
 
   async request<T = unknown>(call: Call): Promise<T> {
-    return this.#read(await this.stream(call));
+    const response = await this.stream(call).catch((error: unknown) => {
+      // An engine that cannot say how things stand has said nothing of them.
+      throw !call.method && hasReason(error, 'InternalError') ? this.lost(error) : error;
+    });
+    return this.#read(response);
   }
 
   /** Pass a failure in reading the body to `lost`. */
@@ -98,7 +94,7 @@ export class Engine {
   lost(cause: unknown): RegattaError {
     if (this.#signal?.aborted || codeOf(cause) === 'ABORT_ERR')
       return new RegattaError('Cancelled', 'it was cancelled');
-    if (cause instanceof RegattaError && cause.reason === 'ServiceUnavailable') return cause;
+    if (hasReason(cause, 'ServiceUnavailable')) return cause;
     const why = WHY_NOT[codeOf(cause) ?? ''] ?? `cannot be used: ${messageOf(cause)}`;
     const message = `The container engine at ${this.socket} ${why}`;
     if (!this.#trouble) this.#log?.warn({}, `${message}. Games that run are left as they are`);
@@ -141,11 +137,11 @@ export class Engine {
     } catch (error) {
       throw this.lost(error);
     }
-    if (this.#trouble && prefix) {
+    const code = response.statusCode ?? 0;
+    if (this.#trouble && prefix && code < 500) {
       this.#log?.info({}, 'The container engine answers again');
       this.#trouble = undefined;
     }
-    const code = response.statusCode ?? 0;
     // 304 says that the container had been started, or stopped, already.
     if (code < 400) return response;
     const { message } = await this.#read<{ message: string }>(response);

@@ -4,6 +4,7 @@ import { containersOf } from '../../domain/container/pod.ts';
 import { hasReason, ignoring } from '../../domain/errors.ts';
 import type { ObjectRef } from '../../domain/objects/meta.ts';
 import { SIDECAR_NAME } from '../../domain/pod/pod.ts';
+import { sleep, systemClock } from '../../ports/clock.ts';
 import type { GameLogs, LogQuery } from '../../ports/game-logs.ts';
 import type { Log } from '../../ports/log.ts';
 import { logFolder, recordFile } from '../processes/folder.ts';
@@ -13,6 +14,8 @@ import { readRecord } from '../processes/record.ts';
 import * as api from './api.ts';
 import { Engine } from './engine.ts';
 import type { Installation, PodRecord } from './installation.ts';
+
+const START_CHECK_MS = 500;
 
 /** Until the game's own container is made, its output is that of whichever init container has the turn. */
 const speakerOf = ({ created, game }: PodRecord) => (created.includes(game) ? game : created.at(-1));
@@ -50,13 +53,33 @@ export class ContainerLogs implements GameLogs {
   }
 
   async open(server: ObjectRef, query: LogQuery, signal: AbortSignal): Promise<AsyncIterable<Uint8Array>> {
-    const record = await readRecord<PodRecord>(recordFile(this.#installation.dataDir, server)).catch(() => undefined);
-    const speaker = record && !record.hasLogs && speakerOf(record);
-    const live =
-      speaker &&
-      (await openLog(this.#engine, this.#installation, record, speaker, { ...query, signal }).catch(
-        ignoring('NotFound'),
-      ));
-    return live || this.#archive.open(server, query, signal);
+    const record = await this.#liveRecordOf(server);
+    const speaker = record && speakerOf(record);
+    if (query.follow && record && speaker !== record.game) return this.#followOnceStarted(record, query, signal);
+    const opening =
+      record && speaker && openLog(this.#engine, this.#installation, record, speaker, { ...query, signal });
+    const live = opening && (await opening.catch(ignoring('NotFound')));
+    if (!live) return this.#archive.open(server, query, signal);
+    // The archive has a world's earlier runs.
+    return query.tailLines === undefined ? inTurn(await this.#archive.open(server, {}, signal), live) : live;
   }
+
+  async #liveRecordOf(server: ObjectRef): Promise<PodRecord | undefined> {
+    const record = await readRecord<PodRecord>(recordFile(this.#installation.dataDir, server)).catch(() => undefined);
+    return record?.hasLogs ? undefined : record;
+  }
+
+  async *#followOnceStarted(server: PodRecord, query: LogQuery, signal: AbortSignal): AsyncGenerator<Uint8Array> {
+    const name = this.#installation.nameOf(server, server.game);
+    while ((await this.#liveRecordOf(server))?.runId === server.runId && !signal.aborted) {
+      const status = (await api.inspect(this.#engine, name))?.State.Status;
+      if (status && !api.isUnstarted(status)) break;
+      await sleep(systemClock, START_CHECK_MS, signal);
+    }
+    if (!signal.aborted) yield* await this.open(server, query, signal);
+  }
+}
+
+async function* inTurn(...outputs: AsyncIterable<Uint8Array>[]): AsyncGenerator<Uint8Array> {
+  for (const output of outputs) yield* output;
 }

@@ -61,17 +61,20 @@ export class ContainerMaker {
   }
 
   async create(record: PodRecord, volumes: PodVolumes, container: LocalContainer, binds: string[]): Promise<void> {
-    const { engine, installation, ownImage } = this.#setup;
+    const { engine, installation, images, ownImage } = this.#setup;
     const isSidecar = container.name === SIDECAR_NAME;
     const image = container.image || ownImage.name;
     if (isSidecar) await this.#ensureNetwork(record.network);
+    const found = await inspectImage(engine, image);
+    // It was pruned while the server waited for its turn.
+    if (!found) await (container.image ? images.ensure(record.pod, container, () => {}) : ownImage.ensure());
     const config = toContainerConfig(
       { ...(isSidecar ? asLocalSidecar(container, volumes.hasAnyOnEngine) : container), image },
       {
         pod: await this.#contextOf(record),
         labels: installation.labelsOf(record),
         binds,
-        image: isSidecar ? {} : ((await inspectImage(engine, image))?.Config ?? {}),
+        image: (found ?? (await inspectImage(engine, image)))?.Config ?? {},
         joins: isSidecar ? { network: record.network } : { sidecar: installation.nameOf(record, SIDECAR_NAME) },
         isPodman: (await engine.greet()).isPodman,
       },

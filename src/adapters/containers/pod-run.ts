@@ -150,9 +150,8 @@ export class PodRun implements Task {
 
       for (const container of inits) {
         await this.#launch(maker, container);
-        await this.#unlessEnded(
-          new Promise<void>((done) => this.#inBackground(() => this.#lead(maker, container, done))),
-        );
+        const done = new Promise<void>((onDone) => this.#inBackground(() => this.#lead(maker, container, onDone)));
+        if (!this.#isPast(container)) await this.#unlessEnded(done);
       }
       for (const container of spec.containers) {
         await this.#launch(maker, container);
@@ -162,6 +161,11 @@ export class PodRun implements Task {
       cancel();
       endTurn();
     }
+  }
+
+  /** A later container has been made, so nothing waits for this one. */
+  #isPast({ name }: LocalContainer): boolean {
+    return this.record.created.at(-1) !== name;
   }
 
   /** Creates and starts the container, unless that has been done. */
@@ -209,16 +213,20 @@ export class PodRun implements Task {
     for (let failures = 1; ; failures++) {
       const startedAtMs = clock.monotonicMs();
       const exit = await this.#runOf(container).untilExit(signal, onStarted);
-      // Someone may prune an init container that has exited. If a later one was made, it had done its work.
-      if (isStep && (isClean(exit) || this.record.created.at(-1) !== container.name)) return onDone();
+      // Someone may prune an init container that has done its work.
+      if (isStep && (isClean(exit) || this.#isPast(container))) return onDone();
       if (exit.isRemoved || !isRestarted(this.record.pod.spec, container, isClean(exit))) {
         if (isStep || container.name === this.record.game) await this.#endFor(container, exit);
         return onDone?.();
       }
       if (clock.monotonicMs() - startedAtMs > RESTART.forgottenAfterMs) failures = 1;
-      if (onDone) this.#setDelay({ is: 'stalled', why: toFailure(`The container "${container.name}"`, exit).why });
+      if (onDone && !this.#isPast(container))
+        this.#setDelay({ is: 'stalled', why: toFailure(`The container "${container.name}"`, exit).why });
       await sleep(clock, backoffMs(failures, RESTART.firstMs, RESTART.longestMs), signal);
-      await this.#launch(maker, container, true);
+      await this.#launch(maker, container, true).catch((error) => {
+        // A companion that will not start again is tried later, and must not end the match.
+        if (isStep || container.name === this.record.game) throw error;
+      });
     }
   }
 
