@@ -3,7 +3,7 @@ import { appendFileSync, cpSync, readFileSync, rmSync, symlinkSync, writeFileSyn
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { execFault } from '../../src/adapters/containers/api.ts';
-import { recordFile } from '../../src/adapters/processes/folder.ts';
+import { recordFile } from '../../src/adapters/machine/folder.ts';
 import { eventsAbout, findServer, logsOf, refTo, stateOf, tell, untilState } from '../support/games.ts';
 import { Regatta, ROOT } from '../support/regatta.ts';
 import { aScript, containerOf, createGame, failureOf, inGame, onContainer, startGame, tracesOf } from './engine.ts';

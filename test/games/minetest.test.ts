@@ -5,7 +5,7 @@ import { cpSync, existsSync, mkdirSync, readFileSync, statSync, writeFileSync } 
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { recordFile } from '../../src/adapters/processes/folder.ts';
+import { recordFile } from '../../src/adapters/machine/folder.ts';
 import { findServer, logsOf, refTo, untilEnded, untilState } from '../support/games.ts';
 import { startRegatta } from '../support/regatta.ts';
 import { scratchFolder } from '../support/sidecar.ts';

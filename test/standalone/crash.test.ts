@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { beforeEach, expect, onTestFinished, test } from 'vitest';
-import { recordFile, recordsFolder } from '../../src/adapters/processes/folder.ts';
-import { readRecord, replaceFile } from '../../src/adapters/processes/record.ts';
+import { recordFile, recordsFolder } from '../../src/adapters/machine/folder.ts';
+import { readRecord, replaceFile } from '../../src/adapters/machine/record.ts';
 import { FLEETS } from '../../src/domain/kinds.ts';
 import {
   aPuppet,

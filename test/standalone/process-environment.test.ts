@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, openSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { logFolder, recordFile } from '../../src/adapters/processes/folder.ts';
+import { logFolder, recordFile } from '../../src/adapters/machine/folder.ts';
 import { SECRETS } from '../../src/domain/kinds.ts';
 import { createPuppet, eventsAbout, logsOf, pidsOf, refTo, startPuppet, tell, untilState } from '../support/games.ts';
 import { aFleet } from '../support/objects.ts';
@@ -87,10 +87,12 @@ test('a secret value that no process can take is refused without being shown', a
 });
 
 test('a manifest that no process can honour is refused when applied, with the field and the remedy', async () => {
-  const { code, stderr } = await regatta.run(['apply', '-f', regatta.file(aFleet())]);
+  const apply = (fleet) => regatta.run(['apply', '-f', regatta.file(fleet)]);
+  const { code, stderr } = await apply(aFleet());
   expect(code).not.toBe(0);
-  expect(stderr).toContain('spec.template.spec.template.spec.containers[0].command');
-  expect(stderr).toContain('$(REGATTA_PORT_DEFAULT)');
+  expect(stderr).toMatch(/^[^\n]*template\.spec\.containers\[0\]\.command: [^\n]*--runtime container[^\n]*\n$/);
+  const template = { spec: { containers: [{ name: 'game', image: 'unused', command: ['game'] }] } };
+  expect((await apply(aFleet({ server: { template } }))).stderr).toContain('$(REGATTA_PORT_DEFAULT)');
 });
 
 describe.skipIf(process.getuid() !== 0)('as another user', () => {

@@ -5,8 +5,8 @@ import { readFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import type { LocalPod } from '../../domain/container/pod.ts';
 import { ifMissing, RegattaError } from '../../domain/errors.ts';
+import { replaceFile, type TaskRecord } from '../machine/record.ts';
 import { recordsIn } from '../machine/supervisor.ts';
-import { replaceFile, type TaskRecord } from '../processes/record.ts';
 
 export interface PodRecord extends TaskRecord {
   readonly pod: LocalPod;

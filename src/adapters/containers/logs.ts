@@ -7,10 +7,10 @@ import { SIDECAR_NAME } from '../../domain/pod/pod.ts';
 import { sleep, systemClock } from '../../ports/clock.ts';
 import type { GameLogs, LogQuery } from '../../ports/game-logs.ts';
 import type { Log } from '../../ports/log.ts';
-import { logFolder, recordFile } from '../processes/folder.ts';
-import { createLogWriter, GAME_LOG, SEGMENT_BYTES } from '../processes/log-segments.ts';
-import { ProcessLogs } from '../processes/logs.ts';
-import { readRecord } from '../processes/record.ts';
+import { logFolder, recordFile } from '../machine/folder.ts';
+import { createLogWriter, GAME_LOG, SEGMENT_BYTES } from '../machine/log-segments.ts';
+import { FileLogs } from '../machine/logs.ts';
+import { readRecord } from '../machine/record.ts';
 import * as api from './api.ts';
 import { Engine } from './engine.ts';
 import type { Installation, PodRecord } from './installation.ts';
@@ -49,7 +49,7 @@ export class ContainerLogs implements GameLogs {
   constructor(installation: Installation, log: Log) {
     this.#engine = new Engine(installation.socket, { log });
     this.#installation = installation;
-    this.#archive = new ProcessLogs(installation.dataDir);
+    this.#archive = new FileLogs(installation.dataDir);
   }
 
   async open(server: ObjectRef, query: LogQuery, signal: AbortSignal): Promise<AsyncIterable<Uint8Array>> {

@@ -7,8 +7,8 @@ import { join, resolve } from 'node:path';
 import { urlToHttpOptions } from 'node:url';
 import { API_SOCKET, RELAY_SOCKET } from '../../domain/container/sidecar.ts';
 import { ifMissing } from '../../domain/errors.ts';
+import type { ApiAddress } from '../machine/record.ts';
 import { writeVolume } from '../pod-inputs.ts';
-import type { ApiAddress } from '../processes/record.ts';
 
 export const apiFolder = (dataDir: string): string => resolve(dataDir, 'sidecar-api');
 

@@ -5,9 +5,9 @@ import { type ContainerRules, checkRunsAsContainers } from '../../domain/contain
 import { RegattaError } from '../../domain/errors.ts';
 import type { GameServer } from '../../domain/gameserver/schema.ts';
 import type { LaunchOwner, Plan, Starter, StarterOptions } from '../machine/driver.ts';
+import { recordFile } from '../machine/folder.ts';
+import { replaceFile, type TaskRecord } from '../machine/record.ts';
 import { recordsIn } from '../machine/supervisor.ts';
-import { recordFile } from '../processes/folder.ts';
-import { replaceFile, type TaskRecord } from '../processes/record.ts';
 import { ContainerDriver } from './driver.ts';
 import { Engine } from './engine.ts';
 import { guardedPathsOf } from './host-paths.ts';

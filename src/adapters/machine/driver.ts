@@ -7,7 +7,7 @@ import type { Unstored } from '../../domain/sdk/pending.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
 import type { Store } from '../../ports/store.ts';
-import type { ApiAddress, TaskRecord } from '../processes/record.ts';
+import type { ApiAddress, TaskRecord } from './record.ts';
 
 export const NODE_NAME = 'local';
 

@@ -6,10 +6,10 @@ import { restartsOf } from '../../domain/gameserver/world.ts';
 import { keyOf, type ObjectRef } from '../../domain/objects/meta.ts';
 import type { Runtime } from '../../ports/runtime.ts';
 import { ensureNode } from '../node.ts';
-import { LogArchive } from '../processes/log-archive.ts';
-import { PortClaims } from '../processes/port-claims.ts';
 import { processTable } from '../processes/process-table.ts';
 import { NODE_NAME, type Plan, type Starter, type StarterOptions } from './driver.ts';
+import { LogArchive } from './log-archive.ts';
+import { PortClaims } from './port-claims.ts';
 import { type Run, Supervisor } from './supervisor.ts';
 
 const DEFAULT_GRACE_SECONDS = 30;

@@ -3,11 +3,11 @@ import { join } from 'node:path';
 import { ifMissing } from '../../domain/errors.ts';
 import { keyOf, type ObjectRef } from '../../domain/objects/meta.ts';
 import { sleep } from '../../ports/clock.ts';
-import { PRIVATE_FOLDER, recordFile, recordsFolder } from '../processes/folder.ts';
-import { readRecord, type TaskRecord } from '../processes/record.ts';
 import { removeRunFolder, removeStrayRunFolders } from '../processes/server-folders.ts';
 import { FLUSH_PATIENCE_MS } from './ask-sidecar.ts';
 import type { Driver, DriverOptions, FlushAnswer, Task } from './driver.ts';
+import { PRIVATE_FOLDER, recordFile, recordsFolder } from './folder.ts';
+import { readRecord, type TaskRecord } from './record.ts';
 
 const RETRY_MS = 500;
 

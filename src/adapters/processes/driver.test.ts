@@ -10,12 +10,12 @@ import { FakeClock } from '../../../test/support/clock.ts';
 import { testLog } from '../../../test/support/log.ts';
 import { gamesOf } from '../../data-folder/games.ts';
 import { systemClock } from '../../ports/clock.ts';
+import { recordFile, recordsFolder } from '../machine/folder.ts';
+import { replaceFile } from '../machine/record.ts';
 import { Supervisor } from '../machine/supervisor.ts';
 import { ProcessDriver } from './driver.ts';
-import { recordFile, recordsFolder } from './folder.ts';
 import { RUN_VARIABLE } from './leftovers.ts';
 import { identify, processTable } from './process-table.ts';
-import { replaceFile } from './record.ts';
 
 const server = { namespace: 'default', name: 'one' };
 let dataDir;

@@ -4,10 +4,11 @@ import { keyOf, type ObjectRef } from '../../domain/objects/meta.ts';
 import { sleep } from '../../ports/clock.ts';
 import { askToFlush, NOTHING_UNSTORED } from '../machine/ask-sidecar.ts';
 import type { Driver, DriverOptions, FlushAnswer, Task } from '../machine/driver.ts';
-import { fileNameOf, recordFile, recordsFolder } from './folder.ts';
+import { fileNameOf, recordFile, recordsFolder } from '../machine/folder.ts';
+import { type Outcome, REBOOTED, readRecord, replaceFile } from '../machine/record.ts';
+import type { RunRecord } from './launch.ts';
 import { killLeftovers } from './leftovers.ts';
 import { livingAmong, processTable, signalProcess } from './process-table.ts';
-import { type Outcome, REBOOTED, type RunRecord, readRecord, replaceFile } from './record.ts';
 
 const SWEEP_MS = 500;
 /** How long past the grace period a sidecar may take, before it counts as stuck. */

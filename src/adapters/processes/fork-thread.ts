@@ -6,8 +6,8 @@ import { closeSync, openSync } from 'node:fs';
 import { Socket } from 'node:net';
 import type { MessagePort } from 'node:worker_threads';
 import { messageOf } from '../../domain/errors.ts';
-import { PRIVATE_FILE } from './folder.ts';
-import { LAUNCH_FD } from './record.ts';
+import { PRIVATE_FILE } from '../machine/folder.ts';
+import { LAUNCH_FD } from './launch.ts';
 
 export interface ForkOrder {
   readonly args: readonly string[];

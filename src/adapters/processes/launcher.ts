@@ -6,10 +6,11 @@ import { MessageChannel, Worker } from 'node:worker_threads';
 import { keyOf } from '../../domain/objects/meta.ts';
 import { SIDECAR_NODE_FLAGS } from '../../domain/objects/well-known.ts';
 import { type Clock, sleep } from '../../ports/clock.ts';
-import { logFolder, recordFile } from './folder.ts';
+import { logFolder, recordFile } from '../machine/folder.ts';
+import { replaceFile } from '../machine/record.ts';
 import type { ForkOrder, ForkReport } from './fork-thread.ts';
+import type { Launch, RunRecord } from './launch.ts';
 import { identify } from './process-table.ts';
-import { type Launch, type RunRecord, replaceFile } from './record.ts';
 
 const LONGEST_LOAD_MS = 5000;
 /** A sidecar trusts the API's CA alone. With no roots to parse, it starts on a sixth less CPU. */

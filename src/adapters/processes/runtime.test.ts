@@ -7,8 +7,8 @@ import { memoryStore } from '../../../test/support/store.ts';
 import { gamesOf } from '../../data-folder/games.ts';
 import { NODES } from '../../domain/kinds.ts';
 import { systemClock as clock } from '../../ports/clock.ts';
+import { recordsFolder } from '../machine/folder.ts';
 import { MachineRuntime } from '../machine/runtime.ts';
-import { recordsFolder } from './folder.ts';
 import { ProcessStarter } from './starter.ts';
 
 /** Notes that it was launched, and stays until it is stopped. */

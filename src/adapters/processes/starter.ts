@@ -4,12 +4,12 @@ import type { GameServer } from '../../domain/gameserver/schema.ts';
 import { hostPortsOf } from '../../domain/process/host-ports.ts';
 import { checkRunsAsProcess } from '../../domain/process/validation.ts';
 import { NODE_NAME, type Plan, type Starter, type StarterOptions } from '../machine/driver.ts';
+import { apiFile } from '../machine/folder.ts';
+import { replaceFile, type TaskRecord } from '../machine/record.ts';
 import { ProcessDriver } from './driver.ts';
-import { apiFile } from './folder.ts';
 import { Launcher } from './launcher.ts';
 import { checkPlatform } from './process-table.ts';
 import { ProgramResolver } from './programs.ts';
-import { replaceFile, type TaskRecord } from './record.ts';
 import { prepareFolder, removeRunFolder, serverFolderOf } from './server-folders.ts';
 
 export interface ProcessOptions extends StarterOptions {

@@ -2,9 +2,9 @@
 import { Socket } from 'node:net';
 import { localGameChecks } from '../../adapters/game-checks/checks.ts';
 import { createLineLog } from '../../adapters/line-log.ts';
-import { logFolder } from '../../adapters/processes/folder.ts';
-import { createLogWriter } from '../../adapters/processes/log-segments.ts';
-import { LAUNCH_FD, type Launch } from '../../adapters/processes/record.ts';
+import { logFolder } from '../../adapters/machine/folder.ts';
+import { createLogWriter } from '../../adapters/machine/log-segments.ts';
+import { LAUNCH_FD, type Launch } from '../../adapters/processes/launch.ts';
 import { callerCheckFor } from '../../adapters/processes/sidecar/callers.ts';
 import { GameRun } from '../../adapters/processes/sidecar/game-run.ts';
 import { closeInherited } from '../../adapters/processes/sidecar/inherited.ts';

@@ -4,9 +4,9 @@ import { ContainerLogs } from '../../adapters/containers/logs.ts';
 import { ContainerStarter, checkEngine } from '../../adapters/containers/starter.ts';
 import { distFile } from '../../adapters/dist.ts';
 import type { StarterOptions } from '../../adapters/machine/driver.ts';
+import { FileLogs } from '../../adapters/machine/logs.ts';
 import { MachineRuntime } from '../../adapters/machine/runtime.ts';
 import { checkGameUser } from '../../adapters/processes/accounts.ts';
-import { ProcessLogs } from '../../adapters/processes/logs.ts';
 import { checkPlatform } from '../../adapters/processes/process-table.ts';
 import { ProcessStarter } from '../../adapters/processes/starter.ts';
 import { SimulatedRuntime } from '../../adapters/simulated/runtime.ts';
@@ -49,7 +49,7 @@ export const RUNTIMES: Readonly<Record<RuntimeName, RuntimeChoice>> = {
       // `--game-user root` becomes no user, since games are then left as Regatta's own.
       return { gameUser: gameUser && (await checkGameUser(gameUser)) };
     },
-    openLogs: (dataDir) => new ProcessLogs(dataDir),
+    openLogs: (dataDir) => new FileLogs(dataDir),
     create: (options) =>
       new MachineRuntime(new ProcessStarter({ ...options, sidecarFile: distFile('process-sidecar.cjs') }), options),
   },

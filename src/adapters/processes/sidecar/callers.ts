@@ -2,9 +2,9 @@
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import type { CheckCaller, Connection } from '../../../ports/sdk-callers.ts';
 import { type SocketRow, type SocketTable, socketsOnPort, toHexPort } from '../../socket-table.ts';
+import type { Launch } from '../launch.ts';
 import { RUN_VARIABLE } from '../leftovers.ts';
 import { processTable } from '../process-table.ts';
-import type { Launch } from '../record.ts';
 
 /** How the tables write each loopback address. Java, for one, reaches IPv4 through an IPv6 socket. */
 const LOOPBACK: Readonly<Record<string, readonly (readonly [SocketTable, string])[]>> = {

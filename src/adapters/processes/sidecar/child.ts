@@ -4,9 +4,9 @@ import { once } from 'node:events';
 import { constants } from 'node:os';
 import { type Program, resolveProgram } from '../../../domain/process/environment.ts';
 import { type Clock, sleep } from '../../../ports/clock.ts';
+import type { Outcome } from '../../machine/record.ts';
 import { livingGroupsAmong } from '../leftovers.ts';
 import { signalProcess } from '../process-table.ts';
-import type { Outcome } from '../record.ts';
 import { enforceMemoryLimit, MEMORY_GROUP_VARIABLE } from './memory-limit.ts';
 import { type Attempt, findWrongTarget, toStartError } from './start-failure.ts';
 

@@ -7,11 +7,12 @@ import { isHeld } from '../../../domain/gameserver/state.ts';
 import type { Probe } from '../../../domain/pod/probe.ts';
 import { type Clock, sleep } from '../../../ports/clock.ts';
 import type { Log } from '../../../ports/log.ts';
-import { logFolder, recordFile } from '../folder.ts';
+import { logFolder, recordFile } from '../../machine/folder.ts';
+import { createLogWriter, GAME_LOG, SEGMENT_BYTES } from '../../machine/log-segments.ts';
+import { type Outcome, replaceFile } from '../../machine/record.ts';
+import type { Launch, RunRecord } from '../launch.ts';
 import { killLeftovers, RUN_VARIABLE } from '../leftovers.ts';
-import { createLogWriter, GAME_LOG, SEGMENT_BYTES } from '../log-segments.ts';
 import { identify } from '../process-table.ts';
-import { type Launch, type Outcome, type RunRecord, replaceFile } from '../record.ts';
 import { Child } from './child.ts';
 import { type OutputPipe, openOutputPipe } from './output-pipe.ts';
 

@@ -1,5 +1,5 @@
 import { closeSync, existsSync, readdirSync, readFileSync } from 'node:fs';
-import { LAUNCH_FD } from '../record.ts';
+import { LAUNCH_FD } from '../launch.ts';
 
 const FOLDER = '/proc/self/fdinfo';
 const O_CLOEXEC = 0o2000000;

@@ -3,8 +3,8 @@ import { WATCH_SECONDS } from '../../../domain/sdk/timing.ts';
 import type { Store } from '../../../ports/store.ts';
 import { KubeClient } from '../../kubernetes/client.ts';
 import { KubernetesStore } from '../../kubernetes/store.ts';
-import { apiFile } from '../folder.ts';
-import type { ApiAddress } from '../record.ts';
+import { apiFile } from '../../machine/folder.ts';
+import type { ApiAddress } from '../../machine/record.ts';
 
 /** The Store at whichever address the control plane last gave: it may come back on another port. */
 export function openMovingStore(dataDir: string, token: string): Store {

@@ -2,7 +2,7 @@ import { mkdir, readdir, rm, stat, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { ObjectRef } from '../../domain/objects/meta.ts';
 import { sleep } from '../../ports/clock.ts';
-import type { DriverOptions } from '../machine/driver.ts';
+import type { DriverOptions } from './driver.ts';
 import { fileNameOf, logsFolder, PRIVATE_FOLDER } from './folder.ts';
 
 export const KEEP_LOGS_MS = 24 * 60 * 60 * 1000;

@@ -8,7 +8,7 @@ import { testLog } from '../../../test/support/log.ts';
 import { logFolder, logsFolder, recordFile, recordsFolder } from './folder.ts';
 import { KEEP_LOGS_BYTES, KEEP_LOGS_MS, LogArchive } from './log-archive.ts';
 import { createLogWriter, GAME_LOG } from './log-segments.ts';
-import { ProcessLogs } from './logs.ts';
+import { FileLogs } from './logs.ts';
 import { replaceFile } from './record.ts';
 
 const named = (name) => ({ namespace: 'default', name });
@@ -34,7 +34,7 @@ function openWriter(segmentBytes) {
     for (const chunk of chunks) await new Promise((written) => writer.write(chunk, written));
   };
 }
-const open = (query = {}, ref = server) => new ProcessLogs(dataDir).open(ref, query, ending.signal);
+const open = (query = {}, ref = server) => new FileLogs(dataDir).open(ref, query, ending.signal);
 
 describe('reading', () => {
   test.each([

@@ -4,8 +4,8 @@ import { readdir, readFile, readlink } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { codeOf } from '../../domain/errors.ts';
 import type { HostPort } from '../../domain/process/host-ports.ts';
+import { listLinuxPids, outputOf } from '../processes/process-table.ts';
 import { socketsOnPort, TABLES } from '../socket-table.ts';
-import { listLinuxPids, outputOf } from './process-table.ts';
 
 async function isBound({ port, protocol }: HostPort, host: '0.0.0.0' | '::'): Promise<boolean> {
   const ipv6Only = host === '::';

@@ -52,8 +52,8 @@ async function* readFrom(folder: string, from: Place): AsyncGenerator<Uint8Array
   return place;
 }
 
-/** Reads the files that sidecars write. */
-export class ProcessLogs implements GameLogs {
+/** Reads the logs in the data folder. */
+export class FileLogs implements GameLogs {
   readonly #dataDir: string;
 
   constructor(dataDir: string) {

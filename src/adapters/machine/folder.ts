@@ -1,4 +1,4 @@
-// Where the process runtime keeps things in the data folder.
+// Where the records and logs of games are in the data folder.
 import { join, resolve } from 'node:path';
 import type { ObjectRef } from '../../domain/objects/meta.ts';
 
