@@ -221,7 +221,7 @@ describe.concurrent('a Pod on one machine', () => {
       'mute',
     );
     await untilIn('Unhealthy', 'mute');
-    expect(await failureOf(regatta, 'mute')).toContain('last called Health()');
+    expect(await failureOf(regatta, 'mute')).toContain('Health check failure');
   });
 
   test('a companion is started again if its policy says so, and its end is not that of the game', async () => {
