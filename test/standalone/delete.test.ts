@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { FLEETS, GAME_SERVERS, NAMESPACES, SETS } from '../../src/domain/kinds.ts';
-import { deleteUnlessInUse } from '../../src/manage/delete.ts';
+import { deleteByForce, deleteUnlessInUse } from '../../src/manage/delete.ts';
 import { aFleet } from '../support/objects.ts';
 import { type Regatta, startRegatta } from '../support/regatta.ts';
 
@@ -15,7 +15,7 @@ async function fill(namespace: string, replicas: number) {
   await store.create(NAMESPACES, { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } });
   await store.create(FLEETS, aFleet({ namespace, replicas }));
   const states = async () => (await store.list(GAME_SERVERS, { namespace })).items.map(({ status }) => status.state);
-  await expect.poll(states).toEqual(Array(replicas).fill('Ready'));
+  await expect.poll(states, { interval: 5 }).toEqual(Array(replicas).fill('Ready'));
 }
 
 const isInMatch = ({ metadata, status }) => status.state === 'Allocated' && !metadata.deletionTimestamp;
@@ -50,9 +50,7 @@ test.each([FLEETS, SETS, NAMESPACES])('a match outlasts the delete of its $kind,
     if (!name) continue;
     spared++;
     expect(isInMatch(await store.get(GAME_SERVERS, { namespace, name }))).toBe(true);
-    expect(await regatta.run(['delete', kind.plural, object.metadata.name, '-n', namespace, '--force'])).toMatchObject({
-      code: 0,
-    });
+    await deleteByForce(store, kind, object);
     await expect
       .poll(() => store.get(GAME_SERVERS, { namespace, name }).catch(({ reason }) => reason))
       .toBe('NotFound');

@@ -298,7 +298,9 @@ describe.skipIf(!hasTool('kubectl'))('kubectl', () => {
   test('what is not served is refused with a remedy', async () => {
     const { attempt } = await setUp();
     expect((await attempt('apply --server-side -f -', aFleet())).err).toMatch(/apply without --server-side/);
-    expect((await attempt('create configmap a')).err).toMatch(/does not serve .*configmaps; kubectl api-resources/);
+    expect((await attempt('create serviceaccount a')).err).toMatch(
+      /does not serve .*serviceaccounts; kubectl api-resources/,
+    );
   });
 
   test('the example of docs/api.md runs as written against regatta up, with real games', async () => {

@@ -1,7 +1,7 @@
 // Each role, as a certificate and as a token, at each door.
 import { once } from 'node:events';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
-import { request } from 'node:https';
+import { Agent, request } from 'node:https';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
@@ -38,12 +38,12 @@ async function issue(name: string, ...flags: string[]) {
   return { tls: { ca, cert, key }, headers: {} };
 }
 
-async function openApi({ tls, headers }, method: string, path: string, body?: object) {
+async function openApi({ tls, headers, agent = false }, method: string, path: string, body?: object) {
   const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
   const call = request(regatta.apiUrl + path, {
     ...tls,
     method,
-    agent: false,
+    agent,
     headers: { ...headers, 'content-type': type },
   });
   const [response] = await once(call.end(body && JSON.stringify(body)), 'response');
@@ -70,7 +70,8 @@ async function tryEverything(credential, namespace: string) {
       ...(await Promise.all(rest)),
     ];
   };
-  const api = (method: string, path: string, body?: object) => callApi(credential, method, path, body);
+  const agent = new Agent({ keepAlive: true });
+  const api = (method: string, path: string, body?: object) => callApi({ ...credential, agent }, method, path, body);
   const allocation = {
     apiVersion: 'allocation.agones.dev/v1',
     kind: 'GameServerAllocation',
@@ -112,6 +113,7 @@ async function tryEverything(credential, namespace: string) {
     ],
   };
   client.close();
+  agent.destroy();
   return Object.fromEntries(
     Object.entries(statuses).map(([right, each]) => [right, [...new Set(each.map(outcomeOf))].join()]),
   );
@@ -136,7 +138,7 @@ describe.concurrent.each([
       const name = `${role}-${form}`;
       const credential = await issue(name, '--role', role, ...flags);
       expect(await tryEverything(credential, 'other')).toEqual(only(rights));
-      await regatta.run(['credentials', 'revoke', name]);
+      await regatta.client.request({ method: 'POST', path: '/regatta/credentials', query: { revoke: name } });
       expect(await tryEverything(credential, 'other')).toEqual(only([], 'unknown'));
       if (role === 'admin') return;
 

@@ -74,7 +74,7 @@ test('apply and validate warn of what has no effect on a process, and name what 
   expect((await apply(newImage, '--dry-run')).stderr).toMatch(runsTheSame);
   expect(await apply(newImage)).toMatchObject({ code: 0, stderr: expect.stringMatching(runsTheSame) });
 
-  const limited = { game: { resources: { limits: { memory: '1Gi' } } }, sdkServer: { httpPort: 9358 } };
+  const limited = { game: { resources: { limits: { cpu: '1' } } }, sdkServer: { httpPort: 9358 } };
   const validated = await regatta.run(['validate', '--runtime', 'process', fleetWith(limited)]);
   for (const { code, stderr } of [await apply(limited), validated]) {
     expect(code).toBe(0);

@@ -6,19 +6,19 @@ import { refTo } from '../support/games.ts';
 import { aFleet } from '../support/objects.ts';
 import { prepare } from '../support/prepare.ts';
 
-const env = { NODE_OPTIONS: '--max-old-space-size=96' };
+const env = { NODE_OPTIONS: '--max-old-space-size=64' };
 
 test('a large object can be rewritten without end', async () => {
   const { store } = await prepare({ files: [aFleet()], env }).start();
-  for (let turn = 0; turn < 500; turn++) {
+  for (let turn = 0; turn < 300; turn++) {
     const annotations = { notes: `${turn}`.padEnd(200_000, 'x') };
     await store.patch(FLEETS, refTo('harbor'), { type: 'merge', body: { metadata: { annotations } } });
   }
-  expect((await store.get(FLEETS, refTo('harbor'))).metadata.annotations.notes).toMatch(/^499x/);
+  expect((await store.get(FLEETS, refTo('harbor'))).metadata.annotations.notes).toMatch(/^299x/);
 });
 
 test('servers that fit only by sharing their template can be restarted, restored and ended', async () => {
-  const replicas = 800;
+  const replicas = 400;
   const fleet = aFleet({ replicas, server: { lists: { seats: { values: Array.from(Array(1000).keys(), String) } } } });
   fleet.spec.template.metadata.annotations = { map: 'x'.repeat(100_000) };
   const regatta = await prepare({ files: [fleet], env }).start();

@@ -10,6 +10,7 @@ import { Keyring } from '../../data-folder/credentials/keyring.ts';
 import { DOWN_PATH, downPage } from '../../data-folder/down.ts';
 import type { DataFolder, Flags } from '../../data-folder/folder.ts';
 import { withGate } from '../../data-folder/gated-store.ts';
+import { rememberSettings } from '../../data-folder/remember.ts';
 import { makeRoom } from '../../data-folder/room.ts';
 import { admit } from '../../domain/admission/admit.ts';
 import { RegattaError } from '../../domain/errors.ts';
@@ -120,13 +121,8 @@ export async function startServices(setup: Setup) {
     log,
   });
 
-  await folder.writeSettings({
-    runtime: setup.runtime,
-    apiUrl,
-    apiPort: api.port,
-    allocatorPort: service.port,
-    flags: setup.flags,
-  });
+  const ports = { apiPort: api.port, allocatorPort: service.port };
+  await rememberSettings({ runtime: setup.runtime, apiUrl, ...ports, flags: setup.flags }, setup, signal);
   keyring.onChange(() => api.setTls(keyring.apiTls));
   await keyring.keepRenewing(log, signal);
 
