@@ -4,10 +4,7 @@ import { entryOf } from '../domain/helpers/maps.ts';
 import { ALLOCATIONS } from '../domain/kinds.ts';
 import { PODS } from '../domain/pod/pod.ts';
 import type { AllocationApi } from '../doors/allocation-api.ts';
-import type { Clock } from '../ports/clock.ts';
-import type { GameLogs } from '../ports/game-logs.ts';
 import type { Log } from '../ports/log.ts';
-import type { Store } from '../ports/store.ts';
 import { send } from '../wire/reply.ts';
 import { toStatus } from '../wire/status.ts';
 import { authorize, authorizePage } from './access.ts';
@@ -17,24 +14,21 @@ import { DISCOVERY } from './discovery.ts';
 import { Lists } from './lists.ts';
 import { type Admit, Objects, type WarningsOf } from './objects.ts';
 import { OPENAPI } from './openapi.ts';
-import { servePods } from './pods.ts';
+import { type PodSources, servePods } from './pods.ts';
 import { sendJson } from './reply.ts';
 import { type Call, routeOf } from './route.ts';
 import { Watches } from './watches.ts';
 
-export interface ApiOptions {
-  readonly store: Store;
+export interface ApiOptions extends PodSources {
   readonly admit: Admit;
   readonly warningsOf?: WarningsOf;
   readonly allocationApi: AllocationApi;
-  readonly gameLogs?: GameLogs;
   /** More paths, such as `/metrics`, that take any method. `authorizePage` says who may use them. */
   readonly adminPages?: Readonly<Record<string, (request: IncomingMessage, response: ServerResponse) => unknown>>;
   /** The names of the checks that fail, for `/readyz`. Anyone may read them. */
   readonly failingChecks?: () => readonly string[];
   /** Awaited before an admin changes a resource. */
   readonly beforeAdminWrite?: () => Promise<void>;
-  readonly clock: Clock;
   readonly log: Log;
 }
 
@@ -108,9 +102,9 @@ export class Api {
   }
 
   #serveResource(call: Call): Promise<void> {
-    const { store, allocationApi, gameLogs, clock } = this.#options;
+    const { store, allocationApi, clock } = this.#options;
     if (call.kind === ALLOCATIONS) return allocationApi(call.request, call.response, call.namespace ?? '');
-    if (call.kind === PODS) return servePods(store, gameLogs, call, clock);
+    if (call.kind === PODS) return servePods(this.#options, call);
     switch (call.verb) {
       case 'list':
         return this.#lists.serve(call);

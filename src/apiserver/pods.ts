@@ -1,6 +1,8 @@
-// Games run as processes here. This is as much of Pods as `kubectl logs` and `kubectl describe node` need.
+// There are no Pods here. This is as much of them as `kubectl logs`, `kubectl describe node` and `rollout status` need.
 import { RegattaError } from '../domain/errors.ts';
+import type { Delay } from '../domain/gameserver/delay.ts';
 import { GAME_SERVERS } from '../domain/kinds.ts';
+import type { ObjectRef } from '../domain/objects/meta.ts';
 import { PODS } from '../domain/pod/pod.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { GameLogs } from '../ports/game-logs.ts';
@@ -29,7 +31,15 @@ async function serveLog(gameLogs: GameLogs | undefined, call: Call, clock: Clock
   response.end();
 }
 
-export async function servePods(store: Store, gameLogs: GameLogs | undefined, call: Call, clock: Clock): Promise<void> {
+export interface PodSources {
+  readonly store: Store;
+  readonly gameLogs?: GameLogs;
+  /** What holds up a server's start. It changes too often to be stored. */
+  readonly delayOf?: (server: ObjectRef) => Delay | undefined;
+  readonly clock: Clock;
+}
+
+export async function servePods({ store, gameLogs, delayOf, clock }: PodSources, call: Call): Promise<void> {
   const { namespace, name, response } = call;
   if (call.subresource) return serveLog(gameLogs, call, clock);
   const view = viewOf(call, clock);
@@ -39,6 +49,8 @@ export async function servePods(store: Store, gameLogs: GameLogs | undefined, ca
   }
   const { metadata, spec } = await store.get(GAME_SERVERS, { namespace, name });
   const containers = [{ name: spec.container }];
-  const pod = { apiVersion: PODS.apiVersion, kind: PODS.kind, metadata, spec: { containers } };
+  const delay = delayOf?.(metadata);
+  const status = delay && { phase: 'Pending', message: delay.why };
+  const pod = { apiVersion: PODS.apiVersion, kind: PODS.kind, metadata, spec: { containers }, status };
   sendJson(response, 200, view.toSingle(pod));
 }

@@ -15,7 +15,7 @@ export async function explainStall({ store, namespace }: Connection, fleet: stri
   if (!server) return undefined;
   const { metadata, status } = server;
   const pod = await store.get(PODS, metadata).catch(ignoring('NotFound', 'Forbidden'));
-  const why = (pod && delayOf(pod)?.why) ?? metadata.annotations?.[WAITING_FOR_ANNOTATION];
+  const why = (pod && delayOf(pod)?.why) ?? pod?.status?.message ?? metadata.annotations?.[WAITING_FOR_ANNOTATION];
   const command = status.state === 'Scheduled' ? 'logs' : 'describe gs';
   const lead = `it is not Ready yet; see "regatta ${command} ${metadata.name} -n ${namespace}"`;
   return `waiting for ${metadata.name}, which is ${status.state}: ${why ?? lead}`;

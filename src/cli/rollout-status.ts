@@ -22,6 +22,8 @@ import { followWorld } from './world-status.ts';
 const POLL_MS = 500;
 /** After this many readings with no change, it says what it is waiting for. */
 const STALLED_POLLS = 20;
+/** After that it asks often, since the answer may be a pull's progress. */
+const POLLS_PER_EXPLANATION = 4;
 const BAR_WIDTH = 20;
 /** How long Pods that no node takes are given for a cluster autoscaler to add one. */
 const NEW_NODE_MS = 180_000;
@@ -116,7 +118,8 @@ async function follow(connection: Connection, name: string, display: Display, si
     try {
       progress = await read();
       isConnected = true;
-      if (!progress.failure && display.unchangedCount % STALLED_POLLS === STALLED_POLLS - 1) {
+      const { unchangedCount } = display;
+      if (!progress.failure && unchangedCount >= STALLED_POLLS && unchangedCount % POLLS_PER_EXPLANATION === 0) {
         const stall = await explainStall(connection, name).catch(ignoring('Forbidden'));
         if (stall) display.warn(stall);
       }

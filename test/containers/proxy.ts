@@ -18,7 +18,7 @@ export class EngineProxy {
     const { method, url: path, headers } = incoming;
     const outgoing = request({ socketPath: SOCKET, agent: false, method, path, headers }, async (answer) => {
       if (answer.statusCode !== 200 || !/\/containers\/[^/]+\/json$/.test(path)) {
-        response.writeHead(answer.statusCode).flushHeaders();
+        response.writeHead(answer.statusCode, answer.headers).flushHeaders();
         return void answer.on('error', () => response.destroy()).pipe(response);
       }
       const inspection = JSON.parse(await text(answer).catch(() => '{"State":{}}'));

@@ -73,7 +73,7 @@ test('once that is mended, one pull serves all servers, shows its progress, and 
   await expect.poll(whyFailing).toBeUndefined();
   const status = regatta.spawn(['rollout', 'status', 'harbor']);
   onTestFinished(() => void status.child.kill());
-  await expect.poll(() => status.output.stdout).toMatch(/Pulling image \S+game:2: .*1 layer/);
+  await expect.poll(() => status.output.stderr).toMatch(/Pulling image \S+game:2: .*1 layer/);
   expect((await regatta.allocate('harbor')).status).toBe(200);
 
   release();

@@ -21,6 +21,7 @@ import { extraChecksOf, warningsOf } from '../../manage/validate.ts';
 import type { Allocator } from '../../ports/allocator.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Log } from '../../ports/log.ts';
+import type { Runtime } from '../../ports/runtime.ts';
 import { withRecoveryPause } from '../../reconcile/recovery-pause.ts';
 import { startControlPlane } from '../control-plane.ts';
 import { metricsPage } from '../operations.ts';
@@ -69,6 +70,7 @@ export async function startServices(setup: Setup) {
 
   // The API comes first, since the runtime must tell sidecars its port.
   let serving = STARTING;
+  let runtime: Runtime | undefined;
   const door = metrics.door({ allocate: (request, caller) => serving.allocate(request, caller) });
   const api = await startApiServer({
     store,
@@ -77,6 +79,7 @@ export async function startServices(setup: Setup) {
     warningsOf: warningsOf(setup),
     allocationApi: createAllocationApi({ ...door, clock, log }),
     gameLogs: RUNTIMES[setup.runtime].openLogs?.(folder.path, log),
+    delayOf: (server) => runtime?.peek(server)?.delay,
     adminPages: {
       [BACKUP_PATH]: backupPage({ ...setup, keyring }),
       [CREDENTIALS_PATH]: credentialsPage(keyring, log),
@@ -94,7 +97,7 @@ export async function startServices(setup: Setup) {
   });
   const apiUrl = toLocalUrl(host, api.port);
 
-  const runtime = await RUNTIMES[setup.runtime].create({
+  runtime = await RUNTIMES[setup.runtime].create({
     ...setup,
     store,
     dataDir: folder.path,
