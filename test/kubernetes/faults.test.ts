@@ -1,4 +1,5 @@
 // Real faults, each amid allocations, with one match that must outlast them all.
+
 import { exec } from 'node:child_process';
 import { promisify } from 'node:util';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
@@ -13,6 +14,7 @@ import {
   startMatch,
 } from './games.ts';
 import { get, kubectl, leader, podsOf, readSecret, SYSTEM, send, useInstallation } from './installation.ts';
+import { expectEveryMatchReported } from './match-events.ts';
 import { amidTraffic } from './traffic.ts';
 
 const [OK, NOTHING_MATCHES, UNAVAILABLE] = [0, 8, 14];
@@ -56,6 +58,13 @@ test.runIf(HOOK)('the leader is killed', () =>
     await untilRestarted(pod, container);
   }),
 );
+
+test.runIf(HOOK)('every match is reported, though the leader is killed and the receiver is often down', async () => {
+  const pod = await leader();
+  const container = await containerOf(pod);
+  await expectEveryMatchReported(door, () => cause('signal', 'SIGKILL', idOf(container)));
+  await untilRestarted(pod, container);
+});
 
 /** Resolves once the Pod's file no longer holds the text. A change to a Pod has its kubelet look at its Secrets. */
 async function untilReplaced(pod, file, text) {
