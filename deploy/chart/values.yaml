@@ -10,6 +10,8 @@ gameservers:
   additionalPortRanges: {}
   # true lets through Pod template fields that Regatta does not know, such as those of a newer Kubernetes.
   podPreserveUnknownFields: false
+  # `maxItems` raises the most values that a list may hold from 1000.
+  lists: {}
   # A game's token may change only its own GameServer. docs/security.md says who counts as a game.
   confineTokens: true
   # Keeps game Pods from connecting to one another. It needs the cluster's Pod address ranges.

@@ -196,6 +196,28 @@ describe.skipIf(!hasTool('helm'))('the chart', () => {
     expect(settingsOf(render([set]), 'extensions').tlsPort).toBe(port);
   });
 
+  test('raises the size of lists in the CRDs, the webhooks and the sidecars, and no other bound', () => {
+    const objects = render(['gameservers.lists.maxItems=2500']);
+    for (const { metadata, spec } of definitions) {
+      const raised = JSON.parse(JSON.stringify(spec), (key, schema) => {
+        const { capacity, values } = (key === 'lists' && schema.additionalProperties?.properties) || {};
+        if (values) [capacity.maximum, values.maxItems] = [2500, 2500];
+        return schema;
+      });
+      expect(objects[`CustomResourceDefinition/${metadata.name}`].spec).toEqual(raised);
+    }
+    expect(settingsOf(objects, 'extensions').admission.maxListItems).toBe(2500);
+    expect(settingsOf(objects, 'controller').sidecar.env).toEqual([{ name: 'LIST_MAX_ITEMS', value: '2500' }]);
+  });
+
+  test('installs the alerts and the dashboard as they are', () => {
+    const objects = render(['agones.metrics.prometheusRule.enabled=true,agones.metrics.grafanaDashboard.enabled=true']);
+    expect(objects['PrometheusRule/regatta'].spec).toEqual(readYaml('monitoring/alerts.yaml'));
+    const { metadata, data } = objects['ConfigMap/regatta-dashboard'];
+    expect(metadata.labels.grafana_dashboard).toBe('1');
+    expect(JSON.parse(data['regatta.json'])).toEqual(readYaml('monitoring/dashboard.json'));
+  });
+
   test('honours time-outs and limits on writes', () => {
     const agones = { allocator: { remoteAllocationTimeout: '1.5s' }, controller: { apiServerQPS: 50 } };
     expect(settingsOf(render([], { agones }), 'controller')).toMatchObject({
@@ -324,7 +346,7 @@ describe.skipIf(!hasTool('helm'))('the chart', () => {
     ['agones.cloudProduct=gke-autopilot', 'cloudProduct'],
     ['agones.metrics.stackdriverEnabled=true', 'stackdriverEnabled'],
     ['agones.image.registry=us-docker.pkg.dev/agones-images/release', "holds Agones's images"],
-    ['gameservers.lists.maxItems=2000', 'maxItems'],
+    ['gameservers.lists.maxItems=999', 'maxItems'],
     ['gameservers.additionalPortRanges.voice={8000,8100}', '"default" and "voice" overlap'],
     ['gameservers.minPort=9000', 'ends before it starts'],
     ['agones.controller.pdb.minAvailable=1,agones.controller.pdb.maxUnavailable=1', 'agones.controller.pdb'],

@@ -90,7 +90,7 @@ test('docs/metrics.md names every metric of ours, and the alerts and dashboard u
   const sources = readdirSync('src/metrics')
     .flatMap((file) => (file.endsWith('.test.ts') ? [] : readFileSync(`src/metrics/${file}`, 'utf8')))
     .join();
-  expect(used.filter((name) => !sources.includes(`'${name}'`) && !name.includes('_match_events_'))).toEqual([]);
+  expect(used.filter((name) => !sources.includes(`'${name}'`))).toEqual([]);
 });
 
 test('a metrics port that is taken is refused by name', async () => {

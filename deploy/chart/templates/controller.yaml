@@ -11,6 +11,9 @@
 {{- end }}
 {{- $sidecar := dict "image" (include "regatta.image" (list . "sdk")) "alwaysPull" $sdk.alwaysPull "resources" $resources }}
 {{- with $sdk.securityContext }}{{ $_ := set $sidecar "securityContext" . }}{{ end }}
+{{- with dig "lists" "maxItems" 0 .Values.gameservers | int }}
+  {{- $_ := set $sidecar "env" (list (dict "name" "LIST_MAX_ITEMS" "value" (toString .))) }}
+{{- end }}
 {{- $settings := dict
   "linkPort" $linkPort "portRanges" (include "regatta.portRanges" . | fromJson) "sidecar" $sidecar
   "sdkServiceAccount" (include "regatta.account" (list $ "sdk")) "webhookSecret" (include "regatta.webhookSecret" .)

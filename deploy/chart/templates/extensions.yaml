@@ -20,6 +20,7 @@
   "volumes" (list (dict "name" "certs" "path" "/certs" "secret" $certs) (include "regatta.linkVolume" . | fromYaml))
   "settings" (dict "tlsPort" $port "admission" (dict
     "portRanges" (include "regatta.portRanges" . | fromJson) "controllerAccount" $controllerAccount
+    "maxListItems" (dig "lists" "maxItems" 1000 .Values.gameservers | int)
     "keepUnknownPodFields" .Values.gameservers.podPreserveUnknownFields))
 ) }}
 ---
