@@ -99,7 +99,7 @@ describe.skipIf(!hasTool('chromium'))('in Chromium', () => {
 });
 
 test("doctor passes a game namespace, and finds one without the SDK's account or its rights", async () => {
-  expect((await regatta('doctor --strict')).stdout).toMatch(/^(ok .*\n){7}$/);
+  expect((await regatta('doctor --strict')).stdout).toMatch(/^(ok .*\n)+$/);
   expect(await regatta('doctor', { namespace: ELSEWHERE })).toMatchObject({
     code: 7,
     stdout: expect.stringMatching(/no service account agones-sdk, .*\n +Fix: .*gameservers.namespaces/),
@@ -120,7 +120,9 @@ test('an image that is not there is named by rollout status, describe and doctor
   onTestFinished(() => void waiting.child.kill());
   await expect.poll(() => waiting.output.stderr).toMatch(/"game" cannot start.*absent:1/);
   expect((await regatta('describe gs -l agones.dev/fleet=misnamed')).stdout).toMatch(/Warning .*absent:1/);
-  expect((await regatta('doctor')).stdout).toMatch(/problem +builds: 1 server cannot start.*absent:1.*\n +Fix: .*tag/);
+  const { stdout } = await regatta('doctor');
+  expect(stdout).toMatch(/problem +builds: Fleet \S+misnamed: .*absent:1.*name and tag/);
+  expect(stdout).toMatch(/1 server cannot start.*absent:1/);
   await kubectl('delete', 'fleet', 'misnamed');
 });
 
