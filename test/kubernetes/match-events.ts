@@ -53,6 +53,7 @@ export async function expectEveryMatchReported(door, fault) {
       if (index > (2 * COUNT) / 3) await striking;
     },
   });
+  receiver.mood = () => 'takes';
   await expect.poll(async () => (await store.list(MATCH_EVENTS)).items).toEqual([]);
   const ids = await expectReported(receiver, played.set('empty', 'no-show'));
   const allocatedAt = new Set(receiver.events.map(({ data }) => data.annotations['agones.dev/last-allocated']));

@@ -50,6 +50,7 @@ test('1,000 matches are each reported, through kill -9 and a receiver that is of
       await regatta.start({ files: [] });
     },
   });
+  receiver.mood = () => 'takes';
   await expect.poll(async () => (await regatta.store.list(MATCH_EVENTS)).items).toEqual([]);
   const ids = await expectReported(receiver, played);
   // A keyed request that is sent again once its match is over takes a second server, which is a second match.
