@@ -34,7 +34,9 @@ async function findAllocator({ call }, url) {
   return { url: url ?? `https://${ingress.ip ?? ingress.hostname}`, tls, namespace: 'default', fleet: 'bench' };
 }
 
-function toCluster({ call }, target, size) {
+function toCluster(api, target, fullSize) {
+  const { call } = api;
+  let size = fullSize;
   const whenReady = () =>
     until(
       `${size} servers were Ready`,
@@ -42,9 +44,11 @@ function toCluster({ call }, target, size) {
       POLL_MS,
     );
   return {
+    api,
     target,
     /** Resolves with the seconds until all are Ready. */
-    async scaleUp() {
+    async scaleUp(to = fullSize) {
+      size = to;
       const startMs = performance.now();
       await call('PATCH', `${FLEETS}/bench`, { spec: { replicas: size } });
       await whenReady();
@@ -67,10 +71,10 @@ function toCluster({ call }, target, size) {
 }
 
 /** Runs `use` with an empty Fleet and simulated nodes for `size` servers, then removes both. */
-export async function withCluster({ kubeconfig, url }, size, use) {
+export async function withCluster({ kubeconfig, url, nodes }, size, use) {
   const api = await connect(kubeconfig);
   const target = await findAllocator(api, url);
-  await withNodes(api, size, async (labels) => {
+  await withNodes(api, { podCount: size, nodeCount: nodes }, async (labels) => {
     const fleet = aFleet('bench', 0);
     const { template } = fleet.spec;
     fleet.metadata.labels = labels;

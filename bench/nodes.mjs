@@ -19,8 +19,8 @@ export const ON_SIMULATED_NODES = {
 /** A Lease that Kubernetes first sees without one never counts as renewed. */
 const aRenewal = () => ({ renewTime: new Date().toISOString().replace('Z', '000Z') });
 
-function aNode(index) {
-  const capacity = { cpu: '64', memory: '256Gi', pods: `${PODS_PER_NODE}` };
+function aNode(index, pods) {
+  const capacity = { cpu: '64', memory: '256Gi', pods: `${pods}` };
   return {
     metadata: { name: `${MARK}-${index}`, labels: { [MARK]: 'true', 'kubernetes.io/hostname': `${MARK}-${index}` } },
     spec: { taints: [{ key: MARK, effect: 'NoSchedule' }] },
@@ -44,8 +44,9 @@ function runningStatusOf({ metadata, spec }) {
   };
 }
 
-/** Runs `use` with enough nodes for this many Pods, then removes them. */
-export async function withNodes({ send, call }, podCount, use) {
+/** Runs `use` with nodes for this many Pods, then removes them. Given a `nodeCount`, the Pods need all of the nodes. */
+export async function withNodes({ send, call }, { podCount, nodeCount }, use) {
+  const podsPerNode = nodeCount ? Math.ceil(podCount / nodeCount) : PODS_PER_NODE;
   const names = [];
   const acted = new Set();
   const watches = new Set();
@@ -75,8 +76,8 @@ export async function withNodes({ send, call }, podCount, use) {
   const tellOfLeftovers = () => console.error(`To clean up: kubectl delete fleets,nodes -n default -l ${MARK}`);
   process.on('exit', tellOfLeftovers);
   try {
-    for (let index = 0; index <= podCount / PODS_PER_NODE; index++) {
-      const { name, uid } = (await call('POST', NODES, aNode(index))).metadata;
+    for (let index = 0; index < (nodeCount ?? Math.floor(podCount / podsPerNode) + 1); index++) {
+      const { name, uid } = (await call('POST', NODES, aNode(index, podsPerNode))).metadata;
       names.push(name);
       await call('POST', LEASES, {
         metadata: { name, ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name, uid }] },
