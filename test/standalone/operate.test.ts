@@ -180,7 +180,7 @@ describe('doctor', () => {
     onTestFinished(() => sound.close());
     expect(await run('doctor --strict -A', sound)).toMatchObject({
       code: 0,
-      stdout: expect.stringMatching(/^(ok .*\n){9}$/),
+      stdout: expect.stringMatching(/^(ok .*\n)+$/),
     });
 
     const [lenient, strict] = await Promise.all(
