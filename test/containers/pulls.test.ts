@@ -47,36 +47,40 @@ afterAll(async () => {
   await regatta.close();
 });
 
-test('a missing image is a failing build, and the old one keeps serving', async () => {
+const PULLED = Array(2).fill(`${REGISTRY}/game:2`);
+
+test('one pull serves all servers, shows its progress, and holds up no allocation', async () => {
   await untilReady(regatta, 'harbor', 3);
-  await apply(fleetOf(`${REGISTRY}/game:missing`));
-  await expect.poll(whyFailing).toMatch(/game:missing cannot be pulled: .*manifest unknown/);
-  expect(await readyImages()).toEqual([IMAGE, IMAGE, IMAGE]);
-});
-
-test('so is a wrong password, which is never shown', async () => {
-  await apply(loginWith('hunter2'));
-  await apply(fleetOf(`${REGISTRY}/game:2`));
-  await expect
-    .poll(whyFailing)
-    .toMatch(/game:2 cannot be pulled: .*(unauthorized|authentication).*the password in login/);
-  expect(await readyImages()).toEqual([IMAGE, IMAGE, IMAGE]);
-  expect(`${await whyFailing()} ${regatta.up.output.stderr}`).not.toContain('hunter2');
-});
-
-test('once that is mended, one pull serves all servers, shows its progress, and holds up no allocation', async () => {
   let release: () => void;
   registry.held = new Promise((resolve) => {
     release = resolve;
   });
-  await apply(loginWith(LOGIN.password));
-  await expect.poll(whyFailing).toBeUndefined();
+  await apply(fleetOf(`${REGISTRY}/game:2`));
   const status = regatta.spawn(['rollout', 'status', 'harbor']);
   onTestFinished(() => void status.child.kill());
   await expect.poll(() => status.output.stderr).toMatch(/Pulling image \S+game:2: .*1 layer/);
+  expect(await serversOf(regatta, 'harbor')).toHaveLength(6);
   expect((await regatta.allocate('harbor')).status).toBe(200);
 
   release();
-  await expect.poll(readyImages).toEqual(Array(2).fill(`${REGISTRY}/game:2`));
+  expect(await status.ended).toMatchObject({ code: 0 });
+  await expect.poll(readyImages).toEqual(PULLED);
   expect(registry.downloads).toBe(1);
+});
+
+test('a missing image is a failing build, and the old one keeps serving', async () => {
+  await apply(fleetOf(`${REGISTRY}/game:missing`));
+  await expect.poll(whyFailing).toMatch(/game:missing cannot be pulled: .*manifest unknown/);
+  expect(await readyImages()).toEqual(PULLED);
+});
+
+test('so is a wrong password, which is never shown, until it is corrected', async () => {
+  await apply(loginWith('hunter2'));
+  await apply(fleetOf(`${REGISTRY}/next:2`));
+  await expect.poll(whyFailing).toMatch(/next:2 cannot be pulled: .*(unauthorized|authentication).*password in login/);
+  expect(await readyImages()).toEqual(PULLED);
+  expect(`${await whyFailing()} ${regatta.up.output.stderr}`).not.toContain('hunter2');
+
+  await apply(loginWith(LOGIN.password));
+  await expect.poll(readyImages).toContain(`${REGISTRY}/next:2`);
 });

@@ -136,6 +136,7 @@ export class PodRun implements Task {
     if (containersOf(spec).some(({ name }) => !this.record.created.includes(name))) {
       const report = (why: string) => this.#setDelay({ is: 'progressing', why });
       await this.#untilPossible(() => this.#unlessEnded(maker.fetchInputs(this.record, this.volumes, report)));
+      report('Waiting for other servers to start');
       endTurn = await turns.start.take();
     }
     const cancel = clock.after(LONGEST_TURN_MS, endTurn);
