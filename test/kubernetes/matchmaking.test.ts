@@ -208,7 +208,8 @@ test("a service account's token has the rights that RBAC gives it in the request
     token,
   });
   onTestFinished(() => client.close());
-  const { gameServerName } = await client.allocate({ namespace: GAMES, gameServerSelectors: selectors('tokens') });
+  const { server } = await client.allocate({ namespace: GAMES, gameServerSelectors: selectors('tokens') });
+  const { gameServerName } = server;
   const release = () => post(token, { gameServerName }, '/gameserverallocation/release');
   expect(await release()).toMatchObject(refusal(403, /cannot release.*delete gameservers/));
   await grant('release', 'delete', 'gameservers.agones.dev');
