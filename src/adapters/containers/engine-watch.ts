@@ -20,7 +20,7 @@ export class EngineWatch {
   readonly #filter: object;
   readonly #clock: Clock;
   /** The events are the containers' names. */
-  readonly #waiting = new EventEmitter();
+  readonly #waiting = new EventEmitter().setMaxListeners(0);
 
   constructor(engine: Engine, filter: object, clock: Clock) {
     this.#engine = engine;
