@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers';
 import { program } from 'commander';
 import { askEach, repeat, whileAsking } from './load.mjs';
 import { PROTOCOLS } from './protocols.mjs';
-import { aFleet, FLEETS, withRegatta } from './regatta.mjs';
+import { aFleet, FLEETS, SERVERS, until, withRegatta } from './regatta.mjs';
 import { begin, fail, figure, report, wholeNumber } from './terminal.mjs';
 
 const { servers, image } = program
@@ -49,10 +49,8 @@ async function copyOf(part) {
   };
 }
 
-/** The seconds until the engine has started them all, as many at once as Regatta does. Nothing waits for a game. */
-async function timeEngine(bodies, network) {
-  const started = [];
-  const startMs = performance.now();
+/** As many at once as Regatta starts. Nothing waits for a game to load. Each id is added to `started`. */
+function startCopies(bodies, network, started) {
   const startOne = async (index) => {
     const PortBindings = { '7777/udp': [{ HostPort: String(9000 + index) }] };
     let joins = { NetworkMode: network, PortBindings };
@@ -65,12 +63,11 @@ async function timeEngine(bodies, network) {
       joins = { NetworkMode: `container:${Id}` };
     }
   };
-  try {
-    await repeat(servers, startOne, 2 * availableParallelism());
-    return (performance.now() - startMs) / 1000;
-  } finally {
-    for (const id of started.toReversed()) await call('DELETE', `/containers/${id}?force=true`);
-  }
+  return repeat(servers, startOne, 2 * availableParallelism());
+}
+
+async function removeAll(ids) {
+  for (const id of ids.toReversed()) await call('DELETE', `/containers/${id}?force=true`);
 }
 
 const inLobby = (gameServerState, index = 0) => ({
@@ -86,24 +83,31 @@ async function measure(regatta) {
   await askEach(regatta.target, 1, () => inLobby('READY'));
 
   const [sidecar, game] = [await copyOf('agones-gameserver-sidecar'), await copyOf('game')];
-  const engineSeconds = await timeEngine([sidecar.body, game.body], sidecar.network);
-  report(`The engine starts ${servers} games and sidecars`, `${figure(engineSeconds, 1)} s`);
-
-  let seconds;
   const bodyOf = (index) => JSON.stringify(inLobby('ALLOCATED', index));
-  const meanwhile = await whileAsking(regatta.target, PROTOCOLS.rest, bodyOf, async () => {
-    const startMs = performance.now();
+  /** Both starts are timed under the same traffic. */
+  async function timeStart(what, start) {
+    let seconds;
+    const { medianMs, worstMs, firstFailure } = await whileAsking(regatta.target, PROTOCOLS.rest, bodyOf, async () => {
+      const startMs = performance.now();
+      await start();
+      seconds = (performance.now() - startMs) / 1000;
+    });
+    report(what, `${figure(seconds, 1)} s`);
+    report('  allocations meanwhile', `median ${figure(medianMs, 1)} ms`, `slowest ${figure(worstMs)} ms`);
+    if (firstFailure) fail(firstFailure);
+    return seconds;
+  }
+
+  const copies = [];
+  const engineSeconds = await timeStart(`The engine starts ${servers} games and sidecars`, () =>
+    startCopies([sidecar.body, game.body], sidecar.network, copies),
+  ).finally(() => removeAll(copies));
+  const ready = `${SERVERS}?labelSelector=agones.dev/fleet=bench&fieldSelector=status.state=Ready`;
+  const seconds = await timeStart(`Regatta has ${servers} servers Ready`, async () => {
     await regatta.create(FLEETS, fleetOf('bench', servers));
-    await regatta.whenReady('bench', servers);
-    seconds = (performance.now() - startMs) / 1000;
+    await until('all were Ready', async () => (await regatta.call('GET', ready)).items.length === servers, 100);
   });
-  report(`${servers} servers are Ready`, `${figure(seconds, 1)} s`, `${figure(seconds / engineSeconds, 2)} times that`);
-  report(
-    'Allocations meanwhile',
-    `median ${figure(meanwhile.medianMs, 1)} ms`,
-    `slowest ${figure(meanwhile.worstMs)} ms`,
-  );
-  if (meanwhile.firstFailure) fail(meanwhile.firstFailure);
+  report('Regatta over the engine', `${figure(seconds / engineSeconds, 2)} times`);
 }
 
 begin();

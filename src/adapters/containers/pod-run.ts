@@ -144,9 +144,7 @@ export class PodRun implements Task {
       await this.#launch(maker, sidecar);
       this.#inBackground(async () => this.#endFor(sidecar, await this.#runOf(sidecar).untilExit(signal)));
       await this.#learnAddress();
-      // A game's first call must not come before the SDK listens: hand-written clients do not try again.
-      if (this.record.created.length === 1) await this.#sidecar.untilServing(signal);
-      this.#inBackground(() => this.#sidecar.untilHung(signal).then(() => this.#playing.abort(SIDECAR_HUNG)));
+      this.#inBackground(() => this.#watchSidecar());
       if (this.volumes.hasFiles) this.#inBackground(() => this.#keepFilesFresh(maker));
 
       for (const container of inits) {
@@ -182,6 +180,8 @@ export class PodRun implements Task {
       await maker.create(this.record, this.volumes, container, binds);
       await this.#save({ created: [...this.record.created, container.name] }, { isEssential: true });
     })
+      // A game's first call must not come before the SDK listens: hand-written clients do not try again.
+      .then(() => (container.name === SIDECAR_NAME ? undefined : this.#sidecar.untilServing(this.#playing.signal)))
       .then(() => this.#startOnce(name, isRestart))
       .catch((error) => {
         const isFinal = hasReason(error, 'Invalid', 'Forbidden', 'BadRequest') || CANNOT_EXECUTE.test(messageOf(error));
@@ -254,6 +254,14 @@ export class PodRun implements Task {
       ? ' The game cannot run without its sidecar, which also ends if the engine restarts.'
       : '';
     this.#playing.abort({ is: 'failed', why: why + hint });
+  }
+
+  async #watchSidecar(): Promise<void> {
+    const { signal } = this.#playing;
+    // A sidecar that is still loading is not hung, but one that an earlier start of Regatta saw serving may be.
+    if (this.record.created.length === 1) await this.#sidecar.untilServing(signal);
+    await this.#sidecar.untilHung(signal);
+    this.#playing.abort(SIDECAR_HUNG);
   }
 
   async #learnAddress(): Promise<void> {

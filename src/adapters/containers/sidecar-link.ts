@@ -25,6 +25,7 @@ export class SidecarLink {
   isSilent = false;
   readonly #record: PodRecord;
   readonly #setup: PodSetup;
+  #serving: Promise<void> | undefined;
 
   constructor(record: PodRecord, setup: PodSetup) {
     this.#record = record;
@@ -35,7 +36,13 @@ export class SidecarLink {
     return askPodToFlush(this.#setup.dataDir, this.#record);
   }
 
-  async untilServing(signal: AbortSignal): Promise<void> {
+  /** Resolves once the SDK has answered for the first time. */
+  untilServing(signal: AbortSignal): Promise<void> {
+    this.#serving ??= this.#awaitAnswer(signal);
+    return this.#serving;
+  }
+
+  async #awaitAnswer(signal: AbortSignal): Promise<void> {
     for (let tries = 1; (await this.#check()) !== 'answers'; tries++) {
       await sleep(this.#setup.clock, backoffMs(tries / 8, 30, 1000), signal);
       signal.throwIfAborted();
