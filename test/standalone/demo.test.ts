@@ -49,18 +49,10 @@ test('the commands that `npm start` prints work as printed, and Ctrl-C leaves th
 });
 
 test('every file in examples/, and the manifest in docs/processes.md, runs as written', async () => {
-  // A new example needs a step below. client.test.ts runs regions/, and kubernetes/ is for a cluster, so it is only validated.
-  const known = [
-    'allocation.yaml',
-    'autoscaler.yaml',
-    'fleet.yaml',
-    'game.mjs',
-    'gameserver.yaml',
-    'kubernetes',
-    'player.mjs',
-    'regions',
-  ];
-  expect(readdirSync(join(ROOT, 'examples'))).toEqual(known);
+  // A new example needs a step below, or in another test. kubernetes/ is for a cluster, so it is only validated.
+  const runHere = ['allocation.yaml', 'autoscaler.yaml', 'fleet.yaml', 'game.mjs', 'gameserver.yaml', 'player.mjs'];
+  const runElsewhere = ['containers', 'minetest.yaml', 'openarena.yaml', 'regions', 'teeworlds.yaml', 'websocket'];
+  expect(readdirSync(join(ROOT, 'examples'))).toEqual([...runHere, ...runElsewhere, 'kubernetes'].sort());
   const regatta = await startRegatta({
     runtime: 'process',
     files: ['examples/fleet.yaml', 'examples/gameserver.yaml'],
