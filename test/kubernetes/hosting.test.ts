@@ -168,7 +168,7 @@ describe('GameServerAllocation', () => {
     for (const identity of [{}, { cert: other['tls.crt'], key: other['tls.key'] }]) {
       const path = `/apis/allocation.agones.dev/v1/namespaces/${GAMES}/gameserverallocations`;
       const headers = { 'content-type': 'application/json', 'x-remote-user': 'admin' };
-      const port = await forwardPort(pod, 8081);
+      const port = await forwardPort(pod, 10250);
       const call = request({ host: '127.0.0.1', port, method: 'POST', path, headers, ...tls, ...identity });
       const [response] = await once(call.end(JSON.stringify(anAllocation({ selectors: [selector] }))), 'response');
       expect(response.resume().statusCode).toBe(401);

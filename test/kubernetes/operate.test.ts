@@ -120,9 +120,10 @@ test('an image that is not there is named by rollout status, describe and doctor
   onTestFinished(() => void waiting.child.kill());
   await expect.poll(() => waiting.output.stderr).toMatch(/"game" cannot start.*absent:1/);
   expect((await regatta('describe gs -l agones.dev/fleet=misnamed')).stdout).toMatch(/Warning .*absent:1/);
-  const { stdout } = await regatta('doctor');
-  expect(stdout).toMatch(/problem +builds: Fleet \S+misnamed: .*absent:1.*name and tag/);
-  expect(stdout).toMatch(/1 server cannot start.*absent:1/);
+  // The Fleet's verdict waits a few seconds for another try.
+  const diagnosis = async () => (await regatta('doctor')).stdout;
+  await expect.poll(diagnosis).toMatch(/problem +builds: Fleet \S+misnamed: .*absent:1.*name and tag/);
+  expect(await diagnosis()).toMatch(/1 server cannot start.*absent:1/);
   await kubectl('delete', 'fleet', 'misnamed');
 });
 
