@@ -14,7 +14,7 @@ import { maySidecarAnnotate, maySidecarLabel } from '../domain/sdk/writable.ts';
 import type { Query, Store } from '../ports/store.ts';
 import type { Sidecar, User } from './credentials.ts';
 import { selectorsOf } from './params.ts';
-import type { Call } from './route.ts';
+import type { Call, Route } from './route.ts';
 
 const LIMITS = {
   sidecar: 'a sidecar may only get, list, watch and patch its own GameServer, and write Events about it',
@@ -28,7 +28,8 @@ function forbidden({ user, verb, kind, name }: Call, why: string): RegattaError 
   return new RegattaError('Forbidden', `${target} is forbidden: User "${user.name}" cannot ${verb} it: ${why}`);
 }
 
-function maySidecar({ server }: Sidecar, { verb, kind, namespace, name, subresource, params }: Call): boolean {
+function maySidecar({ server }: Sidecar, route: Route, params: URLSearchParams): boolean {
+  const { verb, kind, namespace, name, subresource } = route;
   if (namespace !== server.namespace || subresource) return false;
   if (kind === EVENTS) return verb === 'create' || verb === 'update' || verb === 'patch';
   if (kind !== GAME_SERVERS) return false;
@@ -39,7 +40,7 @@ function maySidecar({ server }: Sidecar, { verb, kind, namespace, name, subresou
   );
 }
 
-function isWithinRole(role: Role, { verb, kind, subresource }: Call): boolean {
+function isWithinRole(role: Role, { verb, kind, subresource }: Route): boolean {
   const isRead = verb === 'get' || verb === 'list' || verb === 'watch';
   if (role === 'viewer') return isRead && kind !== SECRETS;
   if (role === 'matchmaker' && kind === GAME_SERVERS) return !subresource && (isRead || verb === 'delete');
@@ -47,17 +48,22 @@ function isWithinRole(role: Role, { verb, kind, subresource }: Call): boolean {
 }
 
 /** The namespace that a call is about. The Nodes belong to all, and anything else without one tells of them all. */
-function homeOf({ kind, namespace, name }: Call, grant: Grant): string | undefined {
+function homeOf({ kind, namespace, name }: Route, grant: Grant): string | undefined {
   if (kind === NODES) return grant.namespace;
   return kind === NAMESPACES ? name : namespace;
 }
 
+/** Nothing if the URL alone does not rule it out. */
+function whyRefused(user: User, route: Route, params: URLSearchParams): string | undefined {
+  if ('role' in user) return isWithinRole(user.role, route) ? whyNotIn(user, homeOf(route, user)) : limitOfUser(user);
+  return user.is === 'sidecar' && maySidecar(user, route, params) ? undefined : limitOfUser(user);
+}
+
+export const mayDo = (user: User, route: Route): boolean => !whyRefused(user, route, new URLSearchParams());
+
 /** Throws `Forbidden` for what the URL alone rules out. */
 export function authorize(call: Call): void {
-  const { user } = call;
-  const isAllowed = 'role' in user ? isWithinRole(user.role, call) : user.is === 'sidecar' && maySidecar(user, call);
-  if (!isAllowed) throw forbidden(call, limitOfUser(user));
-  const why = 'role' in user && whyNotIn(user, homeOf(call, user));
+  const why = whyRefused(call.user, call, call.params);
   if (why) throw forbidden(call, why);
 }
 

@@ -8,6 +8,7 @@ import type { Log } from '../ports/log.ts';
 import { send } from '../wire/reply.ts';
 import { toStatus } from '../wire/status.ts';
 import { authorize, authorizePage } from './access.ts';
+import { ACCESS_REVIEW_PATH, serveAccessReview } from './access-review.ts';
 import type { Sidecar, User } from './credentials.ts';
 import { serveDelete, serveDeleteCollection } from './deletes.ts';
 import { DISCOVERY } from './discovery.ts';
@@ -90,6 +91,7 @@ export class Api {
     const discovered = method === 'GET' && DISCOVERY.get(path.replace(/\/$/, ''));
     if (discovered) return sendJson(response, 200, discovered);
     if (method === 'GET' && OPENAPI.has(path)) return OPENAPI.get(path)?.(response);
+    if (method === 'POST' && path === ACCESS_REVIEW_PATH) return serveAccessReview(user, request, response);
     const page = entryOf(this.#options.adminPages, path);
     if (page) {
       authorizePage(user, path);

@@ -4,13 +4,18 @@ import { GAME_SERVERS } from '../domain/kinds.ts';
 import { sendAllocation, toAllocation, whereIs } from '../manage/allocation.ts';
 import type { Connection } from '../manage/connection.ts';
 import { deleteIdleServer } from '../manage/delete.ts';
+import { rollBack } from '../manage/revisions.ts';
 import { scaleFleet } from '../manage/scale.ts';
 import { Failure } from '../terminal/failure.ts';
 import type { Actions } from './protocol.ts';
 
 export type Action = (connection: Connection, body: unknown) => Promise<object>;
 
-const name = z.string().min(1).max(253);
+const name = z
+  .string()
+  .max(253)
+  .regex(/^[a-z0-9][a-z0-9.-]*$/);
+const ref = { namespace: name, name };
 
 const action = <K extends keyof Actions>(
   key: K,
@@ -26,13 +31,26 @@ const action = <K extends keyof Actions>(
 ];
 
 export const ACTIONS = new Map([
-  action('scale', z.strictObject({ fleet: name, replicas: z.int32().min(0) }), async (connection, request) => {
-    await scaleFleet(connection.client, { namespace: connection.namespace, name: request.fleet }, request.replicas);
-    return {};
-  }),
+  action(
+    'scale',
+    z.strictObject({ ...ref, replicas: z.int32().min(0) }),
+    async ({ client }, { replicas, ...fleet }) => {
+      await scaleFleet(client, fleet, replicas);
+      return {};
+    },
+  ),
 
-  action('allocate', z.strictObject({ fleet: name }), async ({ endpoint, namespace }, { fleet }) => {
-    const allocation = toAllocation(fleet, undefined, namespace);
+  action(
+    'roll-back',
+    z.strictObject({ ...ref, toRevision: z.int32().min(1) }),
+    async ({ store }, { toRevision, ...fleet }) => {
+      await rollBack(store, fleet, { toRevision });
+      return {};
+    },
+  ),
+
+  action('allocate', z.strictObject(ref), async ({ endpoint }, { namespace, name }) => {
+    const allocation = toAllocation(name, undefined, namespace);
     const { reply, refusal } = await sendAllocation(endpoint, allocation).catch((error) => {
       // The command line's remedy for a lost answer is a flag, which a page does not have.
       if (!(error instanceof Failure)) throw error;
@@ -45,8 +63,8 @@ export const ACTIONS = new Map([
   // What the page showed is already old, so whether a match would end is decided here, and guarded by the write.
   action(
     'shut-down',
-    z.strictObject({ name, uid: name, mayEndMatch: z.boolean() }),
-    async ({ store, namespace }, { name, uid, mayEndMatch }) => {
+    z.strictObject({ ...ref, uid: name, mayEndMatch: z.boolean() }),
+    async ({ store }, { namespace, name, uid, mayEndMatch }) => {
       const server = await store.get(GAME_SERVERS, { namespace, name });
       if (server.metadata.uid !== uid) throw new RegattaError('Conflict', `${name} is now another server`);
       try {

@@ -1,47 +1,72 @@
-// The page's two streams. Each gives a function that returns what has changed since its last call.
+// The parts of a page's stream. Each gives a function that returns what has changed since its last call.
 
-import type { GameServer } from '../domain/gameserver/schema.ts';
-import { EVENTS } from '../domain/kinds.ts';
-import { versionOf } from '../domain/objects/meta.ts';
+import { restartsOf } from '../domain/gameserver/world.ts';
+import { isSameJson } from '../domain/helpers/equal.ts';
+import { EVENTS, FLEETS, REVISIONS } from '../domain/kinds.ts';
+import type { Event } from '../domain/objects/core.ts';
+import { controllerOf, type KubeObject, versionOf } from '../domain/objects/meta.ts';
 import type { Connection } from '../manage/connection.ts';
-import { isAboutServer } from '../manage/events.ts';
-import { onlyChanges } from './frames.ts';
+import { isAboutServer, lastSeen, textOf } from '../manage/events.ts';
+import { inFleet } from '../manage/fleet-parts.ts';
+import type { Commands } from './commands.ts';
+import type { Doctor } from './doctor.ts';
+import type { Remains } from './endings.ts';
+import { toBuildViews } from './fleet-views.ts';
 import type { Inventory } from './inventory.ts';
 import { LogTail } from './log-tail.ts';
 import { Mirror } from './mirror.ts';
-import type { FleetView, OverviewFrame, Sample, ServerDetail, ServerFrame, Status } from './protocol.ts';
+import { type EventView, type Focus, type Frame, type Key, type PanelFrame, type Sample, toRef } from './protocol.ts';
+import type { Rights } from './rights.ts';
+import { phaseOf, toDetail, toRemainsDetail } from './server-views.ts';
 import type { Traffic } from './traffic.ts';
-import { phaseOf, toDetail, toEndedDetail, toEventView, toRemainsDetail } from './views.ts';
 
 export interface Sources {
   readonly connection: Connection;
   readonly inventory: Inventory;
   readonly traffic: Traffic;
+  readonly doctor: Doctor;
+  readonly rights: Rights;
+  readonly commands: Commands;
 }
+
+type PanelFeed = () => Omit<PanelFrame, 'focus'>;
+
+const MAX_EVENTS = 50;
 
 const unlessEmpty = <T>(items: readonly T[]) => (items.length > 0 ? items : undefined);
 
-export function overviewFeed({ connection, inventory, traffic }: Sources, signal: AbortSignal): () => OverviewFrame {
-  const { namespace, endpoint } = connection;
-  const url = new URL(endpoint.url).host;
+/** Gives a function that passes on only the fields that differ from the time before. */
+function onlyChanges<T extends object>(): (fields: T) => Partial<T> {
+  let last: Partial<T> = {};
+  return (fields) => {
+    const changed = Object.entries(fields).filter(([name, value]) => !isSameJson(value, last[name as keyof T]));
+    last = fields;
+    return Object.fromEntries(changed) as Partial<T>;
+  };
+}
+
+export function overviewFeed(sources: Sources, signal: AbortSignal): () => Frame {
+  const { connection, inventory, traffic, doctor, rights, commands } = sources;
+  const url = new URL(connection.endpoint.url).host;
   const readChanges = inventory.readChanges(signal);
-  const [status, fleets] = [onlyChanges<Status>(), onlyChanges<FleetView[]>()];
+  const changesOf = onlyChanges<Frame>();
   let lastSample: Sample | undefined;
   return () => {
     const { servers, removed } = readChanges();
     const samples = traffic.samples.slice(lastSample ? traffic.samples.indexOf(lastSample) + 1 : 0);
     lastSample = traffic.samples.at(-1);
-    const { isLoaded, outage, failures } = inventory;
+    const { scope, isLoaded, outage, endings } = inventory;
+    const { isExamined, troubles, clusters } = doctor.report();
+    const problems = { outage, metricsProblem: traffic.problem, failuresProblem: endings.problem };
     return {
-      status: status({
-        url,
-        namespace,
-        isLoaded,
-        outage,
-        metricsProblem: traffic.problem,
-        failuresProblem: failures.problem,
+      ...changesOf({
+        status: { url, scope, isLoaded, isExamined, ...problems, exampleCommand: commands.example },
+        troubles,
+        clusters,
+        fleets: inventory.fleetViews(),
+        nodes: inventory.nodeViews(),
+        rights: inventory.namespaces().map((namespace) => [namespace, rights.in(namespace)]),
       }),
-      fleets: fleets(inventory.fleets()),
       servers: unlessEmpty(servers),
       removed: unlessEmpty(removed),
       samples: unlessEmpty(samples),
@@ -49,43 +74,97 @@ export function overviewFeed({ connection, inventory, traffic }: Sources, signal
   };
 }
 
-function detailOf(inventory: Inventory, name: string, lastSeen?: GameServer): ServerDetail | undefined {
-  const present = inventory.find(name);
-  if (present) return toDetail(present);
-  const remains = inventory.failures.find(name);
-  return remains ? toRemainsDetail(remains) : lastSeen && toEndedDetail(lastSeen);
-}
+const toEventViews = (events: readonly Event[]): EventView[] =>
+  events
+    .toSorted((a, b) => versionOf(b) - versionOf(a))
+    .slice(0, MAX_EVENTS)
+    .map((event) => ({
+      uid: event.metadata.uid,
+      atMs: Date.parse(lastSeen(event)),
+      isWarning: event.type === 'Warning',
+      reason: event.reason ?? '',
+      message: textOf(event),
+      count: event.count ?? 1,
+    }));
 
-export function serverFeed({ connection, inventory }: Sources, name: string, signal: AbortSignal): () => ServerFrame {
-  const { store, namespace } = connection;
+function mirrorEvents({ store }: Connection, key: Key, signal: AbortSignal): Mirror<Event> {
+  const { namespace, name } = toRef(key);
   const fields = [{ field: 'involvedObject.name', operator: '=', value: name }] as const;
   const events = new Mirror(EVENTS, store, { namespace, fields });
   void events.start(signal);
+  return events;
+}
 
-  let server = inventory.find(name) ?? inventory.failures.find(name)?.server;
-  const tail = new LogTail();
+function serverFeed({ connection, inventory }: Sources, key: Key, signal: AbortSignal): PanelFeed {
+  const events = mirrorEvents(connection, key, signal);
+  const changesOf = onlyChanges<ReturnType<PanelFeed>>();
   const mayWriteMore = () => {
-    const present = inventory.find(name);
+    const present = inventory.servers.getByKey(key);
     return !!present && phaseOf(present) !== 'failed';
   };
-  void tail.follow(connection, name, mayWriteMore, signal);
+  let log: { readonly run: string; readonly tail: LogTail } | undefined;
+  /** For a server that goes while it is on show, and of which nothing is kept. */
+  let lastShown: Remains | undefined;
+  signal.addEventListener('abort', () => log?.tail.close());
 
-  const changed = {
-    detail: onlyChanges<ServerFrame['detail']>(),
-    events: onlyChanges<ServerFrame['events']>(),
-    logNote: onlyChanges<string>(),
-  };
   return () => {
-    server = inventory.find(name) ?? server;
-    const items = [...events.values()]
-      .filter((event) => isAboutServer(event, server?.metadata.uid))
-      .sort((a, b) => versionOf(b) - versionOf(a))
-      .map(toEventView);
+    if (!inventory.isLoaded) return {};
+    const present = inventory.servers.getByKey(key);
+    if (present) lastShown = { phase: 'ended', state: 'Gone', cause: '', atMs: Date.now(), server: present };
+    const remains = inventory.endings.find(key) ?? lastShown;
+    if (!remains) return changesOf({ server: null });
+
+    // Another server of the same name has another log, and so has a world's next run.
+    const server = present ?? remains.server;
+    const run = `${server.metadata.uid} ${restartsOf(server)}`;
+    if (!log || (present && log.run !== run)) {
+      log?.tail.close();
+      log = { run, tail: new LogTail(connection, toRef(key), mayWriteMore) };
+    }
+    const own = [...events.values()].filter((event) => isAboutServer(event, server.metadata.uid));
     return {
-      detail: changed.detail(detailOf(inventory, name, server)),
-      events: changed.events({ items, problem: events.problem }),
-      log: tail.take(),
-      logNote: changed.logNote(tail.note),
+      ...changesOf({
+        server: present ? toDetail(present) : toRemainsDetail(remains),
+        events: { items: toEventViews(own), problem: events.problem },
+        logNote: log.tail.note,
+      }),
+      log: log.tail.take(),
     };
+  };
+}
+
+function fleetFeed({ connection, inventory }: Sources, key: Key, signal: AbortSignal): PanelFeed {
+  const ref = toRef(key);
+  const events = mirrorEvents(connection, key, signal);
+  const revisions = new Mirror(REVISIONS, connection.store, inFleet(ref));
+  void revisions.start(signal);
+  const changesOf = onlyChanges<ReturnType<PanelFeed>>();
+
+  return () => {
+    const fleet = inventory.fleets.getByKey(key);
+    if (!fleet) return {};
+    const ownOf = <T extends KubeObject>(mirror: Mirror<T>) =>
+      [...mirror.values()].filter(({ metadata }) => controllerOf(metadata)?.uid === fleet.metadata.uid);
+    const autoscalers = [...inventory.autoscalers.values()]
+      .filter(({ metadata, spec }) => metadata.namespace === ref.namespace && spec.fleetName === ref.name)
+      .map(({ metadata }) => metadata.uid);
+    const own = [
+      ...[...events.values()].filter(({ involvedObject }) => involvedObject.kind === FLEETS.kind),
+      ...[...inventory.autoscalerEvents.values()].filter(({ involvedObject: { uid = '' } }) =>
+        autoscalers.includes(uid),
+      ),
+    ];
+    return changesOf({
+      builds: { items: toBuildViews(fleet, ownOf(revisions), ownOf(inventory.sets)), problem: revisions.problem },
+      events: { items: toEventViews(own), problem: events.problem },
+    });
+  };
+}
+
+export function panelFeed(sources: Sources, focus: Focus, signal: AbortSignal): () => PanelFrame | undefined {
+  const next = (focus.kind === 'server' ? serverFeed : fleetFeed)(sources, focus.key, signal);
+  return () => {
+    const changes = next();
+    return Object.values(changes).some((value) => value !== undefined) ? { focus, ...changes } : undefined;
   };
 }

@@ -30,8 +30,8 @@ export function checkSite({ headers: { host = '', origin } }: IncomingMessage): 
 const digestOf = (text: string) => hash('sha256', text, 'buffer');
 
 /** Not a cookie, which a browser would also hand to every other port of this machine. */
-export function checkToken({ headers: { authorization = '' } }: IncomingMessage, token: string): void {
-  if (!timingSafeEqual(digestOf(authorization), digestOf(`Bearer ${token}`))) {
+export function checkToken(authorization: string | undefined, token: string): void {
+  if (!timingSafeEqual(digestOf(authorization ?? ''), digestOf(`Bearer ${token}`))) {
     throw new RegattaError('Unauthorized', 'this needs the token in the link that "regatta dashboard" gives');
   }
 }

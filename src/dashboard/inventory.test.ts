@@ -13,16 +13,16 @@ async function start() {
     running.abort();
     return store.close();
   });
-  const inventory = new Inventory(store, 'default', running.signal);
+  const inventory = new Inventory(store, undefined, running.signal);
   await expect.poll(() => inventory.isLoaded).toBe(true);
   const add = (name, state, labels = {}) =>
     store.create(GAME_SERVERS, aGameServer({ name, labels, status: { state } }));
   /** A watch keeps order, so once this server shows, all before it has. */
   const caughtUp = async (name) => {
     const marker = await add(name, 'Ready');
-    await expect.poll(() => inventory.find(name)).toBeDefined();
+    await expect.poll(() => inventory.servers.getByKey(`default/${name}`)).toBeDefined();
     await store.delete(GAME_SERVERS, marker.metadata);
-    await expect.poll(() => inventory.find(name)).toBeUndefined();
+    await expect.poll(() => inventory.servers.getByKey(`default/${name}`)).toBeUndefined();
   };
   return { store, inventory, add, caughtUp, read: inventory.readChanges(running.signal) };
 }
@@ -40,8 +40,8 @@ test('a reader gets one row for many changes, and none for what a row does not s
   await store.delete(GAME_SERVERS, doomed.metadata);
   await caughtUp('second');
   const { servers, removed } = read();
-  expect(servers.map((row) => row.slice(0, 2))).toEqual([['busy', 'allocated']]);
-  expect(removed).toEqual(['doomed']);
+  expect(servers.map((row) => row.slice(0, 2))).toEqual([['default/busy', 'allocated']]);
+  expect(removed).toEqual(['default/doomed']);
   expect(read()).toEqual({ servers: [], removed: [] });
 });
 
@@ -52,7 +52,10 @@ test('the latest 50 failed servers outlast their deletion', async () => {
   }
   await caughtUp('last');
   expect(read().servers).toHaveLength(50);
-  expect(['failed-1', 'failed-2'].map((name) => inventory.failures.find(name)?.name)).toEqual([undefined, 'failed-2']);
+  expect(['failed-1', 'failed-2'].map((name) => inventory.endings.find(`default/${name}`)?.phase)).toEqual([
+    undefined,
+    'failed',
+  ]);
 });
 
 test("a failure's record is listed for as long as it is kept, unless its server is still there", async () => {
@@ -62,15 +65,26 @@ test("a failure's record is listed for as long as it is kept, unless its server 
   const kept = await record(
     aGameServer({ name: 'replaced', labels: { 'agones.dev/fleet': 'harbor' }, status: { state: 'Unhealthy' } }),
   );
-  await expect.poll(() => inventory.failures.find('replaced')).toBeDefined();
+  await expect.poll(() => inventory.endings.find('default/replaced')).toBeDefined();
   await caughtUp('first');
   expect(Object.fromEntries(read().servers.map(([name, ...row]) => [name, row]))).toEqual({
-    lingering: expect.arrayContaining(['Error']),
-    replaced: ['failed', 'Failed, gone', 'harbor', '', '', 1234, '', 'It exited with code 3'],
+    'default/lingering': expect.arrayContaining(['Error']),
+    'default/replaced': [
+      'failed',
+      'Failed, gone',
+      'harbor',
+      '',
+      '',
+      1234,
+      '',
+      'It exited with code 3',
+      '',
+      { isGone: true },
+    ],
   });
 
   await store.delete(FAILURES, kept.metadata);
-  await expect.poll(() => read().removed).toEqual(['replaced']);
+  await expect.poll(() => read().removed).toEqual(['default/replaced']);
 });
 
 test('a rollout lasts while a server of an old build does', async () => {
@@ -88,11 +102,11 @@ test('a rollout lasts while a server of an old build does', async () => {
   for (const state of ['Allocated', 'Ready', 'Scheduled'])
     await add(undefined, state, { 'agones.dev/fleet': 'harbor' });
   await expect
-    .poll(() => inventory.fleets())
+    .poll(() => inventory.fleetViews())
     .toMatchObject([
       { counts: { allocated: 1, ready: 1, starting: 1 }, rollout: { updated: 1, total: 3, oldInUse: 1 } },
     ]);
 
   await store.update(SETS, { ...old, status: { replicas: 0 } }, { subresource: 'status' });
-  await expect.poll(() => inventory.fleets()[0].rollout).toBeUndefined();
+  await expect.poll(() => inventory.fleetViews()[0].rollout).toBeUndefined();
 });

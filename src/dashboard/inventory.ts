@@ -1,108 +1,162 @@
+import { collectionPath } from '../adapters/kubernetes/paths.ts';
 import type { FleetAutoscaler } from '../domain/autoscaler/schema.ts';
+import { ignoring } from '../domain/errors.ts';
 import type { Fleet, GameServerSet } from '../domain/fleet/schema.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { isSameJson } from '../domain/helpers/equal.ts';
 import { obtain } from '../domain/helpers/maps.ts';
-import { AUTOSCALERS, FLEETS, GAME_SERVERS, SETS } from '../domain/kinds.ts';
-import { controllerOf } from '../domain/objects/meta.ts';
-import { FLEET_LABEL } from '../domain/objects/well-known.ts';
+import { AUTOSCALERS, EVENTS, FLEETS, GAME_SERVERS, NODES, SETS } from '../domain/kinds.ts';
+import type { Event, Node } from '../domain/objects/core.ts';
+import { controllerOf, type KubeObject, keyOf, versionOf } from '../domain/objects/meta.ts';
+import { FLEET_LABEL, LAST_ALLOCATED_ANNOTATION } from '../domain/objects/well-known.ts';
+import type { Connection } from '../manage/connection.ts';
 import type { Store } from '../ports/store.ts';
-import { Failures } from './failures.ts';
+import { Endings } from './endings.ts';
+import { toFleetView } from './fleet-views.ts';
 import { Mirror } from './mirror.ts';
-import type { FleetView, Phase, ServerRow } from './protocol.ts';
-import { phaseOf, toRemainsRow, toRollout, toRow } from './views.ts';
+import { toNodeView } from './node-views.ts';
+import type { Counts, FleetView, Key, Listing, NodeView, Phase, ServerRow } from './protocol.ts';
+import { phaseOf, toRemainsRow, toRow } from './server-views.ts';
 
-type Counts = Record<Phase, number>;
+const NO_COUNTS: Counts = { allocated: 0, reserved: 0, ready: 0, starting: 0, failed: 0, leaving: 0, ended: 0 };
 
-const noCounts = (): Counts => ({ allocated: 0, reserved: 0, ready: 0, starting: 0, failed: 0, leaving: 0 });
+function count(counts: Map<string, Counts>, key: string, phase: Phase, sign: 1 | -1): void {
+  const before = counts.get(key) ?? NO_COUNTS;
+  const after = { ...before, [phase]: before[phase] + sign };
+  if (Object.values(after).some(Boolean)) counts.set(key, after);
+  else counts.delete(key);
+}
 
-/** The Pod template is most of a server, and the page shows none of it. */
-const withoutTemplate = (server: GameServer): GameServer => ({
-  ...server,
-  spec: { ports: server.spec.ports, template: { spec: { containers: [] } } },
-});
+/** The Pod template is most of a server, and the page shows none of it. `doctor` reads the account. */
+function withoutTemplate(server: GameServer): GameServer {
+  const { ports, eviction, template } = server.spec;
+  const { serviceAccountName } = template.spec;
+  return { ...server, spec: { ports, eviction, template: { spec: { containers: [], serviceAccountName } } } };
+}
 
-/** One namespace's Fleets and servers, kept current at a fixed cost for each change. */
+const withoutImages = (node: Node): Node => ({ ...node, status: { addresses: node.status?.addresses } });
+
+const hasHadMatch = ({ metadata, status }: GameServer) =>
+  status.state === 'Allocated' || Boolean(metadata.annotations?.[LAST_ALLOCATED_ANNOTATION]);
+
+/** Nothing, which means every namespace, unless the user may read only their own. */
+export async function scopeOf({ client, namespace }: Connection): Promise<string | undefined> {
+  const lists = [FLEETS, SETS, GAME_SERVERS].map((kind) =>
+    client.request({ path: collectionPath(kind, undefined), query: { limit: 1 } }).catch(ignoring('Forbidden')),
+  );
+  return (await Promise.all(lists)).every(Boolean) ? undefined : namespace;
+}
+
+/** The Fleets, servers and nodes, kept current at a fixed cost for each change. */
 export class Inventory {
   isLoaded = false;
-  readonly failures: Failures;
-  readonly #namespace: string;
-  readonly #servers: Mirror<GameServer>;
-  readonly #fleets: Mirror<Fleet>;
-  readonly #sets: Mirror<GameServerSet>;
-  readonly #autoscalers: Mirror<FleetAutoscaler>;
-  /** By the Fleet's name. */
-  readonly #counts = new Map<string, Counts>();
-  readonly #readers = new Set<Set<string>>();
+  readonly scope: string | undefined;
+  readonly endings: Endings;
+  readonly servers: Mirror<GameServer>;
+  readonly fleets: Mirror<Fleet>;
+  readonly sets: Mirror<GameServerSet>;
+  readonly autoscalers: Mirror<FleetAutoscaler>;
+  readonly autoscalerEvents: Mirror<Event>;
+  readonly #nodes: Mirror<Node>;
+  readonly #counts = { byFleet: new Map<Key, Counts>(), byNode: new Map<string, Counts>() };
+  readonly #namespaces = new Set<string>();
+  readonly #readers = new Set<Set<Key>>();
 
-  constructor(store: Store, namespace: string, signal: AbortSignal) {
-    this.#namespace = namespace;
-    this.#servers = new Mirror(GAME_SERVERS, store, { namespace }, withoutTemplate);
-    this.#fleets = new Mirror(FLEETS, store, { namespace });
-    this.#sets = new Mirror(SETS, store, { namespace });
-    this.#autoscalers = new Mirror(AUTOSCALERS, store, { namespace });
-    this.failures = new Failures(store, namespace, (name) => this.#announce(name), signal);
-    this.#servers.onChange((before, after) => this.#note(before, after));
-    // The page works for a user who may not read autoscalers.
-    void this.#autoscalers.start(signal);
-    void Promise.all([this.#servers, this.#fleets, this.#sets].map((mirror) => mirror.start(signal))).then(() => {
+  constructor(store: Store, scope: string | undefined, signal: AbortSignal) {
+    const query = { namespace: scope };
+    const ofAutoscalers = [{ field: 'involvedObject.kind', operator: '=', value: AUTOSCALERS.kind }] as const;
+    this.scope = scope;
+    this.servers = new Mirror(GAME_SERVERS, store, query, { trim: withoutTemplate, distrustsSilence: true });
+    this.fleets = new Mirror(FLEETS, store, query, { distrustsSilence: true });
+    this.sets = new Mirror(SETS, store, query);
+    this.autoscalers = new Mirror(AUTOSCALERS, store, query);
+    this.autoscalerEvents = new Mirror(EVENTS, store, { ...query, fields: ofAutoscalers });
+    this.#nodes = new Mirror(NODES, store, {}, { trim: withoutImages });
+    this.endings = new Endings(store, query, (key) => this.#announce(key), signal);
+    this.servers.onChange((before, after) => this.#note(before, after));
+    this.fleets.onChange((_, fleet) => fleet && this.#namespaces.add(fleet.metadata.namespace ?? ''));
+    // The page works for a user who may not read these.
+    for (const mirror of [this.autoscalers, this.autoscalerEvents, this.#nodes]) void mirror.start(signal);
+    void Promise.all([this.servers, this.fleets, this.sets].map((mirror) => mirror.start(signal))).then(() => {
       this.isLoaded = true;
     });
   }
 
   get outage(): string | undefined {
-    return this.#servers.problem ?? this.#fleets.problem ?? this.#sets.problem;
+    const isSilent = this.isLoaded && !(this.servers.isFresh && this.fleets.isFresh);
+    const problem = this.servers.problem ?? this.fleets.problem ?? this.sets.problem;
+    return problem ?? (isSilent ? 'it does not answer.' : undefined);
   }
 
-  find(name: string): GameServer | undefined {
-    return this.#servers.get({ namespace: this.#namespace, name });
+  /** Those in which a Fleet or a server has been seen. */
+  namespaces(): string[] {
+    return [...this.#namespaces].sort();
   }
 
   /** Gives a function that returns the rows which changed since it was last called: at first, all of them. */
-  readChanges(signal: AbortSignal): () => { servers: ServerRow[]; removed: string[] } {
-    const changed = this.failures.names();
-    for (const { metadata } of this.#servers.values()) changed.add(metadata.name);
-    const sent = new Set<string>();
+  readChanges(signal: AbortSignal): () => { servers: ServerRow[]; removed: Key[] } {
+    const changed = this.endings.keys();
+    for (const { metadata } of this.servers.values()) changed.add(keyOf(metadata));
+    const sent = new Set<Key>();
     this.#readers.add(changed);
     signal.addEventListener('abort', () => this.#readers.delete(changed));
     return () => {
       const servers: ServerRow[] = [];
-      const removed: string[] = [];
-      for (const name of changed) {
-        const row = this.#rowOf(name);
+      const removed: Key[] = [];
+      for (const key of changed) {
+        const row = this.#rowOf(key);
         if (row) {
           servers.push(row);
-          sent.add(name);
-        } else if (sent.delete(name)) removed.push(name);
+          sent.add(key);
+        } else if (sent.delete(key)) removed.push(key);
       }
       changed.clear();
       return { servers, removed };
     };
   }
 
-  fleets(): FleetView[] {
-    const autoscalers = new Map(
-      Array.from(this.#autoscalers.values(), ({ spec, metadata }) => [spec.fleetName, metadata.name]),
-    );
-    const setsByOwner = new Map<string | undefined, GameServerSet[]>();
-    for (const set of this.#sets.values()) {
-      const owner = controllerOf(set.metadata)?.uid;
-      obtain(setsByOwner, owner, () => []).push(set);
+  /** Gives each autoscaler's Warnings, newest first. */
+  autoscalerWarnings(): (autoscaler: KubeObject) => readonly Event[] {
+    const byUid = new Map<string | undefined, Event[]>();
+    const warnings = [...this.autoscalerEvents.values()].filter(({ type }) => type === 'Warning');
+    for (const event of warnings.sort((a, b) => versionOf(b) - versionOf(a))) {
+      obtain(byUid, event.involvedObject.uid, () => []).push(event);
     }
-    return Array.from(this.#fleets.values(), (fleet) => ({
-      name: fleet.metadata.name,
-      wanted: fleet.spec.replicas,
-      counts: { ...(this.#counts.get(fleet.metadata.name) ?? noCounts()) },
-      autoscaler: autoscalers.get(fleet.metadata.name),
-      rollout: toRollout(fleet, setsByOwner.get(fleet.metadata.uid) ?? []),
-      conditions: (fleet.status?.conditions ?? []).filter(({ status }) => status === 'True'),
-    })).sort((a, b) => (a.name < b.name ? -1 : 1));
+    return ({ metadata }) => byUid.get(metadata.uid) ?? [];
   }
 
-  #rowOf(name: string): ServerRow | undefined {
-    const server = this.find(name);
+  fleetViews(): FleetView[] {
+    const autoscalers = new Map<Key, FleetAutoscaler>();
+    for (const autoscaler of this.autoscalers.values()) {
+      autoscalers.set(keyOf({ ...autoscaler.metadata, name: autoscaler.spec.fleetName }), autoscaler);
+    }
+    const setsByOwner = new Map<string | undefined, GameServerSet[]>();
+    for (const set of this.sets.values()) obtain(setsByOwner, controllerOf(set.metadata)?.uid, () => []).push(set);
+    const warningsOf = this.autoscalerWarnings();
+    return Array.from(this.fleets.values(), (fleet) => {
+      const key = keyOf(fleet.metadata);
+      const autoscaler = autoscalers.get(key);
+      return toFleetView(fleet, {
+        sets: setsByOwner.get(fleet.metadata.uid) ?? [],
+        counts: this.#counts.byFleet.get(key) ?? NO_COUNTS,
+        autoscaler,
+        warnings: autoscaler ? warningsOf(autoscaler) : [],
+        areAutoscalersKnown: !this.autoscalers.problem,
+      });
+    }).sort((a, b) => (a.key < b.key ? -1 : 1));
+  }
+
+  nodeViews(): Listing<NodeView> {
+    const items = Array.from(this.#nodes.values(), (node) =>
+      toNodeView(node, this.#counts.byNode.get(node.metadata.name) ?? NO_COUNTS),
+    );
+    return { items: items.sort((a, b) => (a.name < b.name ? -1 : 1)), problem: this.#nodes.problem };
+  }
+
+  #rowOf(key: Key): ServerRow | undefined {
+    const server = this.servers.getByKey(key);
     if (server) return toRow(server);
-    const remains = this.failures.find(name);
+    const remains = this.endings.find(key);
     return remains && toRemainsRow(remains);
   }
 
@@ -112,22 +166,22 @@ export class Inventory {
     const server = after ?? before;
     // Counters and lists change often, and are not in a row.
     if (!server || (before && after && isSameJson(toRow(before), toRow(after)))) return;
-    const { name } = server.metadata;
-    if (!after && phaseOf(server) === 'failed') this.failures.witness(server);
-    else this.failures.forget(name);
-    this.#announce(name);
+    const key = keyOf(server.metadata);
+    this.#namespaces.add(server.metadata.namespace ?? '');
+    if (after) this.endings.forget(key);
+    else if (phaseOf(server) === 'failed') this.endings.witnessFailure(server);
+    else if (hasHadMatch(server)) this.endings.witnessEnd(server);
+    this.#announce(key);
   }
 
-  #announce(name: string): void {
-    for (const changed of this.#readers) changed.add(name);
+  #announce(key: Key): void {
+    for (const changed of this.#readers) changed.add(key);
   }
 
   #count(server: GameServer, sign: 1 | -1): void {
-    const fleet = server.metadata.labels?.[FLEET_LABEL];
-    if (!fleet) return;
-    const counts = this.#counts.get(fleet) ?? noCounts();
-    counts[phaseOf(server)] += sign;
-    if (Object.values(counts).some(Boolean)) this.#counts.set(fleet, counts);
-    else this.#counts.delete(fleet);
+    const { namespace, labels } = server.metadata;
+    const [name, node, phase] = [labels?.[FLEET_LABEL], server.status.nodeName, phaseOf(server)];
+    if (name) count(this.#counts.byFleet, keyOf({ namespace, name }), phase, sign);
+    if (node) count(this.#counts.byNode, node, phase, sign);
   }
 }

@@ -3,20 +3,24 @@ import type { Kind } from '../domain/objects/kind.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
 import { systemClock } from '../ports/clock.ts';
 import type { Query, Store } from '../ports/store.ts';
-import { Cache } from '../reconcile/cache.ts';
+import { Cache, type CacheSetup } from '../reconcile/cache.ts';
 import { warn } from '../terminal/output.ts';
+
+/** A watch can die without a sign. */
+const REPLACE_AFTER_QUIET_MS = 15_000;
 
 /** A cache that tells the page, rather than a log, why it has fallen behind. */
 export class Mirror<T extends KubeObject> extends Cache<T> {
   readonly #latest: { error?: unknown };
 
-  constructor(kind: Kind<T>, store: Store, query: Query, trim?: (object: T) => T) {
+  constructor(kind: Kind<T>, store: Store, query: Query, setup: Pick<CacheSetup<T>, 'trim' | 'distrustsSilence'> = {}) {
     const latest: { error?: unknown } = {};
     const keep = ({ err }: { err?: unknown }) => {
       latest.error = err;
     };
     const error = ({ err }: { err?: unknown }, message: string) => warn(`${message}: ${messageOf(err)}`);
-    super(kind, { store, clock: systemClock, trim, log: { debug: keep, info: keep, warn: keep, error } }, query);
+    const log = { debug: keep, info: keep, warn: keep, error };
+    super(kind, { store, clock: systemClock, log, replaceAfterQuietMs: REPLACE_AFTER_QUIET_MS, ...setup }, query);
     this.#latest = latest;
   }
 

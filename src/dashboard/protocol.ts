@@ -1,40 +1,105 @@
-// What the page and its server say to each other. Streams are JSON lines, and a frame holds only what changed.
+// What the page and its server say to each other. Each page has one WebSocket, and a frame holds only what changed.
 
-/** GameServer states, in the groups that an operator thinks in. */
-export const PHASES = ['allocated', 'reserved', 'ready', 'starting', 'failed', 'leaving'] as const;
+/** GameServer states, in the groups that an operator thinks in. `ended` is a match that is over and did not fail. */
+export const PHASES = ['allocated', 'reserved', 'ready', 'starting', 'failed', 'leaving', 'ended'] as const;
 export type Phase = (typeof PHASES)[number];
+export type Counts = Readonly<Record<Phase, number>>;
 
 export const SAMPLE_MS = 2000;
 export const HISTORY_MS = 300_000;
 export const LOG_LINES = 1000;
-export const LOG_CHARACTERS = 128 * 1024;
+const LOG_CHARACTERS = 256 * 1024;
 /** A stream is never quiet for longer, so that the page can tell a calm one from a dead one. */
-export const HEARTBEAT_MS = 3000;
+export const HEARTBEAT_MS = 1500;
+/** The code with which a stream is closed for a wrong token. */
+export const LOCKED = 4401;
 
 /** The state of a failed server that has been deleted. */
 export const FAILED_AND_GONE = 'Failed, gone';
 
+/** `namespace/name`. */
+export type Key = string;
+
+export function toRef(key: Key): { namespace: string; name: string } {
+  const [namespace = '', name = ''] = key.split('/');
+  return { namespace, name };
+}
+
+/** What a page shows in its panel. */
+export interface Focus {
+  readonly kind: 'server' | 'fleet';
+  readonly key: Key;
+}
+
+/** A page sends this first, and again whenever its panel changes. */
+export interface Subscription {
+  readonly authorization: string;
+  readonly focus?: Focus;
+}
+
 export type ServerRow = readonly [
-  name: string,
+  key: Key,
   phase: Phase,
   state: string,
   fleet: string,
   address: string,
   node: string,
-  /** When it was created; if it is `FAILED_AND_GONE`, when it failed. */
+  /** When it was created; if it is gone, when it ended. */
   sinceMs: number,
   labels: string,
-  failure: string,
+  /** Why it failed, or how its match ended. */
+  cause: string,
+  /** More words that find it. */
+  aliases: string,
+  traits: { readonly isGone?: boolean; readonly isWorld?: boolean; readonly players?: number },
 ];
 
+export interface Trouble {
+  /** `skipped` means that it is not known whether anything is wrong. */
+  readonly level: 'problem' | 'warning' | 'skipped';
+  readonly message: string;
+  /** Commands in it are in double quotes. */
+  readonly fix: string;
+  readonly about?: Focus;
+}
+
 export interface FleetView {
-  readonly name: string;
+  readonly key: Key;
   readonly wanted: number;
-  readonly counts: Readonly<Record<Phase, number>>;
+  /** Those that have a match or could be given one. */
+  readonly serving: number;
+  readonly counts: Counts;
   readonly autoscaler?: string;
+  /** Why `wanted` is what it is. */
+  readonly whySize: string;
   /** Present while servers of earlier builds remain. */
   readonly rollout?: { readonly updated: number; readonly total: number; readonly oldInUse: number };
-  readonly conditions: readonly { readonly type: string; readonly message: string }[];
+  /** The worst that is wrong with it, in short. */
+  readonly alarm?: { readonly level: Trouble['level']; readonly title: string; readonly text: string };
+}
+
+export interface NodeView {
+  readonly name: string;
+  readonly address: string;
+  readonly state: 'In use' | 'Draining' | 'Drained' | 'Not ready' | 'Unreachable';
+  readonly counts: Counts;
+}
+
+/** A GameServerAllocationPolicy. */
+export interface ClusterView {
+  readonly key: Key;
+  readonly cluster: string;
+  readonly endpoints: readonly string[];
+  readonly priority: number;
+  readonly weight: number;
+  readonly health: 'ok' | 'unused' | Trouble['level'];
+  readonly why: string;
+}
+
+/** `problem` says why it may be incomplete. */
+export interface Listing<T> {
+  readonly items: readonly T[];
+  readonly problem?: string;
 }
 
 /** The allocation requests that were answered in one interval. */
@@ -48,23 +113,22 @@ export interface Sample {
 
 export interface Status {
   readonly url: string;
-  readonly namespace: string;
+  /** The only namespace that the user may read, if they may not read all. */
+  readonly scope?: string;
   readonly isLoaded: boolean;
+  /** Whether `doctor`'s checks have run yet. */
+  readonly isExamined: boolean;
   /** Why the installation cannot be followed. */
   readonly outage?: string;
   /** Why there are no new samples. */
   readonly metricsProblem?: string;
   /** Why the failures from before the dashboard started are missing. */
   readonly failuresProblem?: string;
+  /** Applies the example Fleet, given `-n`. Absent where that cannot run. */
+  readonly exampleCommand?: string;
 }
 
-export interface OverviewFrame {
-  readonly status?: Status;
-  readonly fleets?: readonly FleetView[];
-  readonly servers?: readonly ServerRow[];
-  readonly removed?: readonly string[];
-  readonly samples?: readonly Sample[];
-}
+export type Pairs = readonly (readonly [key: string, value: string])[];
 
 export interface ServerDetail {
   /** Absent once the server is gone. */
@@ -73,7 +137,24 @@ export interface ServerDetail {
   readonly ports: readonly { readonly name: string; readonly address: string; readonly protocol?: string }[];
   readonly counters: readonly { readonly name: string; readonly count: number; readonly capacity: number }[];
   readonly lists: readonly { readonly name: string; readonly values: readonly string[]; readonly capacity: number }[];
-  readonly labels: readonly (readonly [key: string, value: string])[];
+  readonly labels: Pairs;
+  readonly annotations: Pairs;
+  /** Its match, its node's trouble, and a world's restarts. */
+  readonly facts: Pairs;
+  /** `endsAtMs` is present while the limit's clock runs. */
+  readonly limits: readonly { readonly name: string; readonly duration: string; readonly endsAtMs?: number }[];
+}
+
+export interface BuildView {
+  readonly revision: number;
+  readonly createdMs: number;
+  readonly images: readonly string[];
+  readonly changeCause?: string;
+  readonly isCurrent: boolean;
+  readonly hasServed: boolean;
+  /** The latest earlier build that served. */
+  readonly isWayBack: boolean;
+  readonly servers: number;
 }
 
 export interface EventView {
@@ -85,20 +166,65 @@ export interface EventView {
   readonly count: number;
 }
 
-export interface ServerFrame {
-  readonly detail?: ServerDetail;
-  readonly events?: { readonly items: readonly EventView[]; readonly problem?: string };
-  /** `text` continues the log, or replaces it if `isFresh`. */
-  readonly log?: { readonly text: string; readonly isFresh: boolean };
+/** `colour` is one of a terminal's first eight. */
+export type Span = readonly [text: string, colour?: number];
+
+export interface LogLine {
+  readonly number: number;
+  readonly spans: readonly Span[];
+}
+
+export const lengthOf = (spans: readonly Span[]): number => spans.reduce((sum, [text]) => sum + text.length, 0);
+
+/** As much of a log's end as is kept. */
+export function endOf(lines: readonly LogLine[]): readonly LogLine[] {
+  let characters = 0;
+  const last = lines.slice(-LOG_LINES);
+  const tooOld = last.findLastIndex(({ spans }) => {
+    characters += lengthOf(spans);
+    return characters > LOG_CHARACTERS;
+  });
+  return last.slice(tooOld + 1);
+}
+
+export interface PanelFrame {
+  readonly focus: Focus;
+  /** Null if no such server is known. */
+  readonly server?: ServerDetail | null;
+  /** Newest first. */
+  readonly builds?: Listing<BuildView>;
+  readonly events?: Listing<EventView>;
+  /** The lines take the place of those with their numbers, or of the whole log if `isFresh`. */
+  readonly log?: { readonly lines: readonly LogLine[]; readonly isFresh: boolean };
   /** Empty while the log is being followed; else why it is not. */
   readonly logNote?: string;
 }
 
+export interface Frame {
+  readonly status?: Status;
+  /** Worst first. */
+  readonly troubles?: readonly Trouble[];
+  readonly fleets?: readonly FleetView[];
+  readonly nodes?: Listing<NodeView>;
+  readonly clusters?: Listing<ClusterView>;
+  /** For each namespace that has something to show, what the user may do there. */
+  readonly rights?: readonly (readonly [namespace: string, actions: readonly ActionName[]])[];
+  readonly servers?: readonly ServerRow[];
+  readonly removed?: readonly Key[];
+  readonly samples?: readonly Sample[];
+  readonly panel?: PanelFrame;
+}
+
+type Ref = ReturnType<typeof toRef>;
+
 export interface Actions {
-  readonly scale: { readonly request: { fleet: string; replicas: number }; readonly reply: object };
-  readonly allocate: { readonly request: { fleet: string }; readonly reply: { name: string; where: string } };
+  readonly scale: { readonly request: Ref & { replicas: number }; readonly reply: object };
+  readonly 'roll-back': { readonly request: Ref & { toRevision: number }; readonly reply: object };
+  readonly allocate: { readonly request: Ref; readonly reply: { name: string; where: string } };
   readonly 'shut-down': {
-    readonly request: { name: string; uid: string; mayEndMatch: boolean };
+    readonly request: Ref & { uid: string; mayEndMatch: boolean };
     readonly reply: { outcome: 'ended' | 'inUse' };
   };
 }
+
+export type ActionName = keyof Actions;

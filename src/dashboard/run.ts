@@ -9,7 +9,10 @@ import { Failure } from '../terminal/failure.ts';
 import type { ConnectionOptions } from '../terminal/options.ts';
 import { note, print, warn } from '../terminal/output.ts';
 import { openInBrowser } from './browser.ts';
-import { Inventory } from './inventory.ts';
+import { Commands } from './commands.ts';
+import { Doctor } from './doctor.ts';
+import { Inventory, scopeOf } from './inventory.ts';
+import { Rights } from './rights.ts';
 import { startDashboardServer } from './server.ts';
 import { Traffic } from './traffic.ts';
 
@@ -36,7 +39,7 @@ async function keepSignedIn(connection: Connection, signal: AbortSignal): Promis
 /** Serves the page until interrupted. */
 export const runDashboard = (options: DashboardOptions, distFile: (name: string) => string): Promise<void> =>
   withConnection(options, async (connection) => {
-    const { client, store, namespace } = connection;
+    const { client, store } = connection;
     // Later outages are shown in the page. A wrong address or credential is better told here.
     await probe(connection);
 
@@ -47,7 +50,11 @@ export const runDashboard = (options: DashboardOptions, distFile: (name: string)
     if (connection.endpoint.token) void keepSignedIn(connection, signal);
     const traffic = new Traffic(client, systemClock);
     void traffic.follow(signal);
-    const sources = { connection, traffic, inventory: new Inventory(store, namespace, signal) };
+    const scope = await scopeOf(connection);
+    const inventory = new Inventory(store, scope, signal);
+    const commands = new Commands(connection, options, distFile('../examples'));
+    const doctor = new Doctor(connection, inventory, commands);
+    const sources = { connection, traffic, inventory, commands, doctor, rights: new Rights(client) };
     const token = randomBytes(32).toString('base64url');
     const server = await startDashboardServer({ sources, token, port: options.port, distFile }).catch((error) => {
       if (error.syscall !== 'listen') throw error;
@@ -55,10 +62,11 @@ export const runDashboard = (options: DashboardOptions, distFile: (name: string)
     });
 
     // A browser sends a fragment to no server, and puts it in no Referer.
-    const link = `${server.url}#token=${token}`;
+    const place = options.namespace && !scope ? `?${new URLSearchParams({ namespace: options.namespace })}` : '';
+    const link = `${server.url}${place}#token=${token}`;
     const remedy = 'run "regatta dashboard --no-open", which prints a link';
     const removeFile = options.open ? openInBrowser(link, () => warn(`no browser opened; ${remedy}`)) : print(link);
-    note(`Serving the namespace ${namespace} at ${server.url} until you press Ctrl-C.`);
+    note(`Serving ${scope ? `the namespace ${scope}` : 'all namespaces'} at ${server.url} until you press Ctrl-C.`);
     note(options.open ? `If no page opens, ${remedy}.` : 'Whoever has the link acts with your credentials.');
 
     await stopped;

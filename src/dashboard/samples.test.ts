@@ -43,6 +43,12 @@ test.each([
     sample: { allocated: 0 },
   },
   {
+    rule: 'a controller that started meanwhile counts from zero',
+    earlier: {},
+    later: { a: { started: 6, allocated: 3 } },
+    sample: { allocated: 3 },
+  },
+  {
     rule: 'quantiles are of this interval alone',
     earlier: { a: { buckets: [900, 900, 900] } },
     later: { a: { buckets: [900, 1000, 1000] } },
@@ -55,5 +61,5 @@ test.each([
     sample: { latency: { p50Ms: 20, p99Ms: 20 } },
   },
 ])('$rule', ({ earlier, later, sample }) =>
-  expect(toSample(byController(earlier), byController(later))).toMatchObject(sample),
+  expect(toSample(byController(earlier), byController(later), 5000)).toMatchObject(sample),
 );

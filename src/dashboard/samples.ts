@@ -40,18 +40,20 @@ function quantileMs(buckets: ReadonlyMap<string, number>, rank: number): number 
   return 1000 * below.seconds;
 }
 
-/** Both maps are by controller. One that is new has no earlier totals, so it counts from its next reading. */
+/** Both maps are by controller. One that ran before `sinceMs` and has no earlier totals counts from its next reading. */
 export function toSample(
   earlier: ReadonlyMap<string, Reading>,
   later: ReadonlyMap<string, Reading>,
+  sinceMs: number,
 ): Pick<Sample, 'allocated' | 'refusals' | 'latency'> {
   let allocated = 0;
   const sums = { refusals: new Map<string, number>(), buckets: new Map<string, number>() };
   for (const [name, now] of later) {
     const known = earlier.get(name);
-    if (!known) continue;
+    const isNew = (now.startedAt ?? 0) * 1000 >= sinceMs;
+    if (!known && !isNew) continue;
     // After a restart, totals begin again from zero.
-    const before = known.startedAt === now.startedAt ? known : undefined;
+    const before = known?.startedAt === now.startedAt ? known : undefined;
     allocated += now.allocated - (before?.allocated ?? 0);
     for (const family of ['refusals', 'buckets'] as const) {
       for (const [key, total] of now[family]) {

@@ -2,16 +2,16 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { pipeline } from 'node:stream/promises';
-import { codeOf, messageOf, RegattaError } from '../domain/errors.ts';
+import { WebSocketServer } from 'ws';
+import { messageOf, RegattaError } from '../domain/errors.ts';
+import { Failure } from '../terminal/failure.ts';
 import { warn } from '../terminal/output.ts';
 import { parseJson, readBody } from '../wire/body.ts';
-import { callerOf } from '../wire/caller.ts';
 import { toStatus } from '../wire/status.ts';
 import { ACTIONS } from './actions.ts';
-import { overviewFeed, type Sources, serverFeed } from './feeds.ts';
-import { toLines } from './frames.ts';
+import type { Sources } from './feeds.ts';
 import { checkSite, checkToken, SAFETY_HEADERS } from './guard.ts';
+import { serveStream } from './stream.ts';
 
 const MAX_BODY_BYTES = 4096;
 
@@ -33,19 +33,12 @@ interface Setup {
 const begin = (response: ServerResponse, code: number, type = 'application/json') =>
   response.writeHead(code, { ...SAFETY_HEADERS, 'content-type': `${type}; charset=utf-8` });
 
-async function serveApi(sources: Sources, request: IncomingMessage, response: ServerResponse): Promise<void> {
-  const [, resource = '', name] = /^\/api\/([a-z-]+)(?:\/([a-z0-9][a-z0-9.-]*))?$/.exec(request.url ?? '') ?? [];
-  const act = request.method === 'POST' && !name && ACTIONS.get(resource);
-  if (act) {
-    const reply = await act(sources.connection, parseJson(await readBody(request, MAX_BODY_BYTES)));
-    return void begin(response, 200).end(JSON.stringify(reply));
-  }
-  if (request.method !== 'GET' || resource !== (name ? 'servers' : 'overview')) {
-    throw new RegattaError('NotFound', 'there is no such page');
-  }
-  const { signal } = callerOf(response);
-  const feed = name ? serverFeed(sources, name, signal) : overviewFeed(sources, signal);
-  await pipeline(toLines(feed, signal), begin(response, 200, 'application/x-ndjson'));
+async function serveAction({ connection }: Sources, request: IncomingMessage, response: ServerResponse) {
+  const [, name = ''] = /^\/api\/([a-z-]+)$/.exec(request.url ?? '') ?? [];
+  const act = request.method === 'POST' && ACTIONS.get(name);
+  if (!act) throw new RegattaError('NotFound', 'there is no such page');
+  const reply = await act(connection, parseJson(await readBody(request, MAX_BODY_BYTES)));
+  begin(response, 200).end(JSON.stringify(reply));
 }
 
 export async function startDashboardServer({ sources, token, port, distFile }: Setup) {
@@ -55,21 +48,32 @@ export async function startDashboardServer({ sources, token, port, distFile }: S
   const server = createServer(async (request, response) => {
     try {
       checkSite(request);
-      const file = request.method === 'GET' && files.get(request.url);
+      const file = request.method === 'GET' && files.get(request.url?.split('?')[0]);
       if (file) return void begin(response, 200, file.type).end(file.content);
-      checkToken(request, token);
-      await serveApi(sources, request, response);
+      checkToken(request.headers.authorization, token);
+      await serveAction(sources, request, response);
     } catch (error) {
-      const hasLeft = codeOf(error) === 'ERR_STREAM_PREMATURE_CLOSE';
-      if (!hasLeft && !(error instanceof RegattaError)) warn(`a request failed: ${messageOf(error)}`);
-      if (response.headersSent) return;
-      const status = toStatus(error);
+      if (!(error instanceof RegattaError || error instanceof Failure)) warn(`a request failed: ${messageOf(error)}`);
+      const status = toStatus(error instanceof Failure ? new RegattaError('Conflict', error.message) : error);
       begin(response, status.code).end(JSON.stringify(status));
+    }
+  });
+  // A browser allows a server only six HTTP connections, which streams would use up, and then actions would wait.
+  const streams = new WebSocketServer({ noServer: true, path: '/api/stream', maxPayload: MAX_BODY_BYTES });
+  server.on('upgrade', (request, socket, head) => {
+    try {
+      checkSite(request);
+      streams.handleUpgrade(request, socket, head, (stream) => serveStream(stream, sources, token));
+    } catch {
+      socket.on('error', () => {}).end('HTTP/1.1 403 Forbidden\r\nconnection: close\r\n\r\n');
     }
   });
   await once(server.listen(port, '127.0.0.1'), 'listening');
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/`,
-    close: () => server.close().closeAllConnections(),
+    close() {
+      for (const stream of streams.clients) stream.terminate();
+      server.close().closeAllConnections();
+    },
   };
 }

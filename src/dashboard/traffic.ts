@@ -28,11 +28,15 @@ export class Traffic {
   #paths: readonly string[] = [];
   #searchedAtMs = -Infinity;
   #isWhole = false;
-  #last: { atMs: number; readings: ReadonlyMap<string, Reading> } | undefined;
+  #lastAtMs: number | undefined;
+  /** Each controller's latest. They outlast an outage, so that what happened during it is counted afterwards. */
+  readonly #readings = new Map<string, Reading>();
+  readonly #sinceMs: number;
 
   constructor(client: KubeClient, clock: Clock) {
     this.#client = client;
     this.#clock = clock;
+    this.#sinceMs = clock.nowMs();
   }
 
   async follow(signal: AbortSignal): Promise<void> {
@@ -43,16 +47,15 @@ export class Traffic {
       } catch (error) {
         this.problem = explain(error);
         this.#isWhole = false;
-        this.#last = undefined;
       }
-      await sleep(this.#clock, this.problem ? SEARCH_MS.troubled : SAMPLE_MS, signal);
+      await sleep(this.#clock, this.#paths.length === 0 ? SEARCH_MS.troubled : SAMPLE_MS, signal);
     }
   }
 
   async #read(): Promise<Map<string, Reading>> {
     const signal = AbortSignal.timeout(PATIENCE_MS);
     const nowMs = this.#clock.monotonicMs();
-    if (this.problem || nowMs - this.#searchedAtMs > SEARCH_MS[this.#isWhole ? 'usual' : 'troubled']) {
+    if (this.#paths.length === 0 || nowMs - this.#searchedAtMs > SEARCH_MS[this.#isWhole ? 'usual' : 'troubled']) {
       this.#paths = await findMetricsPaths(this.#client, signal);
       this.#searchedAtMs = nowMs;
     }
@@ -73,10 +76,15 @@ export class Traffic {
 
   #add(readings: ReadonlyMap<string, Reading>): void {
     const [atMs, endMs] = [this.#clock.monotonicMs(), this.#clock.nowMs()];
-    if (this.#last) {
-      const sample = { endMs, seconds: (atMs - this.#last.atMs) / 1000, ...toSample(this.#last.readings, readings) };
+    if (this.#lastAtMs !== undefined) {
+      const sample = {
+        endMs,
+        seconds: (atMs - this.#lastAtMs) / 1000,
+        ...toSample(this.#readings, readings, this.#sinceMs),
+      };
       this.samples = [...this.samples.filter((old) => old.endMs > endMs - HISTORY_MS), sample];
     }
-    this.#last = { atMs, readings };
+    this.#lastAtMs = atMs;
+    for (const [path, reading] of readings) this.#readings.set(path, reading);
   }
 }

@@ -1,10 +1,9 @@
-import { chmodSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { describe, expect, onTestFinished, test } from 'vitest';
-import { button, shows, untilServing, useChromium } from '../support/dashboard.ts';
+import { expect, onTestFinished, test } from 'vitest';
 import { spawnRegatta } from '../support/regatta.ts';
-import { hasTool } from '../support/tools.ts';
+import { kubeconfigFor } from './accounts.ts';
 import { aFleet, aGameSpec, aResource, askGame, serversOf } from './games.ts';
 import { ELSEWHERE, GAMES, get, kubectl, send, useInstallation } from './installation.ts';
 
@@ -15,18 +14,8 @@ const spawn = (line: string, { namespace = GAMES, kubeconfig = process.env.KUBEC
 const regatta = (line: string, options = {}) => spawn(line, options).ended;
 
 /** A kubeconfig for someone who may read servers and why they failed, and no logs. */
-async function asOnlooker(): Promise<string> {
-  await kubectl('create', 'serviceaccount', 'onlooker');
-  const resources = 'events,gameservers.agones.dev,gameserverfailures.regatta.dev';
-  await kubectl('create', 'role', 'onlooker', '--verb=get,list', `--resource=${resources}`);
-  await kubectl('create', 'rolebinding', 'onlooker', '--role=onlooker', `--serviceaccount=${GAMES}:onlooker`);
-  const config = JSON.parse(await kubectl('config', 'view', '--minify', '--flatten', '-o', 'json'));
-  config.users[0].user = { token: (await kubectl('create', 'token', 'onlooker')).trim() };
-  const folder = mkdtempSync(join(tmpdir(), 'regatta-onlooker-'));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  writeFileSync(join(folder, 'kubeconfig'), JSON.stringify(config));
-  return join(folder, 'kubeconfig');
-}
+const asOnlooker = () =>
+  kubeconfigFor('onlooker', { 'get,list': 'events,gameservers.agones.dev,gameserverfailures.regatta.dev' });
 
 test('a build that crashes is reported, leaves its last lines behind, and is undone', async () => {
   await send('apply', aFleet('harbor', 1));
@@ -73,29 +62,6 @@ test('a match is followed to its end, and neither scale nor delete ends it', asy
   await askGame(status, 'exit 0');
   expect(await following.ended).toMatchObject({ code: 0, stderr: '' });
   await expect.poll(async () => (await regatta('delete fleet cove')).code).toBe(0);
-});
-
-describe.skipIf(!hasTool('chromium'))('in Chromium', () => {
-  const visit = useChromium();
-
-  test('the dashboard charts an allocation, follows its log, and later tells why it failed', async () => {
-    await send('apply', aFleet('reef', 1));
-    const page = await visit((await untilServing(spawn('dashboard --no-open'))).link);
-    await shows(page.getByRole('article', { name: 'Fleet reef' }), /Ready\s+1/);
-    await shows(page.getByRole('figure', { name: 'Allocation rate' }), 'No allocations');
-    await button(page, 'Allocate from reef').click();
-    await shows(page.getByRole('log'), 'waiting for players');
-    await shows(page.getByRole('figure', { name: 'Allocation rate' }), /allocated\s+1/);
-
-    const [{ metadata, status }] = await serversOf('agones.dev/fleet=reef');
-    await askGame(status, 'exit 3');
-    await shows(page.getByRole('complementary'), 'Failed, gone');
-    const later = await visit((await untilServing(spawn('dashboard --no-open'))).link);
-    await later.getByRole('row', { name: metadata.name }).click();
-    await shows(later.getByRole('complementary'), /Why it failed.*code 3.*Warning: Unhealthy/s);
-    await shows(later.getByRole('log'), 'waiting for players');
-    await kubectl('delete', 'fleet', 'reef');
-  });
 });
 
 test("doctor passes a game namespace, and finds one without the SDK's account or its rights", async () => {

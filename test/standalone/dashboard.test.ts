@@ -1,14 +1,18 @@
+import { exec } from 'node:child_process';
 import { once } from 'node:events';
 import { chmodSync, existsSync, readFileSync, statSync } from 'node:fs';
 import { request } from 'node:http';
 import { delimiter, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { WebSocket } from 'ws';
+import { AUTOSCALERS, FLEETS, GAME_SERVERS, MATCH_EVENTS, NAMESPACES, POLICIES } from '../../src/domain/kinds.ts';
 import { button, shows, untilServing, useChromium } from '../support/dashboard.ts';
-import { aPuppet, findServer, stateOf, tell, untilReady } from '../support/games.ts';
+import { aPuppet, findServer, refTo, startPuppet, stateOf, tell, untilReady } from '../support/games.ts';
 import { aStatus, startMockApi } from '../support/mock-api.ts';
-import { aFleet } from '../support/objects.ts';
-import { type Regatta, startRegatta } from '../support/regatta.ts';
+import { aFleet, aGameServer } from '../support/objects.ts';
+import { REGATTA, type Regatta, startRegatta } from '../support/regatta.ts';
 import { hasTool } from '../support/tools.ts';
 
 const startDashboard = (regatta: Regatta, flags = ['--no-open'], env = {}) =>
@@ -28,24 +32,38 @@ test('only its own page, with the token, may read or change anything', async () 
     const [response] = await once(call.end(JSON.stringify(body)), 'response');
     return response.destroy();
   };
-  const scale = { fleet: 'duel', replicas: 1 };
+  const scale = { ...refTo('duel'), replicas: 1 };
   for (const [code, path, headers, body] of [
-    [200, '/api/overview', { authorization }],
     [200, '/api/scale', { authorization, origin }, scale],
-    [401, '/api/overview', {}],
-    [401, '/api/servers/any', { authorization: 'Bearer wrong' }],
+    [401, '/api/scale', { authorization: 'Bearer wrong' }, scale],
     [401, '/api/scale', { origin }, scale],
     [403, '/api/scale', { authorization, origin: 'http://127.0.0.1:1' }, scale],
     [403, '/api/scale', { authorization, origin: 'null' }, scale],
-    [403, '/api/overview', { authorization, host: 'localhost.example.com' }],
+    [403, '/api/scale', { authorization, host: 'localhost.example.com' }, scale],
     [404, '/api/scale', { authorization }],
     [400, '/api/scale', { authorization }, { ...scale, replicas: -1 }],
-    [413, '/api/scale', { authorization }, { ...scale, fleet: 'x'.repeat(5000) }],
-    [409, '/api/shut-down', { authorization }, { name: await duelName(), uid: 'an-earlier-one', mayEndMatch: true }],
+    [413, '/api/scale', { authorization }, { ...scale, name: 'x'.repeat(5000) }],
+    [
+      409,
+      '/api/shut-down',
+      { authorization },
+      { ...refTo(await duelName()), uid: 'an-earlier-one', mayEndMatch: true },
+    ],
   ]) {
     expect((await send(path, headers, body)).statusCode, `${path} ${JSON.stringify(headers)}`).toBe(code);
   }
   expect((await send('/', {})).headers['content-security-policy']).toMatch(/^default-src 'none'/);
+
+  const subscribe = (message, headers = {}) =>
+    new Promise((resolve) => {
+      const socket = new WebSocket(`${origin}/api/stream`, { headers });
+      socket.on('open', () => socket.send(JSON.stringify(message))).on('close', resolve);
+      socket.on('message', () => resolve('a frame')).on('error', ({ message }) => resolve(message));
+    });
+  expect(await subscribe({ authorization, focus: { kind: 'server', key: 'not a key' } })).toBe('a frame');
+  expect(await subscribe({ authorization: 'Bearer wrong' })).toBe(4401);
+  expect(await subscribe({})).toBe(1008);
+  expect(await subscribe({ authorization }, { origin: 'http://127.0.0.1:1' })).toContain('403');
 });
 
 test("when a credential plugin's token expires, the plugin is run again", async () => {
@@ -70,6 +88,18 @@ test("when a credential plugin's token expires, the plugin is run again", async 
   await expect.poll(() => api.calls.at(-1).headers.authorization).toBe('Bearer run-2');
 });
 
+const withPlace = (link, place) => link.replace('#', `?${new URLSearchParams(place)}#`);
+const card = (page, name) => page.getByRole('article', { name: `Fleet ${name}`, exact: true });
+const panelOf = (page) => page.getByRole('complementary');
+const open = (page, name) => page.getByRole('link', { name, exact: true }).click();
+
+/** Runs a command that was copied from the page, in a shell that knows nothing of the installation. */
+const paste = (command) =>
+  promisify(exec)(`regatta() { '${process.execPath}' '${REGATTA}' "$@"; }; ${command}`, { cwd: regatta.folder });
+
+const addNamespace = ({ store }, name) =>
+  store.create(NAMESPACES, { apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
+
 const duelName = async () => (await untilReady(regatta, 'duel', 1))[0].metadata.name;
 
 describe.skipIf(!hasTool('chromium'))('in Chromium', () => {
@@ -86,7 +116,11 @@ describe.skipIf(!hasTool('chromium'))('in Chromium', () => {
 
     const page = await visit(pathToFileURL(file).href);
     await page.getByText('Live', { exact: true }).waitFor();
-    await shows((await visit(page.url())).getByRole('main'), 'This page needs its link');
+    await open(page, 'duel');
+    const other = await visit(page.url());
+    await shows(other.getByRole('main'), 'This page needs its link');
+    await other.goto(`${new URL(page.url()).origin}/#token=${token}`);
+    await shows(panelOf(other), /Fleet in default\s+duel/);
 
     const { code, stdout, stderr } = await stop();
     expect(file + stdout + stderr + page.url()).not.toContain(token);
@@ -144,34 +178,235 @@ describe.skipIf(!hasTool('chromium'))('in Chromium', () => {
     await shows(page.getByRole('alert'), 'Cannot follow the installation');
     expect(await button(page, 'Scale duel').isDisabled()).toBe(true);
     await regatta.start();
+    await regatta.allocate('harbor');
+    await page.getByText('Live', { exact: true }).waitFor();
+    await shows(page.getByRole('figure', { name: 'Allocation rate' }), /allocated\s+2/);
+  });
+
+  test('a match is found by any label or port, exact ones first, and the address keeps the place', async () => {
+    const ports = ['game', 'query'].map((name, index) => ({ name, containerPort: 7654 + index }));
+    const annotations = { 'regatta.dev/max-duration': '1h', 'regatta.dev/players': 'counter:seats' };
+    const spec = { ports, counters: { seats: { count: 3, capacity: 8 } } };
+    for (const [name, match] of [
+      ['a-near', 'm42'],
+      ['b-exact', 'm4'],
+    ]) {
+      await regatta.store.create(GAME_SERVERS, aGameServer({ name, labels: { match }, annotations, spec }));
+    }
+    const page = await visit((await startDashboard(regatta)).link, { width: 1280 });
+    const field = page.getByRole('searchbox', { name: 'Search servers' });
+    const grid = page.getByRole('rowgroup');
+    await field.fill('agones.dev/fleet=harbor');
+    await expect.poll(() => page.getByRole('grid').getAttribute('aria-rowcount')).toBe('301');
+    await field.fill('match=m4');
+    await shows(grid, /^b-exact\s+Ready.*a-near/s);
+    await field.fill(String((await findServer(regatta, 'b-exact')).status.ports[1].port));
+    await shows(grid, /^b-exact(?!.*a-near)/s);
+    await page.getByRole('row', { name: 'b-exact' }).click();
+
+    const selectors = [{ matchLabels: { match: 'm4' } }];
+    await regatta.allocate({ gameServerSelectors: selectors, metadata: { annotations: { map: '<b>reef</b>' } } });
+    await shows(panelOf(page), /Players\s+3.*1h, ends the match at.*map\s+<b>reef<\/b>/s);
+    const [list, panel] = [await page.getByRole('grid').boundingBox(), await panelOf(page).boundingBox()];
+    expect(list.x + list.width).toBeLessThanOrEqual(panel.x);
+    await page.reload();
+    await shows(panelOf(page), 'b-exact');
+    await page.goBack();
+    await panelOf(page).waitFor({ state: 'detached' });
+    await page.goForward();
+
+    const limit = { metadata: { annotations: { 'regatta.dev/max-duration': '1s' } } };
+    await regatta.store.patch(GAME_SERVERS, refTo('b-exact'), { type: 'merge', body: limit });
+    await shows(panelOf(page), /Time limit.*How it ended\s+The match reached its longest duration/is);
+  });
+
+  test('rows stay under the pointer, a double click acts once, and more windows delay no action', async () => {
+    const { link } = await startDashboard(regatta);
+    const add = (name) => regatta.store.create(GAME_SERVERS, aGameServer({ name }));
+    await add('still-b');
+    const pages = await Promise.all(
+      [1, 2, 3].map(() => visit(withPlace(link, { q: 'still-', server: 'default/still-b' }))),
+    );
+    const [page] = pages;
+    for (const each of pages) await shows(panelOf(each), 'Ready');
+    await page.getByRole('row', { name: 'still-b' }).hover();
+    await add('still-a');
+    await shows(page.getByRole('rowgroup'), /still-b.*still-a/s);
+    await page.mouse.move(0, 0);
+    await shows(page.getByRole('rowgroup'), /still-a.*still-b/s);
+
+    await button(page, 'Shut down').click();
+    await expect.poll(() => stateOf(regatta, 'still-b')).toBe('gone');
+    await page.getByRole('searchbox', { name: 'Search servers' }).fill('harbor');
+    const place = page.url();
+    await button(page, 'Scale duel').click();
+    await button(page, 'Cancel').dblclick();
+    expect(page.url()).toBe(place);
+  });
+
+  test('on a phone, trouble in any namespace comes first among 40 Fleets, and each Fleet explains its size', async () => {
+    const { store } = regatta;
+    await addNamespace(regatta, 'staging');
+    for (let count = 0; count < 36; count++) await store.create(FLEETS, aFleet({ name: `idle-${count}` }));
+    const buffer = (bufferSize, maxReplicas) => ({
+      type: 'Buffer',
+      buffer: { bufferSize, minReplicas: bufferSize, maxReplicas },
+    });
+    for (const [name, policy, annotations] of [
+      ['works', buffer(1, 5)],
+      ['capped', buffer(1, 1)],
+      ['sleeps', buffer(1, 5), { 'regatta.dev/scale-to-zero-after': '1s' }],
+      ['fails', { type: 'Counter', counter: { key: 'absent', bufferSize: 1, minCapacity: 1, maxCapacity: 5 } }],
+    ]) {
+      await store.create(FLEETS, aFleet({ name, namespace: 'staging' }));
+      const metadata = { name, namespace: 'staging', annotations };
+      await store.create(AUTOSCALERS, {
+        apiVersion: AUTOSCALERS.apiVersion,
+        kind: AUTOSCALERS.kind,
+        metadata,
+        spec: { fleetName: name, policy },
+      });
+    }
+    const page = await visit((await startDashboard(regatta, ['--no-open', '-n', 'default'])).link, { width: 390 });
+    await shows(page.getByRole('alert'), /1 problem.*staging\/fails cannot scale/s);
+    await expect.poll(() => page.title()).toMatch(/^1 problem/);
+    await page.getByRole('combobox', { name: 'Namespace' }).selectOption('');
+    await shows(page.getByRole('article').first(), /^fails.*cannot scale.*absent/s);
+    await shows(card(page, 'works'), 'keeps 1 spare, with 1 to 5 servers');
+    await shows(card(page, 'sleeps'), 'Asleep after 1s');
+    await shows(card(page, 'capped'), '1 of 1 can serve');
+    await regatta.allocate({
+      namespace: 'staging',
+      gameServerSelectors: [{ matchLabels: { 'agones.dev/fleet': 'capped' } }],
+    });
+    await shows(card(page, 'capped'), 'At its maximum of 1');
+    await page.getByRole('searchbox', { name: 'Search Fleets' }).fill('idle-35');
+    await expect.poll(() => page.getByRole('article').count()).toBe(1);
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(390);
+  });
+
+  test('a viewer sees nodes, clusters and events that cannot be delivered, and no action', async () => {
+    const connectionInfo = { clusterName: 'home', namespace: 'default' };
+    const spec = { priority: 1, weight: 1, connectionInfo };
+    await regatta.store.create(POLICIES, {
+      apiVersion: POLICIES.apiVersion,
+      kind: POLICIES.kind,
+      metadata: refTo('home'),
+      spec,
+    });
+    const annotations = { 'regatta.dev/notify': 'absent', 'regatta.dev/max-duration': '1s' };
+    await regatta.store.create(GAME_SERVERS, aGameServer({ name: 'told', labels: { told: 'yes' }, annotations }));
+    await expect.poll(() => stateOf(regatta, 'told')).toBe('Ready');
+    await regatta.allocate({ gameServerSelectors: [{ matchLabels: { told: 'yes' } }] });
+    const { ca, cert, key } = await regatta.issue('ada', 'viewer');
+    const kubeconfig = regatta.file({
+      clusters: [{ name: 'home', cluster: { server: regatta.apiUrl, 'certificate-authority-data': btoa(ca) } }],
+      users: [{ name: 'ada', user: { 'client-certificate-data': btoa(cert), 'client-key-data': btoa(key) } }],
+      contexts: [{ name: 'home', context: { cluster: 'home', user: 'ada' } }],
+      'current-context': 'home',
+    });
+    const lastFailure = async () => (await regatta.store.list(MATCH_EVENTS)).items[0]?.spec.lastFailure;
+    await expect.poll(lastFailure).toBeDefined();
+    await regatta.run(['drain']);
+
+    const { link } = await startDashboard(regatta, ['--no-open', '--kubeconfig', kubeconfig]);
+    const page = await visit(withPlace(link, { view: 'clusters' }));
+    await shows(page.getByRole('table'), /home\s+Usable/);
+    await open(page, 'Nodes');
+    await shows(page.getByRole('table'), 'Draining');
+    await open(page, 'Trouble');
+    await shows(page.getByRole('main'), 'has not taken 1 match event');
+    await open(page, 'Overview');
+    await page.getByRole('row', { name: 'Allocated' }).first().click();
+    await shows(panelOf(page), 'being drained');
+    expect(await page.getByRole('button', { name: /^(Allocate from|Scale|Shut down)/ }).count()).toBe(0);
+  });
+
+  test('an installation that is frozen is not called live', async () => {
+    const page = await visit(withPlace((await startDashboard(regatta)).link, { server: 'default/a-near' }));
+    await button(page, 'Scale duel').waitFor();
+    regatta.up.child.kill('SIGSTOP');
+    await shows(page.getByRole('alert'), 'Cannot follow the installation');
+    expect(await button(page, 'Scale duel').isDisabled()).toBe(true);
+    await shows(page.getByRole('region', { name: 'Log' }), 'Not following');
+    regatta.up.child.kill('SIGCONT');
     await page.getByText('Live', { exact: true }).waitFor();
   });
 
-  test("a game's lists and log are shown as text, and so is why a server and a build failed", async () => {
-    const markup = '<img src=x><b>bold</b>';
-    const games = await startRegatta({ runtime: 'process' });
-    onTestFinished(() => games.close());
-    const page = await visit((await startDashboard(games)).link);
-    await shows(page.getByRole('main'), /No Fleets in this namespace.*No servers yet/s);
+  describe('with real games', () => {
+    let games: Regatta;
+    beforeAll(async () => {
+      games = await startRegatta({ runtime: 'process' });
+    });
+    afterAll(() => games?.close());
+    const apply = (manifest) => games.run(['apply', '-f', games.file(manifest)]);
 
-    const apply = (fleet) => games.run(['apply', '-f', games.file(fleet)]);
-    await apply(aFleet({ replicas: 1, server: aPuppet({ lists: { players: { values: [markup] } } }) }));
-    const [server] = await untilReady(games, 'harbor', 1);
-    await page.getByRole('row', { name: server.metadata.name }).click();
-    await shows(page.getByRole('region', { name: 'Lists' }), markup);
-    await tell(server, 'print', markup);
-    await shows(page.getByRole('log'), markup);
-    await tell(server, 'exit', 3);
-    await shows(page.getByRole('complementary'), /Failed, gone.*Why it failed.*code 3.*Events.*Warning/is);
+    test("the empty page's command starts a Fleet", async () => {
+      await addNamespace(games, 'first');
+      const page = await visit((await startDashboard(games, ['--no-open', '-n', 'first'])).link);
+      await shows(page.getByRole('main'), /No Fleets in this namespace.*No servers yet/s);
+      await paste(await page.locator('.command').innerText());
+      await shows(card(page, 'echo'), '3 of 3 can serve');
+    });
 
-    // Whoever comes to ask why starts the dashboard afterwards.
-    const later = await visit((await startDashboard(games)).link);
-    await shows(later.getByRole('row', { name: server.metadata.name }), /Failed, gone.*code 3/s);
-    await later.getByRole('button', { name: 'Last failure' }).click();
-    await shows(later.getByRole('complementary'), /Failed \d+s ago.*Why it failed.*code 3.*Events.*Warning/is);
-    await shows(later.getByRole('log'), markup);
+    test('a log reads as in a terminal, holds still while it is read, and is that of the server on show', async () => {
+      const markup = '<img src=x><b>bold</b>';
+      const server = await startPuppet(games, 'solo', { lists: { players: { values: [markup] } } });
+      const page = await visit(withPlace((await startDashboard(games)).link, { server: 'default/solo' }));
+      const log = page.getByRole('log');
+      const flood = (word) => tell(server, 'print', Array.from({ length: 700 }, (_, at) => `${word} ${at}`).join('\n'));
+      await shows(page.getByRole('region', { name: 'Lists' }), markup);
+      await tell(server, 'print', `loading 10%\r\x1b[K\x1b(B\x1b[31m${markup}`);
+      await shows(log, markup);
+      expect(await log.innerText()).not.toMatch(/loading|\[K/);
 
-    await apply(aFleet({ replicas: 1, server: aPuppet({ game: { command: ['/bin/sh', '-c', 'exit 7'] } }) }));
-    await shows(page.getByRole('article', { name: 'Fleet harbor' }), /BuildFailing.*code 7/s);
+      await button(page, 'Enlarge the log').click();
+      await flood('early');
+      const line = log.getByText('early 100', { exact: true });
+      await line.click({ clickCount: 3 });
+      const place = await line.boundingBox();
+      await flood('late');
+      await shows(log, 'late 699');
+      expect(await line.boundingBox()).toEqual(place);
+      expect(await page.evaluate(() => String(getSelection()).trim())).toBe('early 100');
+
+      await games.store.delete(GAME_SERVERS, server.metadata);
+      await expect.poll(() => stateOf(games, 'solo')).toBe('gone');
+      const second = await startPuppet(games, 'solo');
+      await tell(second, 'print', 'second life');
+      await shows(log, /^(?!.*(early|late) \d).*second life/s);
+    });
+
+    test('a failing Fleet tells why, and its command and its button lead back to the build that served', async () => {
+      await addNamespace(games, 'staging');
+      const build = (build, game = {}) =>
+        aFleet({ namespace: 'staging', replicas: 1, build, server: aPuppet({ game }) });
+      const crashing = (code) =>
+        build(`exit-${code}`, { command: ['/bin/sh', '-c', `echo no such map; exit ${code}`] });
+      const current = async () =>
+        (await games.store.get(FLEETS, { namespace: 'staging', name: 'harbor' })).spec.template.metadata.labels.build;
+      await apply(build('good'));
+      await games.run(['rollout', 'status', 'harbor', '-n', 'staging']);
+      await apply(crashing(6));
+      await apply(crashing(7));
+
+      const page = await visit((await startDashboard(games)).link);
+      await shows(card(page, 'harbor'), /BuildFailing.*code 7/s);
+      await open(page, 'harbor');
+      const undo = await panelOf(page)
+        .getByText(/^regatta rollout undo/)
+        .innerText();
+      await page.getByRole('link', { name: 'Last failure' }).click();
+      await shows(panelOf(page), /Failed \d+s ago.*Why it failed.*code 7.*no such map.*Events.*Warning/is);
+      await page.goBack();
+      await shows(page.getByRole('region', { name: 'Builds' }), /Revision 3 current.*Revision 1 last that served/s);
+      await button(page, 'Roll back to revision 2').click();
+      await shows(page.getByRole('dialog'), /harbor in staging.*not known to have served/s);
+      expect(await current()).toBe('exit-7');
+      await button(page, 'Roll back').click();
+      await expect.poll(current).toBe('exit-6');
+      await paste(undo);
+      expect(await current()).toBe('good');
+    });
   });
 });

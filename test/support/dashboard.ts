@@ -25,8 +25,8 @@ export function useChromium() {
   });
   afterAll(() => browser?.close());
 
-  return async (link: string) => {
-    const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
+  return async (link: string, { width = 1440, height = 900 } = {}) => {
+    const page = await browser.newPage({ viewport: { width, height } });
     const faults = [];
     page.on('pageerror', (error) => faults.push(error.message));
     page.on('console', (message) => /Content Security Policy/.test(message.text()) && faults.push(message.text()));

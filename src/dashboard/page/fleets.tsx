@@ -1,165 +1,103 @@
-import { useState } from 'preact/hooks';
-import type { FleetView, Phase } from '../protocol.ts';
-import { act } from './api.ts';
-import { capitalised, formatAge, formatCount } from './format.ts';
-import type { Perform } from './notices.tsx';
-import type { Server } from './overview.ts';
-import { Bar, Dialog, Empty, Icon, Problem } from './parts.tsx';
+import { useMemo } from 'preact/hooks';
+import { type FleetView, type Status, toRef } from '../protocol.ts';
+import { describeRollout, describeServing, FleetActions, FleetCounts } from './fleet-parts.tsx';
+import { formatCount } from './format.ts';
+import { Command, Empty, SearchField } from './parts.tsx';
+import { placeOf, usePlace } from './place.ts';
+import { wordsOf } from './search.ts';
+import { useSteady } from './steady.ts';
+import { TONES } from './troubles.tsx';
 
-const ALWAYS_COUNTED: readonly Phase[] = ['allocated', 'ready', 'starting'];
-const IN_BAR: readonly Phase[] = ['allocated', 'reserved', 'ready', 'starting', 'failed'];
+const urgencyOf = ({ alarm }: FleetView) => (alarm ? (alarm.level === 'problem' ? 2 : 1) : 0);
 
-interface Shared {
-  readonly chosen: string | undefined;
-  readonly failures: ReadonlyMap<string, readonly Server[]>;
-  readonly canAct: boolean;
-  readonly perform: Perform;
-  onChoose(fleet: string | undefined): void;
-  onOpen(server: string): void;
+function newsOf({ alarm, rollout, whySize }: FleetView): readonly [tone: string, title: string, text: string] {
+  if (alarm) return [TONES[alarm.level], alarm.title, alarm.text];
+  return rollout ? ['teal', 'Rolling out', describeRollout(rollout)] : ['', '', whySize];
 }
 
-function Rollout({ updated, total, oldInUse }: NonNullable<FleetView['rollout']>) {
+/** Its height never changes, so its news moves no other card. */
+function FleetCard({ fleet, isGone }: { fleet: FleetView; isGone: boolean }) {
+  const { place, hrefTo } = usePlace();
+  const { namespace, name } = toRef(fleet.key);
+  const [tone, title, text] = newsOf(fleet);
   return (
-    <div class="rollout">
-      <p>
-        <strong>Rolling out</strong>
-        <span>
-          {formatCount(updated)} of {formatCount(total)} updated
-        </span>
-      </p>
-      <progress aria-label="Servers on the new build" value={updated} max={total} />
-      {oldInUse > 0 && <small>Waiting for {formatCount(oldInUse)} in use on an old build.</small>}
-    </div>
-  );
-}
-
-function LastFailure({ fleet, failures, onOpen }: Pick<Shared, 'failures' | 'onOpen'> & { fleet: FleetView }) {
-  const server = failures.get(fleet.name)?.[0];
-  if (!server) return null;
-  const isTold = fleet.conditions.some(({ message }) => message.includes(server.failure));
-  return (
-    <button type="button" class="last-failure" title={`Open ${server.name}`} onClick={() => onOpen(server.name)}>
-      <span class="key failed">Last failure, {formatAge(server.sinceMs)} ago</span>
-      <Icon name="onward" />
-      {!isTold && <span class="reason">{server.failure}</span>}
-    </button>
-  );
-}
-
-function ScaleDialog({ fleet, perform, onClose }: { fleet: FleetView; perform: Perform; onClose(): void }) {
-  // An autoscaler must not retype the field under the user's fingers.
-  const [initial] = useState(fleet.wanted);
-  const scale = (form: FormData) =>
-    perform(async () => {
-      const replicas = Number(form.get('replicas'));
-      await act('scale', { fleet: fleet.name, replicas });
-      return `Scaled ${fleet.name} to ${formatCount(replicas)}.`;
-    });
-  return (
-    <Dialog title={`Scale ${fleet.name}`} confirm="Scale" onConfirm={scale} onClose={onClose}>
-      <label class="field">
-        Replicas
-        <input name="replicas" type="number" required min={0} max={2 ** 31 - 1} defaultValue={String(initial)} />
-      </label>
-      <p>The number includes Allocated servers. Scaling down ends no match.</p>
-      {fleet.autoscaler && (
-        <Problem title="This may be undone.">The FleetAutoscaler {fleet.autoscaler} also scales this Fleet.</Problem>
-      )}
-    </Dialog>
-  );
-}
-
-function FleetCard({ fleet, chosen, failures, canAct, perform, onChoose, onOpen }: Shared & { fleet: FleetView }) {
-  const { name, wanted, counts, autoscaler, rollout, conditions } = fleet;
-  const [isScaling, setScaling] = useState(false);
-  const total = IN_BAR.reduce((sum, phase) => sum + counts[phase], 0);
-  const allocate = () =>
-    perform(async () => {
-      const server = await act('allocate', { fleet: name });
-      onOpen(server.name);
-      return `Allocated ${server.name} at ${server.where}.`;
-    });
-  return (
-    <article class={name === chosen ? 'card fleet-card chosen' : 'card fleet-card'} aria-label={`Fleet ${name}`}>
+    <article
+      class={place.fleet === fleet.key ? 'card fleet-card chosen' : 'card fleet-card'}
+      aria-label={`Fleet ${name}`}
+      inert={isGone}
+    >
       <header>
-        <h3>
-          <button
-            type="button"
-            title="List only this Fleet's servers"
-            aria-pressed={name === chosen}
-            onClick={() => onChoose(name === chosen ? undefined : name)}
-          >
-            {name}
-          </button>
+        <h3 title={name}>
+          <a href={hrefTo(placeOf({ kind: 'fleet', key: fleet.key }))}>{name}</a>
         </h3>
-        <span>
-          {formatCount(total)} of {formatCount(wanted)}
-        </span>
+        <span>{describeServing(fleet)}</span>
       </header>
-      <Bar parts={IN_BAR.map((phase) => [phase, counts[phase]])} total={Math.max(total, wanted)} />
-      <dl class="counts">
-        {IN_BAR.filter((phase) => counts[phase] > 0 || ALWAYS_COUNTED.includes(phase)).map((phase) => (
-          <div key={phase}>
-            <dt class={`key ${phase}`}>{capitalised(phase)}</dt>
-            <dd class={counts[phase] ? undefined : 'none'}>{formatCount(counts[phase])}</dd>
-          </div>
-        ))}
-      </dl>
-      {rollout && <Rollout {...rollout} />}
-      {conditions.map(({ type, message }) => (
-        <Problem key={type} title={type}>
-          {message}
-          {type === 'BuildFailing' && rollout && (
-            <>
-              {' '}
-              To go back: <code>regatta rollout undo {name}</code>
-            </>
-          )}
-        </Problem>
-      ))}
-      <LastFailure fleet={fleet} failures={failures} onOpen={onOpen} />
+      <FleetCounts {...fleet} />
+      <p class={`news ${tone}`}>
+        {title && <strong>{title}</strong>} {text}
+      </p>
       <footer>
-        <button
-          type="button"
-          class="button"
-          aria-label={`Allocate from ${name}`}
-          disabled={!canAct}
-          // The second click of a double click would take a second server.
-          onClick={({ detail }) => detail < 2 && allocate()}
-        >
-          Allocate
-        </button>
-        <button
-          type="button"
-          class="button"
-          aria-label={`Scale ${name}`}
-          disabled={!canAct}
-          onClick={() => setScaling(true)}
-        >
-          Scale…
-        </button>
-        {autoscaler && <small title={`By the FleetAutoscaler ${autoscaler}`}>Autoscaled</small>}
+        <small title={`Namespace ${namespace}`}>{namespace}</small>
+        <FleetActions fleet={fleet} />
       </footer>
-      {isScaling && <ScaleDialog fleet={fleet} perform={perform} onClose={() => setScaling(false)} />}
     </article>
   );
 }
 
-export const Fleets = ({ fleets, ...shared }: Shared & { fleets: readonly FleetView[] }) => (
-  <section class="fleets" aria-label="Fleets">
-    <header class="heading">
-      <h2>Fleets</h2>
-      <small>{formatCount(fleets.length)}</small>
-    </header>
-    {fleets.map((fleet) => (
-      <FleetCard key={fleet.name} fleet={fleet} {...shared} />
-    ))}
-    {fleets.length === 0 && (
-      <div class="card">
-        <Empty title="No Fleets in this namespace">
-          Create one with <code>regatta apply -f fleet.yaml</code>, or look in another namespace with <code>-n</code>.
-        </Empty>
+function NoFleets({ status: { scope, exampleCommand } }: { status: Status }) {
+  const namespace = usePlace().place.namespace ?? scope;
+  // It comes from the address, and is about to go into a shell.
+  const isName = /^[a-z0-9-]*$/.test(namespace ?? '');
+  return (
+    <Empty title={namespace ? 'No Fleets in this namespace' : 'No Fleets yet'}>
+      {exampleCommand && isName ? (
+        <>
+          To run the example game as processes: <Command text={`${exampleCommand} -n ${namespace ?? 'default'}`} />
+        </>
+      ) : (
+        <>
+          To see how to apply one: <Command text="regatta help apply" />
+        </>
+      )}
+    </Empty>
+  );
+}
+
+export function Fleets({ fleets, status }: { fleets: readonly FleetView[]; status: Status }) {
+  const { place, amend } = usePlace();
+  const { namespace, find } = place;
+  const here = useMemo(
+    () => fleets.filter(({ key }) => !namespace || toRef(key).namespace === namespace),
+    [fleets, namespace],
+  );
+  const found = useMemo(
+    () =>
+      here
+        .filter(({ key }) => wordsOf(find).every((word) => key.includes(word)))
+        .sort((a, b) => urgencyOf(b) - urgencyOf(a)),
+    [here, find],
+  );
+  const { items, departed, holding } = useSteady(found, `${namespace} ${find}`);
+  return (
+    <section class="fleets" aria-label="Fleets">
+      <header class="heading">
+        <h2>Fleets</h2>
+        <small>{formatCount(found.length)}</small>
+        <SearchField
+          label="Search Fleets"
+          placeholder="Find a Fleet…"
+          value={find}
+          onInput={(find) => amend({ find })}
+        />
+      </header>
+      <div class="fleet-list" {...holding}>
+        {items.map((fleet) => (
+          <FleetCard key={fleet.key} fleet={fleet} isGone={departed.has(fleet.key)} />
+        ))}
+        {items.length === 0 && (
+          <div class="card">{here.length > 0 ? <Empty title="No Fleet matches" /> : <NoFleets status={status} />}</div>
+        )}
       </div>
-    )}
-  </section>
-);
+    </section>
+  );
+}

@@ -4,6 +4,9 @@ const timeOfDay = new Intl.DateTimeFormat('en', { timeStyle: 'medium', hourCycle
 
 export const formatCount = (count: number): string => whole.format(count);
 
+export const counted = (count: number, noun: string): string =>
+  `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
+
 export const formatRate = (perSecond: number): string => `${rounded.format(Math.round(perSecond * 100) / 100)}/s`;
 
 export const formatMs = (ms: number): string =>

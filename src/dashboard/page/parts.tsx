@@ -1,9 +1,11 @@
 // Small pieces that several views use.
-import type { ComponentChildren } from 'preact';
+import type { ComponentChildren, Ref } from 'preact';
 import { useId, useLayoutEffect, useRef } from 'preact/hooks';
-import type { Server } from './overview.ts';
+import type { Server } from './state.ts';
 
 const ICONS = {
+  check: 'M3 8.5l3.2 3L13 4.5',
+  enlarge: 'M9.5 2.5h4v4M13.5 2.5L9 7M6.5 13.5h-4v-4M2.5 13.5L7 9',
   close: 'M4 4l8 8M12 4l-8 8',
   onward: 'M6 3.5L10.5 8 6 12.5',
   search: 'M10.5 10.5L14 14M12 7A5 5 0 112 7a5 5 0 0110 0z',
@@ -34,6 +36,37 @@ export const Bar = ({ parts, total }: { parts: readonly (readonly [tone: string,
       ([tone, size]) => size > 0 && <i key={tone} class={tone} style={{ width: `${(100 * size) / total}%` }} />,
     )}
   </div>
+);
+
+/** One click selects all of it. */
+export const Command = ({ text }: { text: string }) => <code class="command">{text}</code>;
+
+interface SearchProps {
+  readonly label: string;
+  readonly placeholder: string;
+  readonly value: string | undefined;
+  readonly field?: Ref<HTMLInputElement>;
+  readonly shortcut?: string;
+  onInput(text: string): void;
+  onKeyDown?(event: KeyboardEvent): void;
+}
+
+export const SearchField = ({ label, placeholder, value = '', field, shortcut, onInput, onKeyDown }: SearchProps) => (
+  <label class="search">
+    <Icon name="search" />
+    <input
+      ref={field}
+      type="search"
+      aria-label={label}
+      aria-keyshortcuts={shortcut}
+      placeholder={placeholder}
+      spellcheck={false}
+      value={value}
+      onInput={({ currentTarget }) => onInput(currentTarget.value)}
+      onKeyDown={onKeyDown}
+    />
+    {shortcut && <kbd>{shortcut}</kbd>}
+  </label>
 );
 
 export const Problem = ({ title, children }: { title: string; children: ComponentChildren }) => (

@@ -1,14 +1,24 @@
-import type { ComponentChildren } from 'preact';
-import type { ServerDetail, ServerFrame } from '../protocol.ts';
+import type { Pairs, ServerDetail } from '../protocol.ts';
 import { formatCount, formatTime } from './format.ts';
+import { Part } from './panel.tsx';
 import { Bar } from './parts.tsx';
 
-export const Part = ({ title, children }: { title: string; children: ComponentChildren }) => (
-  <section class="part" aria-label={title}>
-    <h3>{title}</h3>
-    {children}
-  </section>
-);
+const Terms = ({ title, pairs }: { title: string; pairs: Pairs }) =>
+  pairs.length > 0 && (
+    <Part title={title}>
+      <dl class="terms">
+        {pairs.map(([name, value]) => (
+          <div key={name}>
+            <dt>{name}</dt>
+            <dd>{value}</dd>
+          </div>
+        ))}
+      </dl>
+    </Part>
+  );
+
+const toLimitPair = ({ name, duration, endsAtMs }: ServerDetail['limits'][number]) =>
+  [name, endsAtMs ? `${duration}, ends the match at ${formatTime(endsAtMs)}` : duration] as const;
 
 const Tally = ({ name, count, capacity }: { name: string; count: number; capacity: number }) => (
   <div class="pair tally">
@@ -28,8 +38,10 @@ const Tags = ({ texts }: { texts: readonly string[] }) => (
   </ul>
 );
 
-export const Facts = ({ ports, counters, lists, labels }: ServerDetail) => (
+export const Facts = ({ ports, counters, lists, facts, limits }: ServerDetail) => (
   <>
+    <Terms title="Status" pairs={facts} />
+    <Terms title="Time limits" pairs={limits.map(toLimitPair)} />
     {ports.length > 0 && (
       <Part title="Ports">
         {ports.map(({ name, address, protocol }) => (
@@ -59,30 +71,16 @@ export const Facts = ({ ports, counters, lists, labels }: ServerDetail) => (
         ))}
       </Part>
     )}
+  </>
+);
+
+export const Marks = ({ labels, annotations }: ServerDetail) => (
+  <>
     {labels.length > 0 && (
       <Part title="Labels">
         <Tags texts={labels.map(([key, value]) => `${key}=${value}`)} />
       </Part>
     )}
+    <Terms title="Annotations" pairs={annotations} />
   </>
-);
-
-export const Events = ({ items, problem }: NonNullable<ServerFrame['events']>) => (
-  <Part title="Events">
-    <ol class="events">
-      {items.map(({ uid, atMs, isWarning, reason, message, count }) => (
-        <li key={uid}>
-          <time title={new Date(atMs).toString()}>{formatTime(atMs)}</time>
-          <p>
-            <strong class={isWarning ? 'warning' : undefined}>
-              {isWarning && 'Warning: '}
-              {reason}
-            </strong>{' '}
-            {message !== reason && message} {count > 1 && <small>×{formatCount(count)}</small>}
-          </p>
-        </li>
-      ))}
-    </ol>
-    {problem ? <small>Events cannot be read: {problem}</small> : items.length === 0 && <small>No Events.</small>}
-  </Part>
 );

@@ -1,27 +1,21 @@
-import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useMemo, useRef } from 'preact/hooks';
 import { PHASES, type Phase } from '../protocol.ts';
 import { capitalised, formatCount } from './format.ts';
-import { type Server, search } from './overview.ts';
-import { Empty, Icon } from './parts.tsx';
+import { Empty, Icon, SearchField } from './parts.tsx';
+import { usePlace } from './place.ts';
+import { search } from './search.ts';
 import { ServerGrid } from './server-grid.tsx';
+import type { Server } from './state.ts';
 
-interface ServersProps {
-  readonly servers: readonly Server[];
-  readonly failuresProblem: string | undefined;
-  readonly fleet: string | undefined;
-  readonly opened: string | undefined;
-  onOpen(name: string): void;
-  onAllFleets(): void;
-}
+/** Always the same, so that no button moves. */
+const OFFERED = PHASES.filter((phase) => phase !== 'leaving');
 
-const ALWAYS_OFFERED: readonly Phase[] = ['allocated', 'ready', 'starting', 'failed'];
-
-export function Servers({ servers, failuresProblem, fleet, opened, onOpen, onAllFleets }: ServersProps) {
-  const [text, setText] = useState('');
-  const [phase, setPhase] = useState<Phase>();
+export function Servers({ servers, failuresProblem }: { servers: readonly Server[]; failuresProblem?: string }) {
+  const { place, hrefTo, go, amend } = usePlace();
   const field = useRef<HTMLInputElement>(null);
   const grid = useRef<HTMLDivElement>(null);
-  const { shown, counts, total } = useMemo(() => search(servers, text, fleet, phase), [servers, text, fleet, phase]);
+  const query = JSON.stringify([place.namespace, place.fleet, place.node, place.state, place.q]);
+  const { shown, counts, total } = useMemo(() => search(servers, place), [servers, query]);
 
   useLayoutEffect(() => {
     const onKey = (event: KeyboardEvent) => {
@@ -35,60 +29,56 @@ export function Servers({ servers, failuresProblem, fleet, opened, onOpen, onAll
   }, []);
 
   const filter = (label: string, count: number, value?: Phase) => (
-    <button key={label} type="button" aria-pressed={phase === value} onClick={() => setPhase(value)}>
+    <button key={label} type="button" aria-pressed={place.state === value} onClick={() => go({ state: value })}>
       {label} <b>{formatCount(count)}</b>
     </button>
   );
-  const offered = PHASES.filter((each) => counts[each] || each === phase || ALWAYS_OFFERED.includes(each));
+  const chip = (field: 'fleet' | 'node') =>
+    place[field] && (
+      <a class="chip" aria-label={`Stop listing only ${place[field]}`} href={hrefTo({ [field]: undefined })}>
+        {place[field]} <Icon name="close" />
+      </a>
+    );
   return (
     <section class="servers" aria-label="Servers">
       <header class="heading">
         <h2>Servers</h2>
-        {fleet && (
-          <button type="button" class="chip" aria-label={`Stop listing only ${fleet}`} onClick={onAllFleets}>
-            {fleet} <Icon name="close" />
-          </button>
-        )}
+        {chip('fleet')}
+        {chip('node')}
         {failuresProblem && <small title={failuresProblem}>Earlier failures cannot be read</small>}
       </header>
       <div class="card">
         <div class="toolbar">
-          <label class="search">
-            <Icon name="search" />
-            <input
-              ref={field}
-              type="search"
-              aria-label="Search servers"
-              aria-keyshortcuts="/"
-              placeholder="Name, address, label…"
-              spellcheck={false}
-              value={text}
-              onInput={({ currentTarget }) => setText(currentTarget.value)}
-              onKeyDown={(event) => {
-                if (event.key !== 'ArrowDown' && event.key !== 'Enter') return;
-                event.preventDefault();
-                grid.current?.focus();
-              }}
-            />
-            <kbd>/</kbd>
-          </label>
+          <SearchField
+            label="Search servers"
+            placeholder="Name, address, port or label…"
+            shortcut="/"
+            field={field}
+            value={place.q}
+            onInput={(q) => amend({ q })}
+            onKeyDown={(event) => {
+              if (event.key !== 'ArrowDown' && event.key !== 'Enter') return;
+              event.preventDefault();
+              grid.current?.focus();
+            }}
+          />
           <fieldset class="segments" aria-label="State">
             {filter('All', total)}
-            {offered.map((each) => filter(capitalised(each), counts[each] ?? 0, each))}
+            {OFFERED.map((each) => filter(capitalised(each), counts[each] ?? 0, each))}
           </fieldset>
         </div>
         <ServerGrid
           scroller={grid}
           servers={shown}
-          query={`${fleet} ${phase} ${text}`}
-          opened={opened}
-          onOpen={onOpen}
+          query={query}
+          opened={place.server}
+          onOpen={(server) => go({ server })}
         />
         {shown.length === 0 &&
           (servers.length === 0 ? (
             <Empty title="No servers yet">They appear here as soon as a Fleet starts them.</Empty>
           ) : (
-            <Empty title="No server matches">Try fewer words, or another state or Fleet.</Empty>
+            <Empty title="No server matches">Try fewer words, or another state, Fleet or namespace.</Empty>
           ))}
       </div>
     </section>

@@ -8,7 +8,7 @@ import { checkMatchEvents } from './match-events.ts';
 import { checkAddresses, checkPorts } from './network.ts';
 import { checkPolicies } from './policies.ts';
 
-const CHECKS: Readonly<Record<string, Check>> = {
+export const CHECKS: Readonly<Record<string, Check>> = {
   definitions: checkDefinitions,
   accounts: checkAccounts,
   budgets: checkBudgets,

@@ -1,20 +1,22 @@
+import type { FleetAutoscaler } from '../../domain/autoscaler/schema.ts';
 import { adviceOn } from '../../domain/fleet/advice.ts';
 import { buildFailingOf } from '../../domain/fleet/build-failing.ts';
+import type { Fleet } from '../../domain/fleet/schema.ts';
 import { areAllCordoned } from '../../domain/gameserver/drain.ts';
 import { isFailed, isLive, isOnLostNode, whyFailed } from '../../domain/gameserver/state.ts';
 import { isWorld } from '../../domain/gameserver/world.ts';
 import { counted } from '../../domain/helpers/counted.ts';
 import { AUTOSCALERS, FLEETS, GAME_SERVERS, NODES, SETS } from '../../domain/kinds.ts';
+import type { Event } from '../../domain/objects/core.ts';
 import { controllerOf, isDeleting, keyOf } from '../../domain/objects/meta.ts';
 import { NODE_LOST_ANNOTATION } from '../../domain/objects/well-known.ts';
 import { delayOf } from '../../domain/pod/stall.ts';
 import { type Check, type Finding, ifAllowed, nameOf, type Patient, problem, warning } from './check.ts';
 
-const checkFleets: Check = async (patient) =>
-  (await patient.list(FLEETS)).flatMap((fleet) => {
-    const failing = buildFailingOf(fleet);
-    return failing ? problem(`${nameOf(fleet)}: ${failing.message}`, adviceOn(failing, fleet.metadata)) : [];
-  });
+export function examineFleet(fleet: Fleet): Finding[] {
+  const failing = buildFailingOf(fleet);
+  return failing ? [problem(`${nameOf(fleet)}: ${failing.message}`, adviceOn(failing, fleet.metadata))] : [];
+}
 
 /** No Fleet replaces these, or speaks for them. */
 const checkLoneServers: Check = async (patient) =>
@@ -54,31 +56,45 @@ const checkNodes: Check = async (patient) => {
   return [warning('the machine is drained, so it starts no new match', '"regatta uncordon" puts it back into use')];
 };
 
-export const checkBuilds: Check = async (patient) => [
-  ...(await checkFleets(patient)),
+export const checkServers: Check = async (patient) => [
   ...(await ifAllowed('the servers', () => checkLoneServers(patient))),
   ...(await ifAllowed('the nodes', () => checkNodes(patient))),
   ...(await ifAllowed("the games' Pods", () => checkContainers(patient))),
 ];
 
+export const checkBuilds: Check = async (patient) => [
+  ...(await patient.list(FLEETS)).flatMap(examineFleet),
+  ...(await checkServers(patient)),
+];
+
+/** `warnings` are the autoscaler's, newest first. */
+export function examineAutoscaler(
+  autoscaler: FleetAutoscaler,
+  hasFleet: boolean,
+  warnings: readonly Event[],
+): Finding[] {
+  const { spec, status } = autoscaler;
+  const subject = nameOf(autoscaler);
+  if (!hasFleet) {
+    return [problem(`${subject} names no Fleet: "${spec.fleetName}"`, 'Correct spec.fleetName, or apply the Fleet')];
+  }
+  const latest = (isLimit: boolean) =>
+    warnings.find(({ reason }) => (reason === 'ScalingLimited') === isLimit)?.message;
+  if (status?.ableToScale === false) {
+    const fix = 'Correct spec.policy, or the webhook or module that it calls. Until then the Fleet keeps its size';
+    return [problem(`${subject} cannot scale: ${latest(false) ?? 'no Event that says why could be read'}`, fix)];
+  }
+  // Resting at the minimum is what an idle Fleet does.
+  const limit = latest(true);
+  if (!status?.scalingLimited || !limit?.endsWith(`maximum size of ${status.desiredReplicas}`)) return [];
+  return [warning(`${subject}: ${limit}`, "Raise the policy's maxReplicas or maxCapacity, or matches may be refused")];
+}
+
 export const checkAutoscalers: Check = async (patient) => {
   const fleets = new Set((await patient.list(FLEETS)).map(({ metadata }) => keyOf(metadata)));
   const warningsOf = await patient.warnings();
   return (await patient.list(AUTOSCALERS)).flatMap((autoscaler) => {
-    const { metadata, spec, status } = autoscaler;
-    const subject = nameOf(autoscaler);
-    if (!fleets.has(keyOf({ namespace: metadata.namespace, name: spec.fleetName }))) {
-      return problem(`${subject} names no Fleet: "${spec.fleetName}"`, 'Correct spec.fleetName, or apply the Fleet');
-    }
-    const latest = (isLimit: boolean) =>
-      warningsOf(autoscaler).find(({ reason }) => (reason === 'ScalingLimited') === isLimit)?.message;
-    if (status?.ableToScale === false) {
-      const fix = 'Correct spec.policy, or the webhook or module that it calls. Until then the Fleet keeps its size';
-      return problem(`${subject} cannot scale: ${latest(false) ?? 'no Event that says why could be read'}`, fix);
-    }
-    // Resting at the minimum is what an idle Fleet does.
-    const limit = latest(true);
-    if (!status?.scalingLimited || !limit?.endsWith(`maximum size of ${status.desiredReplicas}`)) return [];
-    return warning(`${subject}: ${limit}`, "Raise the policy's maxReplicas or maxCapacity, or matches may be refused");
+    const fleet = keyOf({ namespace: autoscaler.metadata.namespace, name: autoscaler.spec.fleetName });
+    return examineAutoscaler(autoscaler, fleets.has(fleet), warningsOf(autoscaler));
   });
 };

@@ -35,7 +35,7 @@ async function checkEndpoint(policy: AllocationPolicy, address: RemoteAddress): 
   return [warning(message, AIM_ELSEWHERE)];
 }
 
-async function checkPolicy(patient: Patient, policy: AllocationPolicy): Promise<Finding[]> {
+export async function checkPolicy(patient: Patient, policy: AllocationPolicy): Promise<Finding[]> {
   if (endpointsOf(policy).length === 0) return checkLocal(patient, policy);
   const addresses = await readAddresses(policy, (ref) => patient.connection.store.get(SECRETS, ref));
   if (typeof addresses === 'string') {

@@ -1,0 +1,12 @@
+import { expect, test } from 'vitest';
+import { Commands } from './commands.ts';
+
+const onCluster = new Commands({}, { kubeconfig: '/home/ada/my config', context: 'eu' }, '/examples');
+const FLAGS = "--kubeconfig '/home/ada/my config' --context eu";
+
+test.each([
+  ['"regatta rollout undo a -n b" goes back', `"regatta rollout undo a -n b ${FLAGS}" goes back`],
+  ['See "kubectl describe pod a -n b"', `See "kubectl ${FLAGS} describe pod a -n b"`],
+  ['Add it, or run: kubectl -n b create pdb', `Add it, or run: "kubectl ${FLAGS} -n b create pdb"`],
+  ['Restart "regatta up" with --address', 'Restart "regatta up" with --address'],
+])('a command names its installation: %s', (fix, aimed) => expect(onCluster.aim(fix)).toBe(aimed));

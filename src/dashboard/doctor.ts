@@ -1,0 +1,119 @@
+// What is wrong, in `regatta doctor`'s words. Fleets and autoscalers are judged live, and the rest every few seconds.
+import { FLEETS, GAME_SERVERS, POLICIES } from '../domain/kinds.ts';
+import { clusterNameOf, endpointsOf } from '../domain/multicluster/order.ts';
+import type { AllocationPolicy } from '../domain/multicluster/schema.ts';
+import type { Kind } from '../domain/objects/kind.ts';
+import { type KubeObject, keyOf } from '../domain/objects/meta.ts';
+import type { Connection } from '../manage/connection.ts';
+import { type Finding, ifAllowed, nameOf, Patient } from '../manage/doctor/check.ts';
+import { CHECKS, worstOf } from '../manage/doctor/examine.ts';
+import { checkServers, examineAutoscaler, examineFleet } from '../manage/doctor/fleets.ts';
+import { checkPolicy } from '../manage/doctor/policies.ts';
+import type { Query } from '../ports/store.ts';
+import type { Commands } from './commands.ts';
+import type { Inventory } from './inventory.ts';
+import { Polled } from './polled.ts';
+import type { ClusterView, Focus, Listing, Trouble } from './protocol.ts';
+
+const EXAMINE_MS = 10_000;
+/** These read Secrets and accounts, which an audit log records, and what they find seldom changes. */
+const SELDOM = { names: ['definitions', 'accounts', 'budgets', 'certificates'], everyMs: 60_000 };
+const LEVELS = ['problem', 'warning', 'skipped'];
+
+const { builds: _builds, autoscalers: _autoscalers, policies: _policies, ...OTHER_CHECKS } = CHECKS;
+
+/** Thousands of servers are not listed again for each examination. */
+class MirroredPatient extends Patient {
+  readonly #inventory: Inventory;
+
+  constructor(connection: Connection, inventory: Inventory) {
+    super(connection, inventory.scope);
+    this.#inventory = inventory;
+  }
+
+  override async list<T extends KubeObject>(kind: Kind<T>, query?: Query): Promise<readonly T[]> {
+    const { servers, fleets } = this.#inventory;
+    const mirror = { [GAME_SERVERS.kind]: servers, [FLEETS.kind]: fleets }[kind.kind];
+    if (!mirror || query) return super.list(kind, query);
+    return [...mirror.values()] as readonly KubeObject[] as readonly T[];
+  }
+}
+
+/** Findings name their objects with `nameOf`. */
+function subjectOf({ message }: Finding): Focus | undefined {
+  const [, kind, key] = /\b(Fleet|GameServer|Pod) ([a-z0-9-]+\/[a-z0-9.-]*[a-z0-9])/.exec(message) ?? [];
+  return key ? { kind: kind === FLEETS.kind ? 'fleet' : 'server', key } : undefined;
+}
+
+async function examineCluster(patient: Patient, policy: AllocationPolicy) {
+  const { priority, weight } = policy.spec;
+  const findings = weight > 0 ? await ifAllowed(nameOf(policy), () => checkPolicy(patient, policy)) : [];
+  const view: ClusterView = {
+    key: keyOf(policy.metadata),
+    cluster: clusterNameOf(policy),
+    endpoints: endpointsOf(policy),
+    priority,
+    weight,
+    health: weight > 0 ? worstOf(findings) : 'unused',
+    why: findings.map(({ message }) => message).join('. '),
+  };
+  return { view, findings };
+}
+
+export class Doctor {
+  readonly #inventory: Inventory;
+  readonly #commands: Commands;
+  /** Each is polled alone, so that one which is slow or fails holds up no other. */
+  readonly #checks: readonly (readonly [name: string, Polled<Finding[]>])[];
+  readonly #clusters: Polled<Awaited<ReturnType<typeof examineCluster>>[]>;
+
+  constructor(connection: Connection, inventory: Inventory, commands: Commands) {
+    this.#inventory = inventory;
+    this.#commands = commands;
+    const aPatient = () => new MirroredPatient(connection, inventory);
+    this.#checks = Object.entries({ servers: checkServers, ...OTHER_CHECKS }).map(([name, check]) => [
+      name,
+      new Polled(SELDOM.names.includes(name) ? SELDOM.everyMs : EXAMINE_MS, () =>
+        ifAllowed(name, () => check(aPatient())),
+      ),
+    ]);
+    this.#clusters = new Polled(EXAMINE_MS, async () => {
+      const patient = aPatient();
+      return Promise.all((await patient.list(POLICIES)).map((policy) => examineCluster(patient, policy)));
+    });
+  }
+
+  report(): { isExamined: boolean; troubles: Trouble[]; clusters: Listing<ClusterView> } {
+    if (!this.#inventory.isLoaded) return { isExamined: false, troubles: [], clusters: { items: [] } };
+    const clusters = this.#clusters.look();
+    const results = this.#checks.map(([name, check]) => ({ name, ...check.look() }));
+    results.push({ name: 'policies', ...clusters, value: clusters.value?.flatMap(({ findings }) => findings) });
+    const findings = results.flatMap(({ name, value = [], problem }): Finding[] =>
+      problem ? [{ level: 'skipped', message: `could not check ${name}: ${problem}`, fix: '' }] : value,
+    );
+    const troubles = [...this.#ofFleets(), ...findings.map((finding) => ({ ...finding, about: subjectOf(finding) }))]
+      .map((trouble) => ({ ...trouble, fix: this.#commands.aim(trouble.fix) }))
+      .sort((a, b) => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level));
+    return {
+      isExamined: results.every(({ value, problem }) => value || problem),
+      troubles,
+      clusters: { items: clusters.value?.map(({ view }) => view) ?? [], problem: clusters.problem },
+    };
+  }
+
+  #ofFleets(): Trouble[] {
+    const { fleets, autoscalers } = this.#inventory;
+    const about = (fleet: KubeObject | undefined) => (finding: Finding) => ({
+      ...finding,
+      about: fleet && ({ kind: 'fleet', key: keyOf(fleet.metadata) } as const),
+    });
+    const warningsOf = this.#inventory.autoscalerWarnings();
+    return [
+      ...[...fleets.values()].flatMap((fleet) => examineFleet(fleet).map(about(fleet))),
+      ...[...autoscalers.values()].flatMap((autoscaler) => {
+        const fleet = fleets.get({ namespace: autoscaler.metadata.namespace, name: autoscaler.spec.fleetName });
+        return examineAutoscaler(autoscaler, fleet !== undefined, warningsOf(autoscaler)).map(about(fleet));
+      }),
+    ];
+  }
+}

@@ -1,0 +1,24 @@
+import { useMemo, useRef, useState } from 'preact/hooks';
+
+/**
+ * While the pointer is over a list, its items keep their places, so that a click lands on what was aimed at. New ones
+ * go to the end, and those that have left stay, in `departed`. A change of `query` is the user's own, and shows at once.
+ */
+export function useSteady<T extends { readonly key: string }>(latest: readonly T[], query: string) {
+  const [isHeld, setHeld] = useState(false);
+  const last = useRef({ items: latest, query });
+  const steady = useMemo(() => {
+    const departed = new Set<string>();
+    if (!isHeld || last.current.query !== query) return { items: latest, departed };
+    const unplaced = new Map<string, T>();
+    for (const item of latest) unplaced.set(item.key, item);
+    const placed = last.current.items.map((item) => {
+      const now = unplaced.get(item.key);
+      if (!unplaced.delete(item.key)) departed.add(item.key);
+      return now ?? item;
+    });
+    return { items: placed.concat([...unplaced.values()]), departed };
+  }, [latest, query, isHeld]);
+  last.current = { items: steady.items, query };
+  return { ...steady, holding: { onPointerEnter: () => setHeld(true), onPointerLeave: () => setHeld(false) } };
+}

@@ -1,0 +1,98 @@
+import { type Status, type Trouble, toRef } from '../protocol.ts';
+import { counted } from './format.ts';
+import { Command, Empty, Icon } from './parts.tsx';
+import { placeOf, usePlace } from './place.ts';
+
+export interface Outage {
+  readonly title: string;
+  readonly text: string;
+}
+
+export const TONES = { problem: 'failed', warning: 'starting', skipped: 'leaving' } as const;
+
+/** Such as `2 problems, 1 warning`, or nothing. */
+export const countTroubles = (troubles: readonly Trouble[]): string =>
+  ['problem', 'warning']
+    .map((level) => [troubles.filter((trouble) => trouble.level === level).length, level] as const)
+    .flatMap(([count, level]) => (count > 0 ? counted(count, level) : []))
+    .join(', ');
+
+/** Always there and always as high, so that nothing moves when trouble comes or goes. It covers all namespaces. */
+export function TroubleBar({
+  troubles,
+  status,
+  outage,
+}: {
+  troubles: readonly Trouble[];
+  status?: Status;
+  outage?: Outage;
+}) {
+  const { hrefTo } = usePlace();
+  const [worst] = troubles;
+  const count = countTroubles(troubles);
+  const calm = status?.isExamined
+    ? [
+        'ready',
+        'No trouble found',
+        troubles.length > 0 ? `${counted(troubles.length, 'check')} could not be made.` : '',
+      ]
+    : ['leaving', 'Checking…', ''];
+  const [tone, title, text] = outage
+    ? ['failed', outage.title, outage.text]
+    : worst && count
+      ? [TONES[worst.level], count, worst.message]
+      : calm;
+  return (
+    <div role="alert" class={`trouble-bar ${tone}`}>
+      <a href={hrefTo({ view: 'trouble' })} title={text}>
+        <Icon name={outage || count ? 'warning' : 'check'} />
+        <p>
+          <strong>{title}</strong> {text}
+        </p>
+        <Icon name="onward" />
+      </a>
+    </div>
+  );
+}
+
+const QUOTED_COMMAND = /"((?:regatta|kubectl) [^"]*)"/;
+
+export function TroubleCard({ level, message, fix, about }: Trouble) {
+  const { hrefTo } = usePlace();
+  return (
+    <li class={`trouble ${TONES[level]}`}>
+      <span class="badge">{level === 'skipped' ? 'not checked' : level}</span>
+      <p>{message}</p>
+      {fix && (
+        <p class="fix">
+          {fix.split(QUOTED_COMMAND).map((part, index) => (index % 2 ? <Command key={part} text={part} /> : part))}
+        </p>
+      )}
+      {about && (
+        <a href={hrefTo({ ...placeOf(about), namespace: undefined })}>
+          Open {toRef(about.key).name} <Icon name="onward" />
+        </a>
+      )}
+    </li>
+  );
+}
+
+export const Troubles = ({ troubles, isExamined }: { troubles: readonly Trouble[]; isExamined: boolean }) => (
+  <section class="sheet" aria-label="Trouble">
+    <header class="heading">
+      <h2>Trouble</h2>
+      <small>in every namespace that you may read, worst first</small>
+    </header>
+    <ul class="troubles">
+      {troubles.map((trouble) => (
+        <TroubleCard key={trouble.message} {...trouble} />
+      ))}
+    </ul>
+    {troubles.length === 0 && (
+      <Empty title={isExamined ? 'No trouble found' : 'Checking…'}>
+        Builds, autoscalers, ports, nodes, remote clusters, match events and certificates are checked while this page is
+        open.
+      </Empty>
+    )}
+  </section>
+);
