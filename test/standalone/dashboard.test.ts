@@ -68,8 +68,8 @@ test('only its own page, with the token, may read or change anything', async () 
 
 test("when a credential plugin's token expires, the plugin is run again", async () => {
   let uses = 0;
-  const api = await startMockApi(({ headers, reply }) => {
-    const isExpired = headers.authorization === 'Bearer run-1' && uses++ > 0;
+  const api = await startMockApi(({ path, headers, reply }) => {
+    const isExpired = headers.authorization === 'Bearer run-1' && path.includes('/namespaces/') && uses++ > 0;
     if (isExpired) reply(401, aStatus(401, 'Unauthorized'));
     else reply(200, { items: [], metadata: { resourceVersion: '1' } });
   });
