@@ -2,8 +2,8 @@ import { messageOf, RegattaError } from '../domain/errors.ts';
 import type { Log } from '../ports/log.ts';
 import type { CallerFault, CheckCaller, Connection } from '../ports/sdk-callers.ts';
 
-/** Rejects with `Forbidden` unless the caller is served. */
-export type CallerGuard = (connection: Connection, call?: { readonly isPing: boolean }) => Promise<void>;
+/** Rejects with `Forbidden` unless the caller is served. Says whether it is known, which a ping's need not be. */
+export type CallerGuard = (connection: Connection, call?: { readonly isPing: boolean }) => Promise<boolean>;
 
 /** A check costs milliseconds, so of a game that opens a connection for each ping, only one in this many is checked. */
 const PINGS_PER_CHECK = 10;
@@ -18,12 +18,12 @@ export function callerGuard(check: CheckCaller, log: Log): CallerGuard {
 
   return async (connection, call) => {
     if (!faults.has(connection)) {
-      if (call?.isPing && ++pings > PINGS_PER_CHECK && pings % PINGS_PER_CHECK !== 0) return;
+      if (call?.isPing && ++pings > PINGS_PER_CHECK && pings % PINGS_PER_CHECK !== 0) return false;
       faults.set(connection, check(connection).catch(unknown));
     }
     const fault = await faults.get(connection);
     // Some games hang up as soon as they have sent a ping, and refusing those would end their matches.
-    if (!fault || (call?.isPing && !fault.isStranger)) return;
+    if (!fault || (call?.isPing && !fault.isStranger)) return !fault;
     pings = 0;
     if (Number.isInteger(Math.log2(++refusals))) log.warn({ why: fault.why, refusals }, 'Refused a call to the SDK');
     throw new RegattaError('Forbidden', fault.why);

@@ -24,7 +24,12 @@ export interface RestOptions {
   readonly log: Log;
 }
 
-type Handler = (request: IncomingMessage, response: ServerResponse, values: PathValues) => void | Promise<void>;
+type Handler = (
+  request: IncomingMessage,
+  response: ServerResponse,
+  values: PathValues,
+  isKnown: boolean,
+) => void | Promise<void>;
 
 export const pathOf = ({ url = '' }: IncomingMessage): string => url.replace(/\?.*/, '');
 
@@ -70,15 +75,15 @@ const serveWatch =
 /** The body may stay open for the game's whole life, with an object for each ping. With none, it is one ping. */
 const serveHealth =
   (service: SdkService): Handler =>
-  async (request, response) => {
+  async (request, response, _values, isKnown) => {
     let wasPinged = false;
     request.on('data', (chunk: Buffer) => {
       if (!chunk.includes('}')) return;
       wasPinged = true;
-      service.ping();
+      service.ping(isKnown);
     });
     if (!request.closed) await new Promise((resolve) => request.once('end', resolve).once('close', resolve));
-    if (!wasPinged) service.ping();
+    if (!wasPinged) service.ping(isKnown);
     reply(response, 200, {});
   };
 
@@ -117,8 +122,9 @@ export function restHandler({ service, allowedOrigins, guard, log }: RestOptions
       }
       const { target, values } = route(request.method ?? '', pathOf(request));
       // A flush changes nothing that would not happen anyway, and Regatta asks every sidecar for one at once.
-      if (guard && pathOf(request) !== FLUSH_PATH) await guard(request.socket, { isPing: target === health });
-      await target(request, response, values);
+      const isGuarded = guard && pathOf(request) !== FLUSH_PATH;
+      const isKnown = !isGuarded || (await guard(request.socket, { isPing: target === health }));
+      await target(request, response, values, isKnown);
     } catch (error) {
       const status = toGrpcStatus(error, log);
       if (response.headersSent) response.destroy();

@@ -35,7 +35,8 @@ export interface UnaryCall<I extends DescMessage = DescMessage, O extends DescMe
 
 export interface SdkService {
   readonly calls: readonly UnaryCall[];
-  ping(): void;
+  /** `isKnown` is false where it may be another user's. */
+  ping(isKnown?: boolean): void;
   flush(): Promise<Unstored>;
   watch(send: (server: MessageInitShape<typeof GameServerSchema>) => void): Cancel;
 }
@@ -43,7 +44,7 @@ export interface SdkService {
 export interface ServiceOptions {
   readonly session: Session;
   readonly clock: Clock;
-  readonly onPing: () => void;
+  readonly onPing: (isKnown: boolean) => void;
   /** The most values in a list, if not the usual 1,000. */
   readonly maxListItems?: number;
   /** Told of each call after it is handled, by the method's name. */
@@ -154,8 +155,8 @@ export function sdkService({ session, clock, onPing, onCall, maxListItems }: Ser
   return {
     calls,
     flush: () => session.flush(),
-    ping() {
-      onPing();
+    ping(isKnown = true) {
+      onPing(isKnown);
       onCall?.(stable.health.name, {}, session.view);
     },
     watch(send) {

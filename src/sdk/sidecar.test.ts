@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { request } from 'node:http';
 import { createServer } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -166,12 +167,16 @@ describe('health', () => {
     expect(sidecar.isHealthy()).toBe(false);
   });
 
-  test('a game with a liveness probe of its own owes pings only from its first', async () => {
+  test('a game with a liveness probe of its own owes pings only from the first that is known to be its own', async () => {
     const clock = new FakeClock();
     const game = { name: 'game', image: 'game', livenessProbe: { tcpSocket: { port: 7654 } } };
     const spec = { container: 'game', template: { spec: { containers: [game] } } };
-    const { sidecar, rest } = await startTestSidecar({ clock, server: { spec } });
+    let fault = { isStranger: false, why: 'it has hung up' };
+    const { sidecar, rest } = await startTestSidecar({ clock, server: { spec }, checkCaller: async () => fault });
     sidecar.startHealthChecks();
+    const url = `http://127.0.0.1:${sidecar.httpPort}/health`;
+    await once(request(url, { method: 'POST', agent: false }).end(), 'response');
+    fault = undefined;
     await rest('POST /ready');
     await clock.advance(600_000);
     expect(sidecar.isHealthy()).toBe(true);

@@ -72,11 +72,12 @@ export async function serveSdk(source: ServerSource, events: Events, options: Sd
   if (!isLocal)
     new EmptyMatch({ session, source, queryPlayers: async () => standIn?.countPlayers(), clock, log, signal });
 
-  // A game that is checked in another way need not ping at all, and is held to it only once it does.
+  // A game that is checked in another way need not ping at all, and is held to it only once it does. A ping that
+  // may be a stranger's does not count for that, or one would be enough to end the match.
   const arePingsOptional = !isLocal && (readiness !== undefined || hasOwnLivenessProbe(source.current.spec));
-  const onPing = () => {
+  const onPing = (isKnown: boolean) => {
     health.ping();
-    if (arePingsOptional) health.start('afterInitialDelay');
+    if (arePingsOptional && isKnown) health.start('afterInitialDelay');
   };
   const service = sdkService({ session, clock, maxListItems: options.maxListItems, onCall, onPing });
   const allowedOrigins = () => [
