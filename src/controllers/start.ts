@@ -8,6 +8,7 @@ import type { Context } from './context.ts';
 import { Evidence, type EvidenceSetup } from './evidence.ts';
 import { FleetController } from './fleet.ts';
 import { GameServerController } from './gameserver.ts';
+import { finishHeldDeletions } from './held-deletions.ts';
 import { HistoryController } from './history.ts';
 import { HostPorts } from './host-ports.ts';
 import { type MatchesSetup, startMatches } from './matches/start.ts';
@@ -45,6 +46,7 @@ export function startControllers({ runtime, portRanges, ...shared }: Controllers
     new SetController(context, started, (fleet, set) => fleets.sizeOfOld(fleet, set)).queue,
     fleets.queue,
     autoscalers.queue,
+    ...finishHeldDeletions(context),
     ...startMatches(context, runtime, started),
   ];
   return {

@@ -6,14 +6,11 @@ import { isLeaving } from '../domain/gameserver/state.ts';
 import { FLEETS, GAME_SERVERS, NAMESPACES, NODES, SETS } from '../domain/kinds.ts';
 import type { Kind } from '../domain/objects/kind.ts';
 import type { KubeObject } from '../domain/objects/meta.ts';
-import { SET_LABEL } from '../domain/objects/well-known.ts';
+import { MATCHES_FINALIZER, SET_LABEL } from '../domain/objects/well-known.ts';
 import type { Query, Store } from '../ports/store.ts';
 import { Failure } from '../terminal/failure.ts';
 import { inFleet } from './fleet-parts.ts';
 import { checkNoMatchEnds } from './matches.ts';
-
-/** Keeps a deleted Fleet or set, which its controller then leaves alone, from taking its servers with it. */
-const HOLD = 'regatta.dev/matches';
 
 /** The servers that end with the object. */
 export async function serversOf(store: Store, kind: Kind, object: KubeObject): Promise<readonly GameServer[]> {
@@ -48,8 +45,10 @@ async function deleteIdleServers(store: Store, kind: Kind, owner: KubeObject): P
 
 async function setHold(store: Store, kind: Kind, object: KubeObject, isHeld: boolean): Promise<void> {
   const { uid, resourceVersion, finalizers = [] } = object.metadata;
-  if (finalizers.includes(HOLD) === isHeld) return;
-  const wanted = isHeld ? [...finalizers, HOLD] : finalizers.filter((other) => other !== HOLD);
+  if (finalizers.includes(MATCHES_FINALIZER) === isHeld) return;
+  const wanted = isHeld
+    ? [...finalizers, MATCHES_FINALIZER]
+    : finalizers.filter((other) => other !== MATCHES_FINALIZER);
   const body = { metadata: { resourceVersion, finalizers: wanted } };
   try {
     await store.patch(kind, object.metadata, { type: 'merge', body });
@@ -83,11 +82,13 @@ async function deleteOwner(store: Store, kind: Kind, owner: KubeObject): Promise
   const held = await store.delete(kind, owner.metadata, { uid });
   if (!held) return;
   await empty(store, kind, owner).catch((error: unknown) => {
+    // The controller lets go of one that is empty.
+    if (hasReason(error, 'NotFound')) return;
     if (!(error instanceof Failure)) throw error;
-    const state = `a match began meanwhile, so the ${kind.kind} ${name} starts no more servers, but is not gone`;
-    throw new Failure(error.sort, [`${state}. Delete it again`, ...error.lines]);
+    const state = `a match began meanwhile, so the ${kind.kind} ${name} starts no more servers, and goes with its last`;
+    throw new Failure(error.sort, [state, ...error.lines]);
   });
-  await setHold(store, kind, held, false);
+  await setHold(store, kind, held, false).catch(ignoring('NotFound'));
 }
 
 /** Throws `matchWouldEnd` if a server of the object is in use. Its idle servers may be gone by then. */
@@ -109,7 +110,7 @@ export async function deleteUnlessInUse(store: Store, kind: Kind, object: KubeOb
 /** Also lets go of what an earlier delete left waiting for a match. */
 export async function deleteByForce(store: Store, kind: Kind, object: KubeObject): Promise<void> {
   const held = await store.delete(kind, object.metadata, { uid: object.metadata.uid });
-  if (held) await setHold(store, kind, held, false);
+  if (held) await setHold(store, kind, held, false).catch(ignoring('NotFound'));
   if (kind !== NAMESPACES) return;
   for (const ownerKind of [FLEETS, SETS] as Kind[]) {
     const { items } = await store.list(ownerKind, { namespace: object.metadata.name });

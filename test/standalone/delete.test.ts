@@ -1,6 +1,11 @@
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { createServer, request } from 'node:https';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { FLEETS, GAME_SERVERS, NAMESPACES, SETS } from '../../src/domain/kinds.ts';
 import { deleteByForce, deleteUnlessInUse } from '../../src/manage/delete.ts';
+import { readAdminAccess, toKubeconfig } from '../../src/manage/own-kubeconfig.ts';
 import { aFleet } from '../support/objects.ts';
 import { type Regatta, startRegatta } from '../support/regatta.ts';
 
@@ -56,6 +61,32 @@ test.each([FLEETS, SETS, NAMESPACES])('a match outlasts the delete of its $kind,
       .toBe('NotFound');
   }
   expect(spared).toBeGreaterThan(1);
+});
+
+test('regatta delete fleet spares a match that begins between its check and its first write', async () => {
+  const namespace = 'racing';
+  await fill(namespace, 2);
+  const { url, ...admin } = await readAdminAccess(regatta.dataDir);
+  const [cert, key] = ['crt', 'key'].map((ending) => readFileSync(join(regatta.dataDir, `tls/server.${ending}`)));
+  let name: string | undefined;
+  const proxy = createServer({ cert, key }, async (incoming, outgoing) => {
+    const { method, headers } = incoming;
+    if (method !== 'GET') name ??= (await regatta.allocate({ namespace })).body.gameServerName;
+    const [answer] = await once(incoming.pipe(request(url + incoming.url, { ...admin, method, headers })), 'response');
+    answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers));
+  }).listen(0, '127.0.0.1');
+  onTestFinished(() => void proxy.close());
+  await once(proxy, 'listening');
+  const kubeconfig = regatta.file(toKubeconfig({ ...admin, url: `https://127.0.0.1:${proxy.address().port}` }));
+
+  const { code } = await regatta.run(['delete', 'fleet', 'harbor', '-n', namespace, '--kubeconfig', kubeconfig]);
+  const matches = (await regatta.store.list(GAME_SERVERS, { namespace })).items.filter(isInMatch);
+  expect({ code, matches }).toMatchObject({ code: 5, matches: [{ metadata: { name } }] });
+
+  await regatta.store.delete(NAMESPACES, { name: namespace });
+  await expect
+    .poll(() => regatta.store.get(NAMESPACES, { name: namespace }).catch(({ reason }) => reason))
+    .toBe('NotFound');
 });
 
 test('an unforced delete ends no match of a matchmaker that never stops asking', async () => {

@@ -60,6 +60,8 @@ export const OBSERVED_PLAYERS_COUNTER = 'observed-players';
 
 export const FINALIZER = 'agones.dev/controller';
 export const LEGACY_FINALIZER = 'agones.dev';
+/** Keeps a Fleet or set that `regatta delete` has deleted from taking its servers with it. */
+export const MATCHES_FINALIZER = 'regatta.dev/matches';
 
 /** One sidecar runs for each game server, so it trades speed that it does not need for memory. */
 export const SIDECAR_NODE_FLAGS = ['--max-semi-space-size=1', '--v8-pool-size=1', '--no-opt', '--no-maglev'];
