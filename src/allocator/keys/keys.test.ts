@@ -147,7 +147,7 @@ describe('a repeated key', () => {
   });
 });
 
-test('a lobby remembers over 7,000 keys, is then passed over, and takes more when they have expired', async () => {
+test('a lobby remembers over 5,000 keys, is then passed over, and takes more when they have expired', async () => {
   const harbor = await aHarbor(0);
   for (const name of ['a', 'b']) await harbor.addServer({ name, labels: HARBOR });
   const seatOf = (player) => ({
@@ -155,14 +155,16 @@ test('a lobby remembers over 7,000 keys, is then passed over, and takes more whe
     idempotencyKey: `${player}`,
   });
   const names = [];
-  while (names.length < 8000) {
+  while (names.length < 6000) {
     const seats = Array.from({ length: 1000 }, (_, index) => harbor.ask(seatOf(names.length + index)));
     names.push(...(await harbor.settled(Promise.all(seats))).map(nameOf));
   }
-  expect(names.indexOf('b')).toBeGreaterThan(7000);
+  expect(names.indexOf('b')).toBeGreaterThan(5000);
+  // All that 0.1.0 can hold are in the form that it reads, since it serves beside this release in an upgrade.
+  expect(harbor.get(GAME_SERVERS, 'a').metadata.annotations['regatta.dev/receipts'].match(/:\w+:/g)).toHaveLength(2000);
   await harbor.restart();
   const before = await harbor.servers();
-  for (const player of [0, 5000, 7999]) expect(await harbor.take(seatOf(player))).toBe(names[player]);
+  for (const player of [0, 5000, 5999]) expect(await harbor.take(seatOf(player))).toBe(names[player]);
   await expect(harbor.ask({ ...seatOf(5000), scheduling: 'Distributed' })).rejects.toThrow('a different request');
   expect(await harbor.servers()).toEqual(before);
   await harbor.clock.advance(11 * MINUTE);

@@ -57,8 +57,11 @@ export const receiptsTextOf = (server: GameServer | undefined): string | undefin
     : undefined;
 
 // An entry is `id:fingerprint:expiry`. A busy lobby's are brief: the start of each hash and the expiry in base 36, in
-// half the room. The first few are not, since 0.1.0 reads only those, and serves beside this release in an upgrade.
-const BRIEF_FROM_LENGTH = 4096;
+// half the room. The first 2,000 are not: 0.1.0 serves beside this release in an upgrade, cannot read brief ones, and
+// takes no key on a server that has so many.
+/** With its comma. */
+const FULL_ENTRY_LENGTH = 61;
+const BRIEF_FROM_LENGTH = 2000 * FULL_ENTRY_LENGTH - 1;
 const ID_LENGTH = 18;
 const FINGERPRINT_LENGTH = 6;
 
