@@ -1,11 +1,11 @@
 // What release 0.1.0 stored and started, in the hands of this one.
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, readFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
 import { postHttp1 } from '../support/allocator-client.ts';
-import { aPuppet, findServer, logsOf, pidsOf, tell, untilReady, untilState } from '../support/games.ts';
+import { aPuppet, createPuppet, findServer, logsOf, pidsOf, tell, untilReady, untilState } from '../support/games.ts';
 import { aFleet } from '../support/objects.ts';
 import { prepare } from '../support/prepare.ts';
 import { ROOT } from '../support/regatta.ts';
@@ -106,3 +106,22 @@ test.runIf(hasRelease)('a match that began under 0.1.0 plays on through the upgr
   await untilReady(regatta, 'harbor', 2);
   expect(await prepare().run(['restore', backup])).toMatchObject({ code: 0 });
 });
+
+test.runIf(process.platform === 'linux' && process.getuid() === 0)(
+  'a folder that remembers no flags keeps the user that its games run as',
+  async () => {
+    const game = { command: ['sh', '-c', 'echo uid=$(id -u); sleep 60'] };
+    const regatta = await prepare({ runtime: 'process', cwd: '/', flags: ['--game-user', 'nobody'] }).start();
+    const logOfNew = async (name: string) => {
+      await createPuppet(regatta, name, { game });
+      await expect.poll(() => logsOf(regatta, name)).toMatch(/uid=/);
+      return logsOf(regatta, name);
+    };
+    const before = await logOfNew('first');
+    await regatta.stop();
+    const file = join(regatta.dataDir, 'settings.json');
+    writeFileSync(file, JSON.stringify({ ...JSON.parse(readFileSync(file, 'utf8')), flags: undefined }));
+    await regatta.start({ flags: [] });
+    expect(await logOfNew('second')).toBe(before);
+  },
+);

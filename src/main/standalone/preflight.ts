@@ -1,9 +1,11 @@
 // All that `regatta up` can refuse, it refuses here, before it changes anything.
+import { gameUserShownBy } from '../../adapters/processes/former-user.ts';
 import type { DataFolder, Settings } from '../../data-folder/folder.ts';
 import { ignoring } from '../../domain/errors.ts';
 import { bestAddressOf } from '../../domain/gameserver/addresses.ts';
 import { checkPortRanges, type PortRanges } from '../../domain/gameserver/ports.ts';
-import { ALLOCATIONS, NAMESPACES, NODES } from '../../domain/kinds.ts';
+import type { GameServer } from '../../domain/gameserver/schema.ts';
+import { ALLOCATIONS, GAME_SERVERS, NAMESPACES, NODES } from '../../domain/kinds.ts';
 import type { Node } from '../../domain/objects/core.ts';
 import { checkEach, type Manifest, readManifests } from '../../manage/manifests.ts';
 import { checkOffline } from '../../manage/validate.ts';
@@ -76,7 +78,7 @@ function checkNamespaces(manifests: readonly Manifest[], store: Store | undefine
   });
 }
 
-/** What the last start left for this one. Where that has no flags, the address is the one that players were given. */
+/** What the last start left for this one. Where that has no flags, the Node and the games that run show the two that matter. */
 export async function readLastSettings(
   folder: DataFolder,
   { runtime }: Partial<UpOptions>,
@@ -92,7 +94,9 @@ export async function readLastSettings(
   await journal.close();
   const node = contents.objects.find(({ kind }) => kind === NODES.kind);
   const address = node && bestAddressOf(node as Node);
-  return { ...last, flags: address ? { address } : {} };
+  const servers = contents.objects.filter(({ kind }) => kind === GAME_SERVERS.kind) as GameServer[];
+  const gameUser = last.runtime === 'process' && (await gameUserShownBy(folder.path, servers));
+  return { ...last, flags: { ...(address && { address }), ...(gameUser && { gameUser }) } };
 }
 
 /** Locks the folder and settles the ports. */
