@@ -4,6 +4,7 @@ import { FAILURES, FLEETS, GAME_SERVERS } from '../domain/kinds.ts';
 import { FLEET_LABEL } from '../domain/objects/well-known.ts';
 import { type Connection, withConnection } from '../manage/connection.ts';
 import { type Extent, openLog } from '../manage/logs.ts';
+import { failOnSilence } from '../manage/silence.ts';
 import { parseName } from '../manage/targets.ts';
 import { Failure } from '../terminal/failure.ts';
 import type { ConnectionOptions } from '../terminal/options.ts';
@@ -23,8 +24,10 @@ export async function logs(words: readonly string[], options: ConnectionOptions 
       throw (hasReason(error, 'NotFound') && (await ifFleet(connection, name))) || error;
     });
     endWithReader();
-    await pipeline(output, process.stdout, { end: false }).catch((error) => {
+    const over = new AbortController();
+    const printing = pipeline(output, process.stdout, { end: false }).catch((error) => {
       throw new Failure('unreachable', `the connection broke before the log ended (${messageOf(error)})`);
     });
+    await Promise.race([printing, failOnSilence(connection, over.signal)]).finally(() => over.abort());
   });
 }
