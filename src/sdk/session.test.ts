@@ -38,6 +38,26 @@ const seated = (name) => (server) => {
 };
 
 describe('Ready', () => {
+  test.each([
+    { call: 'POST /ready', afterMs: 1000, state: 'Allocated' },
+    { call: 'POST /reserve', afterMs: 1000, state: 'Allocated' },
+    { call: 'POST /ready', afterMs: 31_000, state: 'Ready' },
+    { call: 'POST /ready', afterMs: 1000, isSeated: true, state: 'Ready' },
+  ])('that resumed a world, then $call after $afterMs ms, leaves it $state', async (row) => {
+    const annotations = { 'regatta.dev/restart': 'always', [LAST_ALLOCATED_ANNOTATION]: '2030-01-01T00:00:00Z' };
+    const rig = await start({}, { server: { annotations, spec: { health: { disabled: true } } } });
+    await rig.rest('POST /ready');
+    await expect.poll(rig.state).toBe('RequestReady');
+    await (row.isSeated ? rig.allocate() : rig.edit((server) => withStatus(server, { state: 'Allocated' })));
+    await expect.poll(async () => (await rig.rest('GET /gameserver')).body.status.state).toBe('Allocated');
+    await rig.clock.advance(row.afterMs);
+    await rig.rest(row.call, {});
+    await rig.rest('PUT /metadata/label', { key: 'heard', value: 'yes' });
+    await rig.mend();
+    await expect.poll(async () => (await rig.stored()).metadata.labels).toHaveProperty(['agones.dev/sdk-heard']);
+    expect(await rig.state()).toBe(row.state);
+  });
+
   test("is written in one patch, with the Pod's IPs", async () => {
     const addresses = [
       { type: 'InternalIP', address: '192.0.2.1' },

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { hasReason, messageOf, type Reason } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
+import { isResumingWorld } from '../domain/gameserver/world.ts';
 import { mergePatchBetween } from '../domain/objects/merge-patch.ts';
 import { applyChanges, type Changes, partsOf } from '../domain/sdk/changes.ts';
 import { checkGrowth } from '../domain/sdk/mark-calls.ts';
@@ -15,7 +16,14 @@ import {
   withChanges,
   withSentReturned,
 } from '../domain/sdk/pending.ts';
-import { isFinal, reservationEndMsOf, type Setting, withEndingOf } from '../domain/sdk/state-request.ts';
+import {
+  isFinal,
+  isRelease,
+  lastAllocatedOf,
+  reservationEndMsOf,
+  type Setting,
+  withEndingOf,
+} from '../domain/sdk/state-request.ts';
 import { type Cancel, type Clock, sleep } from '../ports/clock.ts';
 import type { Events, Notice } from '../ports/events.ts';
 import type { Log } from '../ports/log.ts';
@@ -27,6 +35,8 @@ const FLUSH_MS = 2000;
 /** How long a read of the store counts as showing it as it was at a call. */
 const PROMPT_MS = 2000;
 const RECHECK_GAP_MS = 250;
+/** For so long after the Ready() that resumed an Allocated world, another is still part of the game's start. */
+const RESUMING_MS = 30_000;
 /** After this many failures in a row at a store that answers, a state no longer waits for the other changes. */
 const REJECTIONS_BEFORE_STATE_ALONE = 3;
 /** An Event for each change to a busy counter would double the writes that it costs. */
@@ -68,6 +78,8 @@ export class Session {
   #rejections = 0;
   /** The game's last call about its state was Ready(), on a server that seemed to be Ready already. */
   #readyAgain: { readonly atMs: number; readonly promptUntilMs: number } | undefined;
+  /** The allocation that this run of a world has resumed. */
+  #resumed: { readonly allocation: string | undefined; readonly untilMs: number } | undefined;
   #recheck = { atMs: -Infinity, done: Promise.resolve() };
   #quietUntilMs = -Infinity;
   #cancelTimer: Cancel | undefined;
@@ -94,6 +106,14 @@ export class Session {
   /** Throws if the server would grow too large. */
   submit(changes: Changes): void {
     const { clock, setting, writeIntervalMs } = this.#options;
+    if (isRelease(changes.state) && this.#hasJustResumed()) {
+      const why = `a world keeps its allocation for ${RESUMING_MS / 1000} s after its restart`;
+      this.#tell(warning('StateChangeCancelled', `The change to ${changes.state?.to} was cancelled: ${why}`));
+      return;
+    }
+    if (changes.state?.to === 'Ready' && !setting.isLocal && isResumingWorld(this.stored)) {
+      this.#resumed = { allocation: lastAllocatedOf(this.stored), untilMs: clock.monotonicMs() + RESUMING_MS };
+    }
     const state = changes.state && withEndingOf(changes.state, this.view, clock.nowMs());
     const next = withChanges(this.#pending, state ? { ...changes, state } : changes, setting);
     if (!changes.state && !changes.counters) checkGrowth(this.view, viewOf(next));
@@ -108,6 +128,12 @@ export class Session {
     this.#onViewChange?.();
     this.#retries.hurry(changes.state ? 0 : writeIntervalMs);
     this.#schedule();
+  }
+
+  /** A game may call Ready() twice as it starts, as with a plugin that calls it too. That must not give its world away. */
+  #hasJustResumed(): boolean {
+    if (!this.#resumed || this.#options.clock.monotonicMs() > this.#resumed.untilMs) return false;
+    return this.stored.status.state === 'Allocated' && lastAllocatedOf(this.stored) === this.#resumed.allocation;
   }
 
   /** The game is waiting for something, so a store that has been away is tried again. */

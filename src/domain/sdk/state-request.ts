@@ -47,7 +47,7 @@ export const isFinal = (request: StateRequest | undefined): boolean =>
 export const isRelease = (request: StateRequest | undefined): boolean =>
   request?.to === 'Ready' || request?.to === 'Reserved';
 
-const lastAllocatedOf = ({ metadata }: GameServer) => entryOf(metadata.annotations, LAST_ALLOCATED_ANNOTATION);
+export const lastAllocatedOf = ({ metadata }: GameServer) => entryOf(metadata.annotations, LAST_ALLOCATED_ANNOTATION);
 
 /** Allocating an Allocated server again counts. */
 export const isAllocatedSince = (before: GameServer, after: GameServer): boolean =>
