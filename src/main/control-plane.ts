@@ -39,6 +39,8 @@ export interface ControlPlaneSetup {
   readonly isStoreRemote?: boolean;
   /** How far the wall clock may have jumped forward since the stored idempotency keys were given their expiry. */
   readonly clockJumpMs?: number;
+  /** How far it has jumped forward since it gave a date, where that can be known. */
+  readonly clockJumpSince?: (dateMs: number) => number;
   readonly remoteTimeouts?: Partial<RemoteTimeouts>;
   readonly metrics?: Metrics;
   /** Given where a game's output ends with its workload, so that the last lines of a failed one are stored. */
@@ -113,6 +115,7 @@ export async function startControlPlane(setup: ControlPlaneSetup): Promise<Contr
       controllers = startControllers({
         ...context,
         postEvent: setup.postEvent ?? postEvent,
+        clockJumpSince: setup.clockJumpSince,
         ...metrics?.leader(context),
       });
       void sweepClaims({ ...source, expiryTimeMs, signal: leading });

@@ -84,4 +84,18 @@ describe.skipIf(!hasTool('faketime'))('a clock that jumps', () => {
       expect(await ask()).toBe(name);
     }
   });
+
+  test('forward does not end a match at its longest duration, through a restart either', async () => {
+    const { regatta, setOffset } = await start(0);
+    await untilReady(regatta, 'harbor', 2);
+    const begin = async (limit: string) => {
+      const metadata = { annotations: { 'regatta.dev/max-duration': limit } };
+      return (await regatta.allocate({ ...HARBOR, metadata })).body.gameServerName;
+    };
+    const long = await begin('2h');
+    setOffset(1);
+    await regatta.restart();
+    await untilState(regatta, await begin('100ms'), 'gone');
+    expect(await stateOf(regatta, long)).toBe('Allocated');
+  });
 });

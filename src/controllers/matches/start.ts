@@ -1,3 +1,4 @@
+import type { Now } from '../../domain/match/limits.ts';
 import type { Runtime } from '../../ports/runtime.ts';
 import type { ReceiverStats } from '../../ports/webhooks.ts';
 import type { WorkQueue } from '../../reconcile/queue.ts';
@@ -7,7 +8,7 @@ import type { ReceiverSetup } from './receiver.ts';
 import { MatchReporter } from './reporter.ts';
 import { MatchTimers } from './timers.ts';
 
-export interface MatchesSetup extends Pick<ReceiverSetup, 'store' | 'postEvent'> {
+export interface MatchesSetup extends Pick<ReceiverSetup, 'store' | 'postEvent'>, Pick<Now, 'clockJumpSince'> {
   readonly observeReceivers?: (read: () => readonly ReceiverStats[]) => void;
 }
 

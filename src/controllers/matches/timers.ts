@@ -3,6 +3,7 @@ import {
   durationDeadlineOf,
   emptinessDeadlineOf,
   endedAt,
+  type Now,
   nextProgress,
   type Progress,
   planAttendance,
@@ -14,17 +15,19 @@ import type { Runtime } from '../../ports/runtime.ts';
 import { WorkQueue } from '../../reconcile/queue.ts';
 import type { Context } from '../context.ts';
 
+type TimersContext = Context & Pick<Now, 'clockJumpSince'>;
+
 /**
  * Ends the matches that have lasted too long. An empty one is ended by its sidecar, which alone knows what the game has
  * reported; it is done here only for a simulated server, whose stored players are all that there is.
  */
 export class MatchTimers {
   readonly queue: WorkQueue;
-  readonly #context: Context;
+  readonly #context: TimersContext;
   readonly #runtime: Runtime;
   readonly #matches = new Map<string, { readonly progress: Progress; cancel?: Cancel }>();
 
-  constructor(context: Context, runtime: Runtime) {
+  constructor(context: TimersContext, runtime: Runtime) {
     const { servers, signal } = context;
     this.#context = context;
     this.#runtime = runtime;
@@ -41,9 +44,9 @@ export class MatchTimers {
     });
   }
 
-  #now() {
-    const { clock } = this.#context;
-    return { wallMs: clock.nowMs(), monotonicMs: clock.monotonicMs() };
+  #now(): Now {
+    const { clock, clockJumpSince } = this.#context;
+    return { wallMs: clock.nowMs(), monotonicMs: clock.monotonicMs(), clockJumpSince };
   }
 
   #look(key: string, isResuming = false): void {

@@ -11,6 +11,8 @@ import { ATTENDANCE_ANNOTATION, type Limit, type Match, matchOf, readJson } from
 export interface Now {
   readonly wallMs: number;
   readonly monotonicMs: number;
+  /** How far the wall clock has jumped forward since it gave a date, where that can be known. */
+  readonly clockJumpSince?: (dateMs: number) => number;
 }
 
 export interface Deadline {
@@ -52,8 +54,8 @@ function attendanceOf(server: GameServer, match: Match): Partial<Attendance> | u
 
 /** `isResuming` says that the match may have begun long before this first look, so that its stored dates count. */
 function firstLookAt(server: GameServer, match: Match, now: Now, isResuming: boolean): Progress {
-  const toMonotonic = (date = '') =>
-    now.monotonicMs - ((isResuming && Math.max(0, now.wallMs - Date.parse(date))) || 0);
+  const ageOf = (dateMs: number) => Math.max(0, now.wallMs - dateMs - (now.clockJumpSince?.(dateMs) ?? 0));
+  const toMonotonic = (date = '') => now.monotonicMs - ((isResuming && ageOf(Date.parse(date))) || 0);
   const lastAllocated = server.metadata.annotations?.[LAST_ALLOCATED_ANNOTATION];
   const attendance = attendanceOf(server, match);
   return {

@@ -3,7 +3,7 @@ import { watchTls } from '../../adapters/pki/watch.ts';
 import { issueSidecarToken } from '../../apiserver/credentials.ts';
 import { startApiServer } from '../../apiserver/server.ts';
 import { BACKUP_PATH, backupPage } from '../../data-folder/backups/backup.ts';
-import { followClockJumps } from '../../data-folder/clock-jumps.ts';
+import { followClockJumps, followClockSettings } from '../../data-folder/clock-jumps.ts';
 import { CREDENTIALS_PATH, credentialsPage } from '../../data-folder/credentials/commands.ts';
 import { gateOf } from '../../data-folder/credentials/gate.ts';
 import { Keyring } from '../../data-folder/credentials/keyring.ts';
@@ -111,6 +111,7 @@ export async function startServices(setup: Setup) {
     log,
     portRanges,
     clockJumpMs: await followClockJumps(setup, signal),
+    clockJumpSince: await followClockSettings(setup, signal),
     metrics,
     signal,
   });
