@@ -145,7 +145,11 @@ describe.concurrent('a Pod on one machine', () => {
     );
     expect((await untilIn('Ready', 'world')).status.ports).toEqual(before.status.ports);
     expect(await inGame(before, 'cat save')).toBe('day 1\n');
-    expect(await logsOf(regatta, 'world')).toContain('the first run');
+    await tell(before, 'print', 'the second run');
+    const bothRuns = /the first run.*exited with code 3.*the second run\n$/s;
+    await until(async () => expect(await logsOf(regatta, 'world')).toMatch(bothRuns));
+    expect((await regatta.run(['logs', 'world', '--tail', '50'])).stdout).toMatch(bothRuns);
+    expect((await regatta.run(['logs', 'world', '--tail', '1'])).stdout).toBe('the second run\n');
   });
 
   test('limits and securityContext reach the engine', async () => {

@@ -8,7 +8,7 @@ import { sleep, systemClock } from '../../ports/clock.ts';
 import type { GameLogs, LogQuery } from '../../ports/game-logs.ts';
 import type { Log } from '../../ports/log.ts';
 import { logFolder, recordFile } from '../machine/folder.ts';
-import { createLogWriter, GAME_LOG, SEGMENT_BYTES } from '../machine/log-segments.ts';
+import { createLogWriter, GAME_LOG, NEWLINE, SEGMENT_BYTES } from '../machine/log-segments.ts';
 import { FileLogs } from '../machine/logs.ts';
 import { readRecord } from '../machine/record.ts';
 import * as api from './api.ts';
@@ -56,12 +56,16 @@ export class ContainerLogs implements GameLogs {
     const record = await this.#liveRecordOf(server);
     const speaker = record && speakerOf(record);
     if (query.follow && record && speaker !== record.game) return this.#followOnceStarted(record, query, signal);
-    const opening =
-      record && speaker && openLog(this.#engine, this.#installation, record, speaker, { ...query, signal });
-    const live = opening && (await opening.catch(ignoring('NotFound')));
+    const openLive = async (part: LogQuery) =>
+      record && speaker
+        ? openLog(this.#engine, this.#installation, record, speaker, { ...part, signal }).catch(ignoring('NotFound'))
+        : undefined;
+    // The archive has a world's earlier runs, which give the lines that this run cannot.
+    const tailLines =
+      query.tailLines && query.tailLines - (await countLines(await openLive({ tailLines: query.tailLines })));
+    const live = await openLive(query);
     if (!live) return this.#archive.open(server, query, signal);
-    // The archive has a world's earlier runs.
-    return query.tailLines === undefined ? inTurn(await this.#archive.open(server, {}, signal), live) : live;
+    return inTurn(await this.#archive.open(server, { tailLines: tailLines && Math.max(0, tailLines) }, signal), live);
   }
 
   async #liveRecordOf(server: ObjectRef): Promise<PodRecord | undefined> {
@@ -82,4 +86,10 @@ export class ContainerLogs implements GameLogs {
 
 async function* inTurn(...outputs: AsyncIterable<Uint8Array>[]): AsyncGenerator<Uint8Array> {
   for (const output of outputs) yield* output;
+}
+
+async function countLines(output: AsyncIterable<Buffer> | undefined): Promise<number> {
+  let count = 0;
+  for await (const chunk of output ?? []) for (const byte of chunk) if (byte === NEWLINE) count++;
+  return count;
 }
