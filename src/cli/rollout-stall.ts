@@ -1,4 +1,5 @@
 import { ignoring } from '../domain/errors.ts';
+import type { GameServer } from '../domain/gameserver/schema.ts';
 import { isBeforeReady, isLive } from '../domain/gameserver/state.ts';
 import { GAME_SERVERS } from '../domain/kinds.ts';
 import { WAITING_FOR_ANNOTATION } from '../domain/objects/well-known.ts';
@@ -8,11 +9,15 @@ import type { Connection } from '../manage/connection.ts';
 import { inFleet } from '../manage/fleet-parts.ts';
 
 /** What holds up one of the Fleet's starting servers, if it has any. */
-export async function explainStall({ store, namespace }: Connection, fleet: string): Promise<string | undefined> {
+export async function explainStall(connection: Connection, fleet: string): Promise<string | undefined> {
+  const { store, namespace } = connection;
   const fields = ['Ready', 'Allocated'].map((value) => ({ field: 'status.state', operator: '!=', value }) as const);
   const { items } = await store.list(GAME_SERVERS, { ...inFleet({ namespace, name: fleet }), fields });
   const server = items.find((each) => isLive(each) && isBeforeReady(each.status.state));
-  if (!server) return undefined;
+  return server && explainStart(connection, server);
+}
+
+export async function explainStart({ store, namespace }: Connection, server: GameServer): Promise<string> {
   const { metadata, status } = server;
   const pod = await store.get(PODS, metadata).catch(ignoring('NotFound', 'Forbidden'));
   const why = (pod && delayOf(pod)?.why) ?? pod?.status?.message ?? metadata.annotations?.[WAITING_FOR_ANNOTATION];

@@ -9,8 +9,11 @@ import { sleep, systemClock } from '../ports/clock.ts';
 import { Failure } from '../terminal/failure.ts';
 import { print } from '../terminal/output.ts';
 import { checkIsWorld } from './rollout-restart.ts';
+import { explainStart } from './rollout-stall.ts';
 
 const POLL_MS = 200;
+/** While the world stays in one state, it says this often what holds it up. */
+const POLLS_PER_EXPLANATION = 25;
 
 /** Why a run that is waited for has ended. It may have been followed by the next between two readings. */
 function failureOf(world: GameServer, awaitedRun: number): string | undefined {
@@ -20,11 +23,13 @@ function failureOf(world: GameServer, awaitedRun: number): string | undefined {
 
 /** Waits until the world's game is up. Fails if that run ends first. */
 export async function followWorld(
-  { store, namespace }: Connection,
+  connection: Connection,
   name: string,
-  display: { text: string },
+  display: { text: string; warn(text: string): void },
   signal: AbortSignal,
 ): Promise<void> {
+  const { store, namespace } = connection;
+  let unchangedCount = 0;
   let awaitedRun: number | undefined;
   while (!signal.aborted) {
     const world = await store.get(GAME_SERVERS, { namespace, name });
@@ -35,8 +40,11 @@ export async function followWorld(
     if (failure) throw new Failure('unwell', [failure, `"regatta logs ${name}" shows what the game wrote`]);
     const text = `${state}, after ${counted(restartsOf(world), 'restart')}`;
     if (text !== display.text) print(text);
+    unchangedCount = text === display.text ? unchangedCount + 1 : 0;
     display.text = text;
     if (isLive(world) && !isBeforeReady(state)) return;
+    const isStalled = isLive(world) && unchangedCount > 0 && unchangedCount % POLLS_PER_EXPLANATION === 0;
+    if (isStalled) display.warn(await explainStart(connection, world));
     await sleep(systemClock, POLL_MS, signal);
   }
 }
