@@ -68,6 +68,7 @@ const [, ...bundles] = await Promise.all([
   // These must outlast an upgrade that replaces dist/, so each is one file.
   build({ ...asModule, entryPoints: [UP, ...workers], entryNames: '[name]', plugins: [lazyBuiltins] }),
   build({ ...common, entryPoints: ['src/client/client.ts'], format: 'esm' }),
+  build({ ...common, entryPoints: ['src/adapters/containers/node-files.ts'], format: 'esm' }),
   // One sidecar runs for each game server, so each is a single small file that skips the module loader.
   build({
     ...common,

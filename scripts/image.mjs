@@ -1,9 +1,9 @@
 // Lays out the image's whole file system in a folder: this Node.js, its libraries, and the built programs. Linux only.
 // Usage: node scripts/image.mjs FOLDER [--notices]    The notices, for an image that others get, need Debian or Ubuntu.
-import { execFileSync } from 'node:child_process';
 import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
+import { layOutNode } from '../dist/node-files.js';
 import { ownNode, systemPackages, writeNotices } from './notices.mjs';
 
 const { positionals, values } = parseArgs({ allowPositionals: true, options: { notices: { type: 'boolean' } } });
@@ -12,10 +12,7 @@ if (!root) throw new Error('Name a folder that does not exist yet: node scripts/
 mkdirSync(root);
 
 const copy = (from, to) => cpSync(from, join(root, to), { recursive: true, dereference: true });
-const libraries = execFileSync('ldd', [process.execPath], { encoding: 'utf8' }).match(/\/\S+(?= \(0x)/g);
-
-copy(process.execPath, 'usr/local/bin/node');
-for (const library of libraries) copy(library, library);
+const libraries = await layOutNode(root);
 copy('dist', 'app/dist');
 copy('LICENSE', 'app/LICENSE');
 writeFileSync(join(root, 'app/package.json'), '{ "type": "module" }\n');

@@ -2,17 +2,17 @@
 import { spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { chmod, copyFile, mkdtemp, readdir, readFile, rm, stat } from 'node:fs/promises';
+import { mkdtemp, readdir, readFile, rm, stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { NODE_FILE, PROGRAMS_FOLDER } from '../../domain/container/sidecar.ts';
 import { messageOf, RegattaError } from '../../domain/errors.ts';
 import type { VolumeFile } from '../../domain/inputs/resolve.ts';
 import { writeVolume } from '../pod-inputs.ts';
-import { outputOf } from '../processes/process-table.ts';
 import type { Engine } from './engine.ts';
 import { createImage, inspectImage } from './images.ts';
 import { INSTALLATION_LABEL, type Installation } from './installation.ts';
+import { layOutNode } from './node-files.ts';
 
 const REPOSITORY = 'localhost/regatta-sidecar';
 
@@ -59,14 +59,8 @@ export class OwnImage {
   async #make(): Promise<void> {
     const root = await mkdtemp(join(tmpdir(), 'regatta-image-'));
     try {
-      const libraries = (await outputOf('ldd', process.execPath)).match(/\/\S+(?= \(0x)/g) ?? [];
-      const binaries = new Map([[NODE_FILE, process.execPath], ...libraries.map((path) => [path, path] as const)]);
-      const places = [...binaries.keys()].map((path) => ({ path: `.${path}`, content: Buffer.alloc(0), mode: 0o755 }));
-      await writeVolume(root, [...this.#programs, ...places]);
-      for (const [target, source] of binaries) {
-        await copyFile(source, join(root, target));
-        await chmod(join(root, target), 0o755);
-      }
+      await writeVolume(root, this.#programs);
+      const libraries = await layOutNode(root);
       const tar = spawn('tar', ['-cf', '-', '-C', root, '.'], { stdio: ['ignore', 'pipe', 'ignore'] });
       await once(tar, 'spawn');
       const changes = [
