@@ -93,7 +93,7 @@ describe('Buffer', () => {
     expect(harbor.writes.filter((what) => /Fleet/.test(what))).toEqual([]);
   });
 
-  test('R2: two rollouts keep the Allocated servers, and end with the buffer of the newest build', async () => {
+  test('two rollouts keep the Allocated servers, and end with the buffer of the newest build', async () => {
     const harbor = await aHarbor(buffer(4));
     const rollOut = (build) => harbor.change(FLEETS, { spec: { template: { metadata: { labels: { build } } } } });
     const matches = await harbor.allocate(3);
@@ -152,7 +152,7 @@ describe('Buffer', () => {
 });
 
 describe('Counter and List', () => {
-  test('R3: a percentage with nothing allocated settles at 1 replica', async () => {
+  test('a percentage with nothing allocated settles at 1 replica', async () => {
     const harbor = await aHarbor(counter('20%', { minCapacity: 5 }), { fleet: { replicas: 3, server: TEN_SEATS } });
     await harbor.clock.advance(6000);
     harbor.writes.length = 0;
@@ -160,7 +160,7 @@ describe('Counter and List', () => {
     expect([await harbor.replicas(), harbor.writes]).toEqual([1, []]);
   });
 
-  test('R4: the only server with room is kept', async () => {
+  test('the only server with room is kept', async () => {
     const harbor = await aHarbor(undefined, { fleet: { replicas: 3, server: { lists: { crew: { capacity: 10 } } } } });
     for (const length of [10, 8]) {
       await harbor.allocate(1, { lists: { crew: { addValues: Array.from({ length }, (_, index) => `p${index}`) } } });
