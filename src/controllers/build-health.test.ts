@@ -213,6 +213,18 @@ describe('a slow build', () => {
   });
 });
 
+test('a build that crashes in a full port range is blamed for the crash, also once the old one has its port back', async () => {
+  const faults = {};
+  const harbor = await aPlane({ faults });
+  await harbor.serve({ replicas: 4 });
+  await harbor.change(FLEETS, toBuild('bad', '24h'));
+  const [{ metadata }] = await harbor.of('bad', 'Scheduled');
+  faults.bad = { phase: RUNNING, delay: { is: 'noRoom', why: 'no free port' } };
+  await harbor.setState(metadata.name, 'Unhealthy');
+  await harbor.wait(30);
+  expect([harbor.failing().reason, await harbor.count('one')]).toEqual(['FailedBeforeReady', 4]);
+});
+
 test('in mid-rollout a match goes to the new build, unless a selector or a priority says otherwise', async () => {
   const harbor = await aPlane();
   await harbor.serve({ replicas: 40, server: SEATS });

@@ -68,7 +68,10 @@ export class BuildHealth {
 
   get failure(): BuildFailure | undefined {
     const { latest, rounds } = this.streak;
-    const mayBeChance = this.hasServed && rounds < 2 && latest?.reason.startsWith('Failed');
+    const hasCrashed = latest?.reason.startsWith('Failed');
+    // It lacks room only because the old build took back what it had been given.
+    if (hasCrashed && !this.hasServed && this.#holdup?.failure.reason === 'NoRoom') return latest;
+    const mayBeChance = this.hasServed && rounds < 2 && hasCrashed;
     return this.#holdup?.failure ?? (mayBeChance ? undefined : latest);
   }
 
