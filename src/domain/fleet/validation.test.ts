@@ -57,7 +57,7 @@ test.each([undefined, { type: '' }])('an update with the strategy %j is refused'
     {
       reason: 'FieldValueNotSupported',
       field: 'spec.strategy.type',
-      message: 'Unsupported value: "": supported values: "RollingUpdate", "Recreate"',
+      message: expect.stringMatching(/supported values: "RollingUpdate", "Recreate"; .*add "strategy: /),
     },
   ]);
 });

@@ -9,7 +9,11 @@ import { type Fleet, type GameServerSet, type ServerTemplate, strategyType } fro
 import { isSameTemplate } from './template.ts';
 
 function checkStrategy({ type, rollingUpdate }: Fleet['spec']['strategy'] = {}): FieldCause[] {
-  if (!type) return [notSupported('spec.strategy.type', '', strategyType.options)];
+  if (!type) {
+    const cause = notSupported('spec.strategy.type', '', strategyType.options);
+    const remedy = 'it has a default only in a new Fleet, so add "strategy: {type: RollingUpdate}" to the spec';
+    return [{ ...cause, message: `${cause.message}; ${remedy}` }];
+  }
   if (type === 'Recreate') return [];
   return (['maxUnavailable', 'maxSurge'] as const).flatMap((name) =>
     checkShare(rollingUpdate?.[name] ?? 0, `spec.strategy.rollingUpdate.${name}`),
