@@ -147,6 +147,18 @@ test('Distributed gives each server that matches the same chance', () => {
   expect(new Set(picks)).toEqual(new Set(matches));
 });
 
+test.each([
+  { marks: { labels: { 'regatta.dev/draining': 'machine' } }, says: 'Drained' },
+  { marks: { annotations: { 'regatta.dev/node-lost': 'Its node is not Ready' } }, says: 'Unreachable' },
+])('a refusal calls a Ready server that cannot be had $says', ({ marks, says }) => {
+  const candidates = new Candidates(() => 0);
+  const server = { metadata: { namespace: 'default', name: 'a', ...marks }, status: { state: 'Ready' } };
+  candidates.set(server.metadata, server);
+  const request = { namespace: 'default', scheduling: 'Packed', selectors: [{ gameServerState: 'Ready' }] };
+  expect(candidates.pick(request)).toBeUndefined();
+  expect(candidates.explain(request).why).toContain(`it is ${says}`);
+});
+
 test('a refusal reads the same at the first use of a selector, later on, and with other bounds', () => {
   const candidates = new Candidates(() => 0);
   for (const server of fc.sample(aServer, { seed: 1, numRuns: 200 })) candidates.set(server.metadata, server);

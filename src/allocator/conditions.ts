@@ -1,10 +1,9 @@
 // A selector, taken apart so that an index can judge many servers at once. What matches is still the domain's to say.
-import { countedStateOf, isAvailable, isInScope } from '../domain/allocation/match.ts';
+import { COUNTED_STATES, countedStateOf, isAvailable, isInScope } from '../domain/allocation/match.ts';
 import type { ServerSelector } from '../domain/allocation/request.ts';
 import { roomOn } from '../domain/allocation/room.ts';
 import { availableOn, compareText } from '../domain/gameserver/priorities.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import { STATES } from '../domain/gameserver/state.ts';
 import { entryOf, obtain } from '../domain/helpers/maps.ts';
 import { type LabelRequirement, matchesLabels } from '../domain/objects/selector.ts';
 import { freePlayerSlots } from './order.ts';
@@ -120,7 +119,7 @@ export const withRoomFor = (bytes: number): Condition => ({
 });
 
 /** Refuses no server, but keeps those of different states apart. */
-const BY_STATE: Condition = { name: 'state', read: countedStateOf, edges: STATES, holds: () => true };
+const BY_STATE: Condition = { name: 'state', read: countedStateOf, edges: COUNTED_STATES, holds: () => true };
 
 /** What a server must meet to be counted in an explanation. */
 export const conditionsToCount = (selector: ServerSelector): Condition[] => [BY_STATE, ...sorted(onScope(selector))];

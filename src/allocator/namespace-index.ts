@@ -1,10 +1,9 @@
 import type { StateCounts } from '../domain/allocation/explain.ts';
-import { countedStateOf, isInScope, matchesSelector } from '../domain/allocation/match.ts';
+import { type CountedState, countedStateOf, isInScope, matchesSelector } from '../domain/allocation/match.ts';
 import type { ServerSelector } from '../domain/allocation/request.ts';
 import { forEachTermOnlyIn, TermIndex } from '../domain/allocation/terms.ts';
 import type { NodeLoads } from '../domain/gameserver/node-loads.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
-import type { State } from '../domain/gameserver/state.ts';
 import { type Condition, conditionsToCount, conditionsToTake } from './conditions.ts';
 import { KeptViews } from './kept-views.ts';
 import { isRandom, type Ordering, takingOrderOf } from './order.ts';
@@ -113,7 +112,7 @@ export class NamespaceIndex {
   countsOf(selector: ServerSelector): StateCounts {
     const conditions = conditionsToCount(selector);
     const { views, others } = this.#reach(selector, { axes: conditions, ordering: UNORDERED });
-    const counts: Partial<Record<State, number>> = {};
+    const counts: Partial<Record<CountedState, number>> = {};
     const count = (server: GameServer, alike: number) => {
       const state = countedStateOf(server);
       counts[state] = (counts[state] ?? 0) + alike;

@@ -1,9 +1,9 @@
-import { STATES, type State } from '../gameserver/state.ts';
 import { counted } from '../helpers/counted.ts';
+import { COUNTED_STATES, type CountedState } from './match.ts';
 import type { ServerSelector } from './request.ts';
 
 /** How many servers in a selector's scope are in each state. */
-export type StateCounts = Readonly<Partial<Record<State, number>>>;
+export type StateCounts = Readonly<Partial<Record<CountedState, number>>>;
 
 export const NO_SERVERS = 'there are no servers';
 export const NO_ROOM =
@@ -31,7 +31,7 @@ function describeBounds({ counters = {}, lists = {}, players }: ServerSelector):
 
 /** Why one selector found nothing, such as "12 servers match the labels; all are Allocated". */
 export function explainSelector(selector: ServerSelector, counts: StateCounts): string {
-  const present = STATES.filter((state) => counts[state]);
+  const present = COUNTED_STATES.filter((state) => counts[state]);
   const total = present.reduce((sum, state) => sum + (counts[state] ?? 0), 0);
   const scope = describeScope(selector);
   if (total === 0) return scope.length > 0 ? `no server matches ${scope.join(', ')}` : NO_SERVERS;

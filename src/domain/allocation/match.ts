@@ -1,6 +1,6 @@
 import type { GameServer } from '../gameserver/schema.ts';
 import { standingOf } from '../gameserver/standing.ts';
-import type { State } from '../gameserver/state.ts';
+import { isLive, isOnLostNode, isUnsettled, STATES } from '../gameserver/state.ts';
 import { entryOf } from '../helpers/maps.ts';
 import { isDeleting } from '../objects/meta.ts';
 import { matchesLabels } from '../objects/selector.ts';
@@ -25,9 +25,16 @@ export function isInScope(
   return true;
 }
 
+/** The last two are for servers that take no allocation, though nothing may be wrong with their games. */
+export const COUNTED_STATES = [...STATES, 'Drained', 'Unreachable'] as const;
+export type CountedState = (typeof COUNTED_STATES)[number];
+
 /** The state in which allocation counts a server. */
-export const countedStateOf = (server: GameServer): State =>
-  isDeleting(server) ? 'Shutdown' : standingOf(server) === 'closed' ? 'Unhealthy' : server.status.state;
+export function countedStateOf(server: GameServer): CountedState {
+  if (isDeleting(server)) return 'Shutdown';
+  if (standingOf(server) !== 'closed' || !isLive(server)) return server.status.state;
+  return isOnLostNode(server) || isUnsettled(server) ? 'Unreachable' : 'Drained';
+}
 
 /** Whether a server in scope can be taken now. */
 export function isAvailable(server: GameServer, selector: ServerSelector): boolean {

@@ -1,7 +1,6 @@
 import type { GameServer } from '../gameserver/schema.ts';
-import { STATES, type State } from '../gameserver/state.ts';
 import { describeScope, explainSelector, type StateCounts } from './explain.ts';
-import { countedStateOf, isAvailable, isInScope } from './match.ts';
+import { COUNTED_STATES, type CountedState, countedStateOf, isAvailable, isInScope } from './match.ts';
 import type { ServerSelector } from './request.ts';
 
 /** What one selector finds. */
@@ -15,11 +14,11 @@ export interface Survey {
 }
 
 export function survey(selector: ServerSelector, servers: readonly GameServer[]): Survey {
-  const matching: Partial<Record<State, number>> = {};
+  const matching: Partial<Record<CountedState, number>> = {};
   const inScope = servers.filter((server) => isInScope(server, selector));
   for (const state of inScope.map(countedStateOf)) matching[state] = (matching[state] ?? 0) + 1;
   const available = inScope.filter((server) => isAvailable(server, selector)).length;
-  const states = STATES.flatMap((state) => (matching[state] ? `${matching[state]} ${state}` : []));
+  const states = COUNTED_STATES.flatMap((state) => (matching[state] ? `${matching[state]} ${state}` : []));
   return {
     selector: [selector.gameServerState, ...describeScope(selector)].join(', '),
     matching,
