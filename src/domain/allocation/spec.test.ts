@@ -98,6 +98,11 @@ test.each([
     annotated({ 'regatta.dev/idempotencyKey': 'k' }),
     ['Invalid spec.metadata.annotations[regatta.dev/idempotencyKey]'],
   ],
+  [
+    "an allocation cannot turn a server into a developer's own",
+    annotated({ 'agones.dev/dev-address': '127.0.0.1' }),
+    ['Forbidden spec.metadata.annotations[agones.dev/dev-address]'],
+  ],
   ...['15', '-1s', '10m1s'].map((wait) => [
     `${wait} is no wait`,
     annotated({ [WAIT]: wait }),

@@ -13,6 +13,7 @@ import { annotationBytesOf, checkText, dnsLabelFault } from '../objects/names.ts
 import { envelopeOf } from '../objects/pod-schema.ts';
 import { valueAt } from '../objects/selector.ts';
 import {
+  DEV_ADDRESS_ANNOTATION,
   IDEMPOTENCY_KEY_ANNOTATION,
   LATENCIES_ANNOTATION,
   MAX_LATENCY_ANNOTATION,
@@ -132,6 +133,10 @@ function toRequest(spec: AllocationSpec, namespace: string, own: DraftMeta = {})
     readOptions(request, own.annotations, 'metadata.annotations'),
   );
   if (causes.length === 0) causes.push(...checkPings(request));
+  if (request.metadata?.annotations?.[DEV_ADDRESS_ANNOTATION] !== undefined) {
+    const why = "it would make Regatta take the server for a developer's own, and stop looking after it";
+    causes.push(forbidden(`spec.metadata.annotations[${DEV_ADDRESS_ANNOTATION}]`, why));
+  }
   if (annotationBytesOf(request.metadata?.annotations) > MAX_REQUEST_ANNOTATIONS_BYTES) {
     causes.push(tooLong('spec.metadata.annotations', MAX_REQUEST_ANNOTATIONS_BYTES));
   }
