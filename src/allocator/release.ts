@@ -2,6 +2,7 @@ import { ignoring, RegattaError } from '../domain/errors.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
 import { withMatchEnded } from '../domain/match/ending.ts';
 import { planRelease, type ReleaseOutcome, type ReleaseRequest } from '../domain/match/release.ts';
+import { whyOffLimits } from '../domain/multicluster/confinement.ts';
 import { endpointsOf, namespaceOf } from '../domain/multicluster/order.ts';
 import type { AllocationPolicy } from '../domain/multicluster/schema.ts';
 import { quoted } from '../domain/objects/causes.ts';
@@ -45,6 +46,7 @@ export class Releases implements Matches {
       throw new RegattaError('Invalid', `source: no policy in namespace "${namespace}" names ${quoted(source)}`);
     }
     for (const policy of policies) {
+      if (whyOffLimits(policy, request)) continue;
       const there = { ...request, namespace: namespaceOf(policy), source: 'local' };
       const outcome = await (source === 'local' ? this.#releaseHere(there) : this.#forward(policy, there, caller));
       if (outcome && outcome !== 'Over') return outcome;

@@ -105,7 +105,10 @@ export class Api {
 
   #serveResource(call: Call): Promise<void> {
     const { store, allocationApi, clock } = this.#options;
-    if (call.kind === ALLOCATIONS) return allocationApi(call.request, call.response, call.namespace ?? '');
+    if (call.kind === ALLOCATIONS) {
+      const isConfined = 'role' in call.user && call.user.namespace !== undefined;
+      return allocationApi(call.request, call.response, call.namespace ?? '', isConfined);
+    }
     if (call.kind === PODS) return servePods(this.#options, call);
     switch (call.verb) {
       case 'list':

@@ -22,7 +22,12 @@ import { MAX_YAML_BYTES, parseYaml } from '../wire/yaml.ts';
 import { sendFailure } from './reply.ts';
 
 /** Takes a POST that is already authorized, with its body unread. It answers everything itself, and never rejects. */
-export type AllocationApi = (request: IncomingMessage, response: ServerResponse, namespace: string) => Promise<void>;
+export type AllocationApi = (
+  request: IncomingMessage,
+  response: ServerResponse,
+  namespace: string,
+  isConfined?: boolean,
+) => Promise<void>;
 
 const YAML_TYPE = 'application/yaml';
 const MAX_JSON_BYTES = 1024 * 1024;
@@ -72,14 +77,17 @@ interface AllocationApiOptions {
 }
 
 export function createAllocationApi({ allocator, observer, clock, log }: AllocationApiOptions): AllocationApi {
-  return async (request, response, namespace) => {
+  return async (request, response, namespace, isConfined) => {
     try {
       const { dryRun, timeoutMs } = readQuery(request.url);
       const caller = callerOf(response, timeoutMs);
       const admitted = admitAllocation(await readAllocation(bodyOf(request, response)), namespace);
       const wanted = withIdempotencyKey(admitted.request, request.headers['idempotency-key']);
       await afterPendingHangUps(request.headers);
-      const outcome = await allocator.allocate(dryRun ? { ...wanted, dryRun } : wanted, caller);
+      const outcome = await allocator.allocate(
+        { ...wanted, ...(dryRun && { dryRun }), ...(isConfined && { isConfined }) },
+        caller,
+      );
 
       // Agones's clients expect 201 even when nothing matched, and its status has no field for the reason.
       const warnings = outcome.is === 'Allocated' ? outcome.warnings : [outcome.why];

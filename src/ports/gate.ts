@@ -2,6 +2,8 @@ import type { MatchVerb } from '../domain/access/roles.ts';
 
 /** Whoever a credential stands for. */
 export interface Principal {
+  /** It has one namespace, and no allocation policy leads it to another of this installation. */
+  readonly isConfined?: boolean;
   /** Throws `Forbidden`. It gives a promise only when it has to ask, so that most calls wait for nothing. */
   check(verb: MatchVerb, namespace: string): Promise<void> | undefined;
 }

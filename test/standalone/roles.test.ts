@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { GAME_SERVERS, NAMESPACES } from '../../src/domain/kinds.ts';
+import { GAME_SERVERS, NAMESPACES, POLICIES } from '../../src/domain/kinds.ts';
 import { AllocationService } from '../../src/gen/proto/allocation/allocation_pb.ts';
 import { MatchService } from '../../src/gen/proto/regatta/match_pb.ts';
 import { Code } from '../../src/wire/grpc/status.ts';
@@ -14,6 +14,7 @@ import { connectHttp2, postHttp1, postHttp2, postOn } from '../support/allocator
 import { stateOf, untilReady } from '../support/games.ts';
 import { callUnary, grpcClient } from '../support/grpc.ts';
 import { aFleet } from '../support/objects.ts';
+import { aPolicy } from '../support/policies.ts';
 import { prepare } from '../support/prepare.ts';
 import { type Regatta, startRegatta } from '../support/regatta.ts';
 
@@ -181,6 +182,29 @@ test('a matchmaker ends a match by either door, but no Ready server, and cannot 
   expect(await post({ gameServerName: second }, RELEASE)).toMatchObject({ status: 200 });
   await expect.poll(() => Promise.all([first, second].map((name) => stateOf(regatta, name)))).toEqual(['gone', 'gone']);
   expect((await regatta.store.get(GAME_SERVERS, ready)).status.state).toBe('Ready');
+});
+
+test('no policy leads a confined credential to another namespace, to allocate or to release', async () => {
+  await regatta.store.create(POLICIES, aPolicy('over', { home: 'other', namespace: 'default' }));
+  const confined = await issue('tenant', '--role', 'matchmaker', '--namespace', 'other', '--token');
+  const free = await issue('landlord', '--role', 'matchmaker', '--token');
+  const post = ({ tls, headers }, body, path?: string) =>
+    postHttp1(regatta.allocatorPort, tls, { namespace: 'other', ...body }, { headers, path });
+  const spec = { multiClusterSetting: { enabled: true } };
+  await untilReady(regatta, 'harbor', 3);
+
+  expect(await post(confined, spec)).toMatchObject({
+    status: 429,
+    body: { message: expect.stringMatching(/policy "over".*confined to the namespace other/) },
+  });
+  const path = '/apis/allocation.agones.dev/v1/namespaces/other/gameserverallocations';
+  const allocation = { apiVersion: 'allocation.agones.dev/v1', kind: 'GameServerAllocation', spec };
+  expect(JSON.parse(await text(await openApi(confined, 'POST', path, allocation))).status.state).toBe('UnAllocated');
+
+  const { gameServerName } = (await post(free, spec)).body;
+  await post(confined, { gameServerName }, RELEASE);
+  expect(await stateOf(regatta, gameServerName)).toBe('Allocated');
+  expect((await post(free, { gameServerName }, RELEASE)).body).toEqual({ released: true });
 });
 
 test('a refusal says what is missing, and leaves the connection to those who share it', async () => {

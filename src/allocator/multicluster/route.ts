@@ -3,6 +3,7 @@ import { DRY_RUN_STOPS, NO_CLUSTER_SERVED, NOTHING_MATCHES } from '../../domain/
 import type { AllocationOutcome, AllocationRequest } from '../../domain/allocation/request.ts';
 import { hasReason, RegattaError } from '../../domain/errors.ts';
 import { obtain } from '../../domain/helpers/maps.ts';
+import { whyOffLimits } from '../../domain/multicluster/confinement.ts';
 import {
   clusterNameOf,
   describePolicy,
@@ -77,12 +78,13 @@ export class Route {
       );
     }
 
-    const result = await this.#withDraws((random) => this.#ask(orderClusters(policies, random, this.#request)));
+    const allowed = policies.filter((policy) => !whyOffLimits(policy, this.#request));
+    const result = await this.#withDraws((random) => this.#ask(orderClusters(allowed, random, this.#request)));
     if (result.is === 'Allocated') {
       return { ...result, warnings: [...warningsOfPings(policies, this.#request), ...result.warnings] };
     }
     const ruledOut = policies.flatMap((policy) => {
-      const why = whyTooFar(policy, this.#request);
+      const why = whyOffLimits(policy, this.#request) ?? whyTooFar(policy, this.#request);
       return why ? `${describePolicy(policy)}: ${why}` : [];
     });
     const why = [result.why, ...ruledOut].filter(Boolean).join('. ');

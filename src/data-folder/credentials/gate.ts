@@ -7,6 +7,7 @@ import { hashOf, unknownToken } from '../../wire/bearer.ts';
 import type { Keyring } from './keyring.ts';
 
 const toPrincipal = (grant: Grant | undefined): Principal => ({
+  isConfined: grant?.namespace !== undefined,
   check(verb, namespace) {
     const why = grant ? whyNotAllowed(grant, verb, namespace) : 'its certificate names no role';
     if (why)

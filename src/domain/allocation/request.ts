@@ -62,6 +62,8 @@ export interface AllocationRequest {
   readonly waitMs?: number;
   /** Select and answer, but take no server. */
   readonly dryRun?: boolean;
+  /** Its credential may use no other namespace here, wherever a policy leads. */
+  readonly isConfined?: boolean;
 }
 
 /** The server as the allocation left it. */

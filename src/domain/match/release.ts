@@ -13,6 +13,8 @@ export interface ReleaseRequest {
   readonly source: string;
   /** The server's `agones.dev/last-allocated` in the answer. Without it, whatever match is under way is meant. */
   readonly lastAllocated?: string;
+  /** Its credential may use no other namespace here, wherever a policy leads. */
+  readonly isConfined?: boolean;
 }
 
 /** `Unsure`: the server has been allocated since, and nothing tells whether that was for a seat or for a new match. */

@@ -9,7 +9,7 @@ import { Code, GrpcError } from '../../wire/grpc/status.ts';
 import { afterPendingHangUps } from '../../wire/hang-ups.ts';
 import { toWarningHeaders } from '../../wire/warning.ts';
 import { ConcurrencyLimit } from './concurrency-limit.ts';
-import { checkAccess } from './gatekeeper.ts';
+import { checkAccess, withConfinement } from './gatekeeper.ts';
 import { fromRequestMessage, type Response, toResponseMessage } from './messages.ts';
 
 export interface Exchange {
@@ -82,7 +82,7 @@ export function allocateWith(allocator: Allocator, unallocatedCode: Code, clock:
         isCounted = false;
         limit.leave();
       }
-      outcome = await allocator.allocate(request, exchange.caller);
+      outcome = await allocator.allocate(withConfinement(request, exchange.headers), exchange.caller);
       return toResponse(outcome, warning, exchange);
     } catch (error) {
       // The key makes it safe to ask again.

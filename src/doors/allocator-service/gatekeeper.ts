@@ -25,6 +25,9 @@ type Identified = IncomingHttpHeaders & { [PRINCIPAL]?: Principal };
 export const checkAccess = (headers: Identified, verb: MatchVerb, namespace: string): Promise<void> | undefined =>
   headers[PRINCIPAL]?.check(verb, namespace);
 
+export const withConfinement = <R extends { readonly isConfined?: boolean }>(request: R, headers: Identified): R =>
+  headers[PRINCIPAL]?.isConfined ? { ...request, isConfined: true } : request;
+
 interface Arrival {
   readonly headers: Identified;
   readonly channel: ServerHttp2Stream | ServerResponse;

@@ -7,7 +7,7 @@ import type * as pb from '../../gen/proto/regatta/match_pb.ts';
 import type { Matches } from '../../ports/matches.ts';
 import { Code, GrpcError } from '../../wire/grpc/status.ts';
 import type { Exchange } from './allocate.ts';
-import { checkAccess } from './gatekeeper.ts';
+import { checkAccess, withConfinement } from './gatekeeper.ts';
 
 export type Release = (message: pb.ReleaseRequest, exchange: Exchange) => Promise<{ released: boolean }>;
 
@@ -27,7 +27,7 @@ function fromMessage({ namespace, gameServerName, source, lastAllocated }: pb.Re
 export const releaseWith =
   (matches: Matches): Release =>
   async (message, exchange) => {
-    const request = fromMessage(message);
+    const request = withConfinement(fromMessage(message), exchange.headers);
     await checkAccess(exchange.headers, 'release', request.namespace);
     const outcome = await matches.release(request, exchange.caller).catch((error: unknown) => {
       // A release is safe to repeat.
