@@ -87,7 +87,14 @@ test('a node is drained under load, with no failed request and no ended match', 
       .map(({ status }) => status.nodeName);
   await expect.poll(readyOn).toEqual(['spare', 'spare']);
 
-  const evicting = kubectl('drain', node, '--force', '--pod-selector', `agones.dev/gameserver=${match.gameServerName}`);
+  const evicting = kubectl(
+    'drain',
+    node,
+    '--force',
+    '--delete-emptydir-data',
+    '--pod-selector',
+    `agones.dev/gameserver=${match.gameServerName}`,
+  );
   await expectMatchToGoOn(match, 'draining');
   expect(waiting.child.exitCode).toBeNull();
   await askGame(match, 'exit 0');
