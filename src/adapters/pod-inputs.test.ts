@@ -3,10 +3,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { memoryStore } from '../../test/support/store.ts';
+import { resolveProgram } from '../domain/inputs/environment.ts';
 import { filesOf, variablesOf } from '../domain/inputs/resolve.ts';
 import { checkPodInputs } from '../domain/inputs/validation.ts';
 import { CONFIG_MAPS, SECRETS } from '../domain/kinds.ts';
-import { resolveProgram } from '../domain/process/environment.ts';
 import { loadPodContext, writeVolume } from './pod-inputs.ts';
 
 const specOf = (game, volumes = []) => ({ containers: [{ name: 'game', ...game }], volumes });

@@ -1,3 +1,4 @@
+import { planSteps } from '../domain/allocation/party.ts';
 import type { AllocationRequest } from '../domain/allocation/request.ts';
 import { admitAllocation } from '../domain/allocation/spec.ts';
 import { type Survey, survey } from '../domain/allocation/survey.ts';
@@ -5,7 +6,6 @@ import { hasReason } from '../domain/errors.ts';
 import { GAME_SERVERS, POLICIES } from '../domain/kinds.ts';
 import { explainOrder } from '../domain/multicluster/explain.ts';
 import { describePolicy } from '../domain/multicluster/order.ts';
-import { planSteps } from '../domain/multicluster/party.ts';
 import type { Draft, KubeObject } from '../domain/objects/meta.ts';
 import type { Connection } from '../manage/connection.ts';
 import type { Store } from '../ports/store.ts';

@@ -1,8 +1,8 @@
 import { checkRemote } from '../adapters/remotes/check.ts';
+import { type Invitation, toJoinObjects, toPolicy } from '../domain/access/invitation.ts';
 import { ignoring } from '../domain/errors.ts';
 import { POLICIES, SECRETS } from '../domain/kinds.ts';
 import { readAddresses } from '../domain/multicluster/addresses.ts';
-import { type Invitation, toJoinObjects, toPolicy } from '../domain/multicluster/invitation.ts';
 import { endpointsOf } from '../domain/multicluster/order.ts';
 import { REGION_LABEL } from '../domain/multicluster/pings.ts';
 import type { AllocationPolicy } from '../domain/multicluster/schema.ts';

@@ -3,7 +3,6 @@ import { addressesOf } from '../domain/gameserver/addresses.ts';
 import { isDrawn } from '../domain/gameserver/defaults.ts';
 import type { Delay } from '../domain/gameserver/delay.ts';
 import { isCordoned } from '../domain/gameserver/drain.ts';
-import { CONTROLLER, planServer, type Situation, toError, type Write } from '../domain/gameserver/lifecycle.ts';
 import { troubleOf } from '../domain/gameserver/node-health.ts';
 import type { Draw } from '../domain/gameserver/port-ledger.ts';
 import type { GameServer } from '../domain/gameserver/schema.ts';
@@ -11,6 +10,7 @@ import { isBeforeReady, isFailed, isHeld, isLive, isOnLostNode, withStatus } fro
 import { isWorkloadOf, type Workload } from '../domain/gameserver/workload.ts';
 import { isWorld, restartsOf } from '../domain/gameserver/world.ts';
 import { isSameJson } from '../domain/helpers/equal.ts';
+import { CONTROLLER, planServer, type Situation, toError, type Write } from '../domain/lifecycle.ts';
 import type { Node } from '../domain/objects/core.ts';
 import { isDeleting, keyOf, type ObjectRef, withMetadata } from '../domain/objects/meta.ts';
 import type { Runtime } from '../ports/runtime.ts';

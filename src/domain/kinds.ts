@@ -1,15 +1,14 @@
 import { ALLOCATIONS, CLAIMS } from './allocation/kinds.ts';
 import type { FleetAutoscaler } from './autoscaler/schema.ts';
 import type { Fleet, GameServerSet } from './fleet/schema.ts';
-import type { GameServer } from './gameserver/schema.ts';
+import { GAME_SERVERS } from './gameserver/kinds.ts';
 import type { AllocationPolicy } from './multicluster/schema.ts';
 import type { ConfigMap, Event, Namespace, Node, Secret } from './objects/core.ts';
 import { defineKind, type Kind } from './objects/kind.ts';
 import { FAILURES, LOGS, MATCH_EVENTS, REVISIONS } from './records/kinds.ts';
 
-export { ALLOCATIONS, CLAIMS, FAILURES, LOGS, MATCH_EVENTS, REVISIONS };
+export { ALLOCATIONS, CLAIMS, FAILURES, GAME_SERVERS, LOGS, MATCH_EVENTS, REVISIONS };
 
-export const GAME_SERVERS = defineKind<GameServer>('agones.dev', 'GameServer', { shortNames: ['gs'] });
 export const SETS = defineKind<GameServerSet>('agones.dev', 'GameServerSet', {
   shortNames: ['gss', 'gsset'],
   hasStatus: true,

@@ -12,12 +12,12 @@ import {
   type VolumeSetup,
 } from '../../domain/container/sidecar.ts';
 import { ifMissing, ignoring, RegattaError } from '../../domain/errors.ts';
+import { expand } from '../../domain/inputs/environment.ts';
 import { filesOf } from '../../domain/inputs/resolve.ts';
 import { type PodContext, toProjected } from '../../domain/inputs/sources.ts';
 import { staysInside } from '../../domain/inputs/validation.ts';
 import type { Volume, VolumeMount } from '../../domain/objects/core.ts';
 import { SERVICE_ACCOUNT_FOLDER, SIDECAR_NAME } from '../../domain/pod/pod.ts';
-import { expand } from '../../domain/process/environment.ts';
 import { writeVolume } from '../pod-inputs.ts';
 import { execFault } from './api.ts';
 import { type Engine, STALL_MS } from './engine.ts';

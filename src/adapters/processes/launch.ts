@@ -1,5 +1,5 @@
 // What the runtime and a process's sidecar tell each other.
-import type { Program } from '../../domain/process/environment.ts';
+import type { Program } from '../../domain/inputs/environment.ts';
 import type { TaskRecord } from '../machine/record.ts';
 import type { ProcessId } from './process-table.ts';
 

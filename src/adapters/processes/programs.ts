@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { RegattaError } from '../../domain/errors.ts';
 import { portVariablesOf } from '../../domain/gameserver/port-env.ts';
 import type { GameServer } from '../../domain/gameserver/schema.ts';
+import { type Program, resolveProgram, toLiteral } from '../../domain/inputs/environment.ts';
 import { expandFile } from '../../domain/inputs/expand-file.ts';
 import { filesOf, variablesOf } from '../../domain/inputs/resolve.ts';
 import {
@@ -16,7 +17,6 @@ import type { Machine, PodContext } from '../../domain/inputs/sources.ts';
 import type { Container } from '../../domain/objects/core.ts';
 import { parseQuantityNanos } from '../../domain/objects/quantity.ts';
 import { toPodMetadata } from '../../domain/pod/build.ts';
-import { type Program, resolveProgram, toLiteral } from '../../domain/process/environment.ts';
 import { boundPortOf } from '../../domain/process/host-ports.ts';
 import { linksOf } from '../../domain/process/mounts.ts';
 import type { Store } from '../../ports/store.ts';

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { DRY_RUN_STOPS, NO_CLUSTER_SERVED, NOTHING_MATCHES } from '../../domain/allocation/explain.ts';
+import { joiningCountsOf, planSteps, type Step } from '../../domain/allocation/party.ts';
 import type { AllocationOutcome, AllocationRequest } from '../../domain/allocation/request.ts';
 import { hasReason, RegattaError } from '../../domain/errors.ts';
 import { obtain } from '../../domain/helpers/maps.ts';
@@ -11,7 +12,6 @@ import {
   namespaceOf,
   orderClusters,
 } from '../../domain/multicluster/order.ts';
-import { joiningCountsOf, planSteps, type Step } from '../../domain/multicluster/party.ts';
 import { warningsOfPings, whyTooFar } from '../../domain/multicluster/pings.ts';
 import type { AllocationPolicy } from '../../domain/multicluster/schema.ts';
 import { MAX_WAITING } from '../../domain/overload.ts';

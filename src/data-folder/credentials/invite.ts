@@ -1,9 +1,9 @@
 // `regatta invite`: a credential for another installation, as the manifests that `regatta join` applies there.
 import { X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
+import { type Invitation, toJoinObjects } from '../../domain/access/invitation.ts';
 import { isLoopback } from '../../domain/gameserver/addresses.ts';
 import { toHostPort } from '../../domain/helpers/host-port.ts';
-import { type Invitation, toJoinObjects } from '../../domain/multicluster/invitation.ts';
 import { Failure } from '../../terminal/failure.ts';
 import { dataDirOf } from '../../terminal/options.ts';
 import { note, print, toData } from '../../terminal/output.ts';

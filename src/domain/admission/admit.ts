@@ -2,7 +2,6 @@
 
 import type * as z from 'zod';
 import { claimSpec } from '../allocation/claim.ts';
-import { checkRegattaAnnotations } from '../annotations/objects.ts';
 import { withAutoscalerDefaults } from '../autoscaler/defaults.ts';
 import { autoscalerSpec, autoscalerStatus } from '../autoscaler/schema.ts';
 import { checkAutoscaler } from '../autoscaler/validation.ts';
@@ -27,6 +26,7 @@ import type { Draft, KubeObject } from '../objects/meta.ts';
 import { envelopeOf, podTemplate } from '../objects/pod-schema.ts';
 import { valueAt } from '../objects/selector.ts';
 import { failureSpec, logSpec, matchEventSpec, revisionSpec } from '../records/schema.ts';
+import { checkRegattaAnnotations } from './annotations.ts';
 import {
   checkConfigMap,
   checkSecret,

@@ -8,11 +8,11 @@ import {
   withValues,
 } from '../gameserver/tallies.ts';
 import { entryOf, merged } from '../helpers/maps.ts';
-import { checkLimits, seatWarningOf, splitLimits } from '../match/allocating.ts';
 import { withMatchBegun } from '../match/ending.ts';
 import { ENDED_ANNOTATION, MATCH_ANNOTATION } from '../match/record.ts';
 import { quoted } from '../objects/causes.ts';
 import { LAST_ALLOCATED_ANNOTATION, RECEIPTS_ANNOTATION } from '../objects/well-known.ts';
+import { checkLimits, seatWarningOf, splitLimits } from './match-limits.ts';
 import type { AllocatedServer, AllocationRequest, CounterAction, ListAction } from './request.ts';
 
 /** An action that could not be applied, or not in full. The allocation succeeds all the same. */

@@ -2,6 +2,7 @@
 // Requests and outcomes are plain JSON, so they can cross from a door's process to the leader's.
 
 import type { GameServerStatus } from '../gameserver/schema.ts';
+import type { Pings } from '../multicluster/pings.ts';
 import type { StringMap } from '../objects/meta.ts';
 import type { Priority, Scheduling } from '../objects/schema.ts';
 import type { LabelSelector } from '../objects/selector.ts';
@@ -41,7 +42,7 @@ export interface ListAction {
   readonly capacity?: number;
 }
 
-export interface AllocationRequest {
+export interface AllocationRequest extends Pings {
   readonly namespace: string;
   /** In order of preference; never empty. */
   readonly selectors: readonly ServerSelector[];
@@ -52,10 +53,6 @@ export interface AllocationRequest {
   readonly lists?: Readonly<Record<string, ListAction>>;
   /** Present only when multi-cluster allocation is enabled. */
   readonly policySelector?: LabelSelector;
-  /** By region, from the `regatta.dev/latencies` annotation. */
-  readonly worstPingsMs?: Readonly<Record<string, number>>;
-  /** From the `regatta.dev/max-latency` annotation. */
-  readonly maxLatencyMs?: number;
   /** From the `Idempotency-Key` header or the `regatta.dev/idempotency-key` annotation. */
   readonly idempotencyKey?: string;
   /** From the `regatta.dev/wait` annotation. */

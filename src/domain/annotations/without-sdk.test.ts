@@ -2,8 +2,8 @@ import { expect, test } from 'vitest';
 import { fit, unfit } from '../../../scripts/query-names.mjs';
 import { aGameServer } from '../../../test/support/objects.ts';
 import { QUERY_NAMES, UNFIT_QUERY_NAMES } from '../../gen/query-names.ts';
+import { checkRegattaAnnotations } from '../admission/annotations.ts';
 import { GAME_SERVERS } from '../kinds.ts';
-import { checkRegattaAnnotations } from './objects.ts';
 
 const PORTS = [{ containerPort: 7654 }];
 

@@ -1,9 +1,9 @@
 // A Pod's containers, as the Docker Engine API creates them.
 import { RegattaError } from '../errors.ts';
+import { resolveProgram } from '../inputs/environment.ts';
 import { variablesOf } from '../inputs/resolve.ts';
 import type { PodContext } from '../inputs/sources.ts';
 import { parseQuantityNanos } from '../objects/quantity.ts';
-import { resolveProgram } from '../process/environment.ts';
 import { type LocalContainer, type LocalPodSpec, publishedPortsOf } from './pod.ts';
 
 export interface ImageConfig {

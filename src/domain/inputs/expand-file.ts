@@ -1,4 +1,4 @@
-import { expand } from '../process/environment.ts';
+import { expand } from './environment.ts';
 
 const asBytes = (text: string) => Buffer.from(text).toString('latin1');
 

@@ -1,6 +1,6 @@
 import type { Container, EnvVar, Projection, Volume } from '../objects/core.ts';
-import { toLiteral } from '../process/environment.ts';
 import { downwardValueOf } from './downward.ts';
+import { toLiteral } from './environment.ts';
 import { type PodContext, readAll, readOne, toProjected, toSource } from './sources.ts';
 
 export interface Variable {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { aGameServer } from '../../../test/support/objects.ts';
-import { planServer } from '../gameserver/lifecycle.ts';
 import { withStatus } from '../gameserver/state.ts';
+import { planServer } from '../lifecycle.ts';
 import { withEndNoted, withMatchBegun } from './ending.ts';
 import { toMatchEventDrafts } from './event.ts';
 import { endingsOf, MATCH_ANNOTATION } from './record.ts';

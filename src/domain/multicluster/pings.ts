@@ -1,5 +1,4 @@
 // Placing a match by its players' pings.
-import type { AllocationRequest } from '../allocation/request.ts';
 import { isFields } from '../helpers/fields.ts';
 import { entryOf, mapValues } from '../helpers/maps.ts';
 import type { AllocationPolicy } from './schema.ts';
@@ -7,7 +6,12 @@ import type { AllocationPolicy } from './schema.ts';
 export const REGION_LABEL = 'regatta.dev/region';
 export const LATENCIES_FORM = `must be JSON that gives each region's pings in ms, such as {"eu":[20,35],"us":[110,90]}`;
 
-export type Pings = Pick<AllocationRequest, 'worstPingsMs' | 'maxLatencyMs'>;
+export interface Pings {
+  /** By region, from the `regatta.dev/latencies` annotation. */
+  readonly worstPingsMs?: Readonly<Record<string, number>>;
+  /** From the `regatta.dev/max-latency` annotation. */
+  readonly maxLatencyMs?: number;
+}
 
 const arePings = (value: unknown): value is number[] =>
   Array.isArray(value) && value.length > 0 && value.every((ping) => Number.isFinite(ping) && ping >= 0);

@@ -1,7 +1,7 @@
+import { GAME_SERVERS } from '../gameserver/kinds.ts';
 import type { Phase, Workload } from '../gameserver/workload.ts';
 import { restartsOf } from '../gameserver/world.ts';
 import { entryOf } from '../helpers/maps.ts';
-import { GAME_SERVERS } from '../kinds.ts';
 import { controllerOf, isDeleting } from '../objects/meta.ts';
 import { CONTAINER_ANNOTATION, type Pod, READY_BY_PROBE_ANNOTATION, SIDECAR_NAME, type Termination } from './pod.ts';
 import { delayOf } from './stall.ts';

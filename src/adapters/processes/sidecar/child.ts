@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { constants } from 'node:os';
-import { type Program, resolveProgram } from '../../../domain/process/environment.ts';
+import { type Program, resolveProgram } from '../../../domain/inputs/environment.ts';
 import { type Clock, sleep } from '../../../ports/clock.ts';
 import type { Outcome } from '../../machine/record.ts';
 import { livingGroupsAmong } from '../leftovers.ts';

@@ -1,4 +1,8 @@
 // Checks the annotations at each place in a stored object.
+
+import { checkAnnotation } from '../annotations/check.ts';
+import { NO_LIMIT, type Place } from '../annotations/declared.ts';
+import { checkWithoutSdk } from '../annotations/without-sdk.ts';
 import type { FieldCause } from '../errors.ts';
 import type { GameServerSpec } from '../gameserver/schema.ts';
 import { entryOf } from '../helpers/maps.ts';
@@ -10,9 +14,6 @@ import type { Kind } from '../objects/kind.ts';
 import type { StringMap } from '../objects/meta.ts';
 import { valueAt } from '../objects/selector.ts';
 import { IDLE_ANNOTATION, NO_SHOW_ANNOTATION, PLAYERS_ANNOTATION, QUERY_ANNOTATION } from '../objects/well-known.ts';
-import { checkAnnotation } from './check.ts';
-import { NO_LIMIT, type Place } from './declared.ts';
-import { checkWithoutSdk } from './without-sdk.ts';
 
 const IN_GROUP = {
   'spec.template.metadata': 'template',

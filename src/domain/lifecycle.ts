@@ -1,21 +1,10 @@
 // The GameServer state machine, as far as the controller drives it. The sidecar and the allocator make the other moves.
-import { hasUnreportedMatch, withEndNoted } from '../match/ending.ts';
-import type { Node } from '../objects/core.ts';
-import { isDeleting, toTimestamp, withMarks, withMetadata } from '../objects/meta.ts';
-import {
-  ERRORED_AT_ANNOTATION,
-  FINALIZER,
-  LEGACY_FINALIZER,
-  NODE_LOST_ANNOTATION,
-  RECEIPTS_ANNOTATION,
-  UNSETTLED_ANNOTATION,
-  WAITING_FOR_ANNOTATION,
-} from '../objects/well-known.ts';
-import { addressesOf, bestAddressOf, listsTypeOf, withPodIps } from './addresses.ts';
-import { isCordoned, withDrainOf } from './drain.ts';
-import { troubleOf } from './node-health.ts';
-import { needsPorts, statusPortsOf } from './ports.ts';
-import type { GameServer } from './schema.ts';
+
+import { addressesOf, bestAddressOf, listsTypeOf, withPodIps } from './gameserver/addresses.ts';
+import { isCordoned, withDrainOf } from './gameserver/drain.ts';
+import { troubleOf } from './gameserver/node-health.ts';
+import { needsPorts, statusPortsOf } from './gameserver/ports.ts';
+import type { GameServer } from './gameserver/schema.ts';
 import {
   devAddressOf,
   isBeforeReady,
@@ -26,10 +15,22 @@ import {
   type State,
   withFailure,
   withStatus,
-} from './state.ts';
-import type { Workload } from './workload.ts';
-import { isResumingWorld, isTakenWorld, isWorld, restartsOf } from './world.ts';
-import { isRestartDue, toNextRun, whyEnded, withTakenMark } from './world-restart.ts';
+} from './gameserver/state.ts';
+import type { Workload } from './gameserver/workload.ts';
+import { isResumingWorld, isTakenWorld, isWorld, restartsOf } from './gameserver/world.ts';
+import { isRestartDue, toNextRun, whyEnded, withTakenMark } from './gameserver/world-restart.ts';
+import { hasUnreportedMatch, withEndNoted } from './match/ending.ts';
+import type { Node } from './objects/core.ts';
+import { isDeleting, toTimestamp, withMarks, withMetadata } from './objects/meta.ts';
+import {
+  ERRORED_AT_ANNOTATION,
+  FINALIZER,
+  LEGACY_FINALIZER,
+  NODE_LOST_ANNOTATION,
+  RECEIPTS_ANNOTATION,
+  UNSETTLED_ANNOTATION,
+  WAITING_FOR_ANNOTATION,
+} from './objects/well-known.ts';
 
 export interface Situation {
   /** `unknown` if none has been seen, which does not mean that there is none. */

@@ -1,8 +1,8 @@
 // Joining another installation takes a Secret and a policy, and nothing else.
 import { POLICIES, SECRETS } from '../kinds.ts';
+import type { AllocationPolicy } from '../multicluster/schema.ts';
 import type { Secret } from '../objects/core.ts';
 import type { Draft } from '../objects/meta.ts';
-import type { AllocationPolicy } from './schema.ts';
 
 /** How to call the installation that invites. The certificates are in PEM. */
 export interface Invitation {

@@ -1,15 +1,16 @@
 // What an allocation means for a match's record.
-import { ALLOCATIONS } from '../allocation/kinds.ts';
-import type { AllocationRequest } from '../allocation/request.ts';
+
 import { LIMIT_ANNOTATIONS, NO_LIMIT } from '../annotations/declared.ts';
 import type { GameServer } from '../gameserver/schema.ts';
 import { entryOf } from '../helpers/maps.ts';
+import { limitOf } from '../match/limits.ts';
+import { NEEDS_PLAYERS, playerSourceOf } from '../match/players.ts';
+import { matchOf } from '../match/record.ts';
 import { forbidden, toInvalidError } from '../objects/causes.ts';
 import type { StringMap } from '../objects/meta.ts';
 import { IDLE_ANNOTATION, MAX_DURATION_ANNOTATION, NO_SHOW_ANNOTATION } from '../objects/well-known.ts';
-import { limitOf } from './limits.ts';
-import { NEEDS_PLAYERS, playerSourceOf } from './players.ts';
-import { matchOf } from './record.ts';
+import { ALLOCATIONS } from './kinds.ts';
+import type { AllocationRequest } from './request.ts';
 
 /** Parts the limits that a request gives for its match from the annotations that it gives to the server. */
 export function splitLimits(given: StringMap | undefined): { limits?: StringMap; annotations?: StringMap } {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { isOnLostNode } from './gameserver/state.ts';
 import { planServer } from './lifecycle.ts';
-import { isOnLostNode } from './state.ts';
 
 const ADDRESSES = [
   { type: 'Hostname', address: 'box' },

@@ -1,6 +1,7 @@
 // The party rule: within a priority, every cluster is searched for a match to join before any opens a Ready server.
-import type { ServerSelector } from '../allocation/request.ts';
-import type { AllocationPolicy } from './schema.ts';
+
+import type { AllocationPolicy } from '../multicluster/schema.ts';
+import type { ServerSelector } from './request.ts';
 
 export interface Step {
   readonly policy: AllocationPolicy;
