@@ -38,6 +38,9 @@ describe.skipIf(!hasTool('chromium'))('the dashboard', () => {
     const first = await leader();
     await kubectl('delete', 'pod', first, '-n', SYSTEM, '--wait=false');
     await expect.poll(async () => (await leader()) || first).not.toBe(first);
+    const explain = () =>
+      spawnRegatta(['allocate', 'reef', '--explain', '-n', GAMES, '--kubeconfig', process.env.KUBECONFIG]).ended;
+    await expect.poll(async () => (await explain()).stdout).toContain('would be allocated');
     await button(page, 'Allocate from reef').click();
     await shows(rate, /allocated\s+2/);
   });
@@ -48,10 +51,10 @@ describe.skipIf(!hasTool('chromium'))('the dashboard', () => {
       patch: 'fleets.agones.dev/scale',
     });
     const page = await visit(await start(kubeconfig));
-    await shows(page.getByRole('combobox', { name: 'Namespace' }), GAMES);
     await button(page, 'Scale reef').waitFor();
+    expect(await page.locator('option').allTextContents()).toEqual([GAMES]);
     await shows(page.getByRole('region', { name: 'Allocations' }), 'pods/proxy');
-    await shows(page.getByRole('alert'), /No trouble found.*could not be made/s);
+    await shows(page.getByRole('alert'), 'could not be made');
     await page.getByRole('row', { name: 'Allocated' }).click();
     await shows(page.getByRole('complementary'), /The log cannot be read.*Events cannot be read/s);
     expect(await page.getByRole('button', { name: /Shut down|Allocate from/ }).count()).toBe(0);

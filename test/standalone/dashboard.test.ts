@@ -100,6 +100,18 @@ const paste = (command) =>
 const addNamespace = ({ store }, name) =>
   store.create(NAMESPACES, { apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
 
+async function startAsViewer(name, ...flags) {
+  const folder = (await regatta.run(['credentials', 'issue', name, '--role', 'viewer', ...flags])).stdout.trim();
+  const [ca, cert, key] = ['ca.crt', 'client.crt', 'client.key'].map((file) => readFileSync(join(folder, file)));
+  const kubeconfig = regatta.file({
+    clusters: [{ name: 'home', cluster: { server: regatta.apiUrl, 'certificate-authority-data': btoa(ca) } }],
+    users: [{ name: 'ada', user: { 'client-certificate-data': btoa(cert), 'client-key-data': btoa(key) } }],
+    contexts: [{ name: 'home', context: { cluster: 'home', user: 'ada' } }],
+    'current-context': 'home',
+  });
+  return (await startDashboard(regatta, ['--no-open', '--kubeconfig', kubeconfig, ...flags])).link;
+}
+
 const duelName = async () => (await untilReady(regatta, 'duel', 1))[0].metadata.name;
 
 describe.skipIf(!hasTool('chromium'))('in Chromium', () => {
@@ -298,19 +310,15 @@ describe.skipIf(!hasTool('chromium'))('in Chromium', () => {
     await regatta.store.create(GAME_SERVERS, aGameServer({ name: 'told', labels: { told: 'yes' }, annotations }));
     await expect.poll(() => stateOf(regatta, 'told')).toBe('Ready');
     await regatta.allocate({ gameServerSelectors: [{ matchLabels: { told: 'yes' } }] });
-    const { ca, cert, key } = await regatta.issue('ada', 'viewer');
-    const kubeconfig = regatta.file({
-      clusters: [{ name: 'home', cluster: { server: regatta.apiUrl, 'certificate-authority-data': btoa(ca) } }],
-      users: [{ name: 'ada', user: { 'client-certificate-data': btoa(cert), 'client-key-data': btoa(key) } }],
-      contexts: [{ name: 'home', context: { cluster: 'home', user: 'ada' } }],
-      'current-context': 'home',
-    });
     const lastFailure = async () => (await regatta.store.list(MATCH_EVENTS)).items[0]?.spec.lastFailure;
     await expect.poll(lastFailure).toBeDefined();
+    await regatta.store.create(
+      GAME_SERVERS,
+      aGameServer({ name: 'a-world', annotations: { 'regatta.dev/restart': 'always' } }),
+    );
     await regatta.run(['drain']);
 
-    const { link } = await startDashboard(regatta, ['--no-open', '--kubeconfig', kubeconfig]);
-    const page = await visit(withPlace(link, { view: 'clusters' }));
+    const page = await visit(withPlace(await startAsViewer('ada'), { view: 'clusters' }));
     await shows(page.getByRole('table'), /home\s+Usable/);
     await open(page, 'Nodes');
     await shows(page.getByRole('table'), 'Draining');
@@ -322,15 +330,34 @@ describe.skipIf(!hasTool('chromium'))('in Chromium', () => {
     expect(await page.getByRole('button', { name: /^(Allocate from|Scale|Shut down)/ }).count()).toBe(0);
   });
 
-  test('an installation that is frozen is not called live', async () => {
-    const page = await visit(withPlace((await startDashboard(regatta)).link, { server: 'default/a-near' }));
-    await button(page, 'Scale duel').waitFor();
-    regatta.up.child.kill('SIGSTOP');
+  test('whoever may read one namespace gets that one', async () => {
+    const page = await visit(await startAsViewer('bob', '--namespace', 'staging'));
+    await shows(page.getByRole('region', { name: 'Allocations' }), 'not allowed');
+    expect(await page.locator('option').allTextContents()).toEqual(['staging']);
+    expect(await page.getByRole('article').count()).toBe(4);
+  });
+
+  test('neither a frozen installation nor a silent stream is called live, and a refusal does not stay', async () => {
+    const [first, second] = await Promise.all([startDashboard(regatta), startDashboard(regatta)]);
+    const [page, cutOff] = await Promise.all(
+      [first, second].map(({ link }) => visit(withPlace(link, { server: 'default/a-world' }))),
+    );
+    await button(page, 'Allocate from duel').click();
+    await shows(page.getByRole('status'), 'No server was allocated');
+    await shows(panelOf(cutOff), 'World in default');
+    const signal = (name) => [regatta.up.child, second.child].map((child) => child.kill(name));
+    onTestFinished(() => void signal('SIGCONT'));
+
+    signal('SIGSTOP');
     await shows(page.getByRole('alert'), 'Cannot follow the installation');
     expect(await button(page, 'Scale duel').isDisabled()).toBe(true);
-    await shows(page.getByRole('region', { name: 'Log' }), 'Not following');
-    regatta.up.child.kill('SIGCONT');
-    await page.getByText('Live', { exact: true }).waitFor();
+    await shows(cutOff.getByRole('alert'), 'Lost the connection');
+    await shows(cutOff.getByRole('region', { name: 'Log' }), 'Not following');
+    signal('SIGCONT');
+    for (const each of [page, cutOff]) await each.getByText('Live', { exact: true }).waitFor();
+    await button(page, 'Shut down').click();
+    await shows(page.getByRole('dialog'), 'Delete this world?');
+    await shows(page.getByRole('status'), /^$/);
   });
 
   describe('with real games', () => {
@@ -347,6 +374,17 @@ describe.skipIf(!hasTool('chromium'))('in Chromium', () => {
       await shows(page.getByRole('main'), /No Fleets in this namespace.*No servers yet/s);
       await paste(await page.locator('.command').innerText());
       await shows(card(page, 'echo'), '3 of 3 can serve');
+    });
+
+    test('servers that cannot get a port are not counted as able to serve', async () => {
+      const ports = Array.from({ length: 110 }, (_, at) => ({
+        name: at ? `p${at}` : 'game',
+        containerPort: 7654 + at,
+      }));
+      await apply(aFleet({ name: 'greedy', replicas: 2, server: aPuppet({ ports }) }));
+      const page = await visit((await startDashboard(games)).link);
+      await shows(card(page, 'greedy'), /1 of 2 can serve.*BuildFailing.*port/s);
+      await games.store.delete(FLEETS, refTo('greedy'));
     });
 
     test('a log reads as in a terminal, holds still while it is read, and is that of the server on show', async () => {

@@ -11,7 +11,7 @@ export async function untilServing(run) {
   };
   onTestFinished(async () => void (await stop()));
   await expect.poll(() => run.output.stderr).toContain('Serving');
-  return { stop, link: run.output.stdout.trim() };
+  return { stop, child: run.child, link: run.output.stdout.trim() };
 }
 
 /** Gives a function that opens a link. A script error or a breach of the page's policy fails the test. */

@@ -3,19 +3,32 @@ import { formatCount, formatTime } from './format.ts';
 import { Part } from './panel.tsx';
 import { Bar } from './parts.tsx';
 
-const Terms = ({ title, pairs }: { title: string; pairs: Pairs }) =>
-  pairs.length > 0 && (
-    <Part title={title}>
-      <dl class="terms">
-        {pairs.map(([name, value]) => (
-          <div key={name}>
-            <dt>{name}</dt>
-            <dd>{value}</dd>
-          </div>
-        ))}
-      </dl>
-    </Part>
-  );
+const Terms = ({ pairs }: { pairs: Pairs }) => (
+  <dl class="terms">
+    {pairs.map(([name, value]) => (
+      <div key={name}>
+        <dt>{name}</dt>
+        <dd>{value}</dd>
+      </div>
+    ))}
+  </dl>
+);
+
+/** A game's own begin with `agones.dev/sdk-`. */
+const isRegattas = ([key]: Pairs[number]) =>
+  /^(regatta\.dev\/|agones\.dev\/(?!sdk-)|agones\.dev\/sdk-version$)/.test(key);
+
+const Annotations = ({ pairs }: { pairs: Pairs }) => (
+  <Part title="Annotations">
+    <Terms pairs={pairs.filter((pair) => !isRegattas(pair))} />
+    {pairs.some(isRegattas) && (
+      <details>
+        <summary>Regatta's own</summary>
+        <Terms pairs={pairs.filter(isRegattas)} />
+      </details>
+    )}
+  </Part>
+);
 
 const toLimitPair = ({ name, duration, endsAtMs }: ServerDetail['limits'][number]) =>
   [name, endsAtMs ? `${duration}, ends the match at ${formatTime(endsAtMs)}` : duration] as const;
@@ -40,8 +53,16 @@ const Tags = ({ texts }: { texts: readonly string[] }) => (
 
 export const Facts = ({ ports, counters, lists, facts, limits }: ServerDetail) => (
   <>
-    <Terms title="Status" pairs={facts} />
-    <Terms title="Time limits" pairs={limits.map(toLimitPair)} />
+    {facts.length > 0 && (
+      <Part title="Status">
+        <Terms pairs={facts} />
+      </Part>
+    )}
+    {limits.length > 0 && (
+      <Part title="Time limits">
+        <Terms pairs={limits.map(toLimitPair)} />
+      </Part>
+    )}
     {ports.length > 0 && (
       <Part title="Ports">
         {ports.map(({ name, address, protocol }) => (
@@ -81,6 +102,6 @@ export const Marks = ({ labels, annotations }: ServerDetail) => (
         <Tags texts={labels.map(([key, value]) => `${key}=${value}`)} />
       </Part>
     )}
-    <Terms title="Annotations" pairs={annotations} />
+    {annotations.length > 0 && <Annotations pairs={annotations} />}
   </>
 );

@@ -12,7 +12,7 @@ import { type Panel, toServer } from './state.ts';
 
 function ShutDown({ row, uid }: ServerDetail) {
   const perform = usePerform();
-  const { key, name, phase } = toServer(row);
+  const { key, name, phase, isWorld } = toServer(row);
   // The question is about the server that was on show when it was asked, even if another takes its name.
   const [askedUid, setAskedUid] = useState<string>();
   const shutDown = (uid: string, mayEndMatch: boolean) =>
@@ -30,21 +30,22 @@ function ShutDown({ row, uid }: ServerDetail) {
           on={key}
           isRisky
           disabled={phase === 'leaving'}
-          onClick={() => (isInUse ? setAskedUid(uid) : shutDown(uid, false))}
+          onClick={() => (isInUse || isWorld ? setAskedUid(uid) : shutDown(uid, false))}
         >
           Shut down
         </ActionButton>
       )}
       {askedUid && (
         <Dialog
-          title="End this match?"
-          confirm="End the match"
+          title={isWorld ? 'Delete this world?' : 'End this match?'}
+          confirm={isWorld ? 'Delete the world' : 'End the match'}
           isDangerous
           onConfirm={() => shutDown(askedUid, true)}
           onClose={() => setAskedUid(undefined)}
         >
           <p>
-            <code>{name}</code> is in use. Shutting it down disconnects its players, and cannot be undone.
+            <code>{name}</code> {isWorld ? 'will not be started again' : 'is in use'}. Shutting it down disconnects its
+            players, and cannot be undone.
           </p>
         </Dialog>
       )}

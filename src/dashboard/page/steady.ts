@@ -1,5 +1,8 @@
 import { useMemo, useRef, useState } from 'preact/hooks';
 
+/** A pointer that has rested for this long is not aiming, and the list must not fall ever further behind. */
+const REST_MS = 15_000;
+
 /**
  * While the pointer is over a list, its items keep their places, so that a click lands on what was aimed at. New ones
  * go to the end, and those that have left stay, in `departed`. A change of `query` is the user's own, and shows at once.
@@ -20,5 +23,12 @@ export function useSteady<T extends { readonly key: string }>(latest: readonly T
     return { items: placed.concat([...unplaced.values()]), departed };
   }, [latest, query, isHeld]);
   last.current = { items: steady.items, query };
-  return { ...steady, holding: { onPointerEnter: () => setHeld(true), onPointerLeave: () => setHeld(false) } };
+  const resting = useRef(0);
+  const release = () => setHeld(false);
+  const hold = () => {
+    setHeld(true);
+    clearTimeout(resting.current);
+    resting.current = setTimeout(release, REST_MS);
+  };
+  return { ...steady, holding: { onPointerMove: hold, onPointerLeave: release } };
 }

@@ -81,7 +81,7 @@ export const Troubles = ({ troubles, isExamined }: { troubles: readonly Trouble[
   <section class="sheet" aria-label="Trouble">
     <header class="heading">
       <h2>Trouble</h2>
-      <small>in every namespace that you may read, worst first</small>
+      <small>in any namespace, worst first</small>
     </header>
     <ul class="troubles">
       {troubles.map((trouble) => (
