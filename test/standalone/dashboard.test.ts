@@ -5,7 +5,7 @@ import { request } from 'node:http';
 import { delimiter, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { WebSocket } from 'ws';
 import { AUTOSCALERS, FLEETS, GAME_SERVERS, MATCH_EVENTS, NAMESPACES, POLICIES } from '../../src/domain/kinds.ts';
 import { button, shows, untilServing, useChromium } from '../support/dashboard.ts';
@@ -364,9 +364,16 @@ describe.skipIf(!hasTool('chromium'))('in Chromium', () => {
     let games: Regatta;
     beforeAll(async () => {
       games = await startRegatta({ runtime: 'process' });
+      // These take seconds to be judged, which pass while other tests run.
+      const ports = [{ name: 'game', portPolicy: 'Static', containerPort: 7654, hostPort: games.portRange.max }];
+      await apply(aFleet({ name: 'greedy', replicas: 2, server: aPuppet({ ports }) }));
+      await addNamespace(games, 'staging');
+      await apply(build('good'));
     });
     afterAll(() => games?.close());
-    const apply = (manifest) => games.run(['apply', '-f', games.file(manifest)]);
+    const apply = async (manifest) =>
+      expect(await games.run(['apply', '-f', games.file(manifest)])).toMatchObject({ code: 0 });
+    const build = (build, game = {}) => aFleet({ namespace: 'staging', replicas: 1, build, server: aPuppet({ game }) });
 
     test("the empty page's command starts a Fleet", async () => {
       await addNamespace(games, 'first');
@@ -377,14 +384,8 @@ describe.skipIf(!hasTool('chromium'))('in Chromium', () => {
     });
 
     test('servers that cannot get a port are not counted as able to serve', async () => {
-      const ports = Array.from({ length: 110 }, (_, at) => ({
-        name: at ? `p${at}` : 'game',
-        containerPort: 7654 + at,
-      }));
-      await apply(aFleet({ name: 'greedy', replicas: 2, server: aPuppet({ ports }) }));
       const page = await visit((await startDashboard(games)).link);
       await shows(card(page, 'greedy'), /1 of 2 can serve.*BuildFailing.*port/s);
-      await games.store.delete(FLEETS, refTo('greedy'));
     });
 
     test('a log reads as in a terminal, holds still while it is read, and is that of the server on show', async () => {
@@ -416,14 +417,10 @@ describe.skipIf(!hasTool('chromium'))('in Chromium', () => {
     });
 
     test('a failing Fleet tells why, and its command and its button lead back to the build that served', async () => {
-      await addNamespace(games, 'staging');
-      const build = (build, game = {}) =>
-        aFleet({ namespace: 'staging', replicas: 1, build, server: aPuppet({ game }) });
       const crashing = (code) =>
         build(`exit-${code}`, { command: ['/bin/sh', '-c', `echo no such map; exit ${code}`] });
       const current = async () =>
         (await games.store.get(FLEETS, { namespace: 'staging', name: 'harbor' })).spec.template.metadata.labels.build;
-      await apply(build('good'));
       await games.run(['rollout', 'status', 'harbor', '-n', 'staging']);
       await apply(crashing(6));
       await apply(crashing(7));

@@ -4,11 +4,18 @@ import type { Server } from './state.ts';
 
 export const wordsOf = (text = ''): string[] => text.toLowerCase().split(/\s+/).filter(Boolean);
 
+/** Whether it is there as a whole term, a label's value, an address or a port. */
+function holdsWhole(text: string, word: string): boolean {
+  for (let at = text.indexOf(word); at >= 0; at = text.indexOf(word, at + 1)) {
+    const next = text[at + word.length];
+    if ((next === ' ' || next === ':') && ' =:'.includes(text.charAt(at - 1))) return true;
+  }
+  return false;
+}
+
 /** The servers that hold every word, and how many of those are in each phase. Exact matches come first. */
 export function search(servers: readonly Server[], { q, namespace, fleet, node, state }: Place) {
   const words = wordsOf(q);
-  // A whole term, a label's value, or a port.
-  const exactForms = words.map((word) => [` ${word} `, `=${word} `, `:${word} `, ` ${word}:`]);
   const owner = fleet ? toRef(fleet) : undefined;
   const isInPlace = (server: Server) =>
     (!namespace || server.namespace === namespace) &&
@@ -20,12 +27,12 @@ export function search(servers: readonly Server[], { q, namespace, fleet, node, 
   const partial: Server[] = [];
   let total = 0;
   for (const server of servers) {
-    const holds = (text: string) => server.searchText.includes(text);
-    if (!isInPlace(server) || !words.every(holds)) continue;
+    const { searchText } = server;
+    if (!isInPlace(server) || !words.every((word) => searchText.includes(word))) continue;
     total++;
     counts[server.phase] = (counts[server.phase] ?? 0) + 1;
-    if (!state || server.phase === state)
-      (exactForms.every((forms) => forms.some(holds)) ? exact : partial).push(server);
+    if (state && server.phase !== state) continue;
+    (words.every((word) => holdsWhole(searchText, word)) ? exact : partial).push(server);
   }
   return { shown: exact.concat(partial), counts, total };
 }

@@ -75,7 +75,7 @@ export function Servers({ servers, failuresProblem }: { servers: readonly Server
           onOpen={(server) => go({ server })}
         />
         {shown.length === 0 &&
-          (servers.length === 0 ? (
+          (total === 0 && !place.q ? (
             <Empty title="No servers yet">They appear here as soon as a Fleet starts them.</Empty>
           ) : (
             <Empty title="No server matches">Try fewer words, or another state, Fleet or namespace.</Empty>

@@ -15,10 +15,11 @@ export function toServer([
   traits,
 ]: ServerRow) {
   const { namespace, name } = toRef(key);
-  const group = fleet ? `agones.dev/fleet=${fleet}` : traits.isWorld ? 'world' : '';
+  const { isGone, isWorld, players } = traits;
+  const group = fleet ? `agones.dev/fleet=${fleet}` : isWorld ? 'world' : '';
   const searchText = ` ${name} ${state} ${group} ${address} ${node} ${labels} ${aliases} ${cause} `.toLowerCase();
   // Servers go by name, and after them those that are gone, newest first.
-  const rank = traits.isGone ? `~${Number.MAX_SAFE_INTEGER - sinceMs}${key}` : `${name} ${namespace}`;
+  const rank = isGone ? `~${Number.MAX_SAFE_INTEGER - sinceMs}${key}` : `${name} ${namespace}`;
   return {
     key,
     namespace,
@@ -31,7 +32,9 @@ export function toServer([
     sinceMs,
     labels,
     cause,
-    ...traits,
+    isGone,
+    isWorld,
+    players,
     rank,
     searchText,
   };

@@ -12,10 +12,12 @@ export function useSteady<T extends { readonly key: string }>(latest: readonly T
   const last = useRef({ items: latest, query });
   const steady = useMemo(() => {
     const departed = new Set<string>();
-    if (!isHeld || last.current.query !== query) return { items: latest, departed };
+    const { items } = last.current;
+    const isInOrder = () => items.every(({ key }, index) => latest[index]?.key === key);
+    if (!isHeld || last.current.query !== query || isInOrder()) return { items: latest, departed };
     const unplaced = new Map<string, T>();
     for (const item of latest) unplaced.set(item.key, item);
-    const placed = last.current.items.map((item) => {
+    const placed = items.map((item) => {
       const now = unplaced.get(item.key);
       if (!unplaced.delete(item.key)) departed.add(item.key);
       return now ?? item;
