@@ -10,6 +10,7 @@ import { SURGE_ANNOTATION } from '../domain/objects/well-known.ts';
 import { saysNoNode } from '../domain/pod/stall.ts';
 import { type Connection, withConnection } from '../manage/connection.ts';
 import { ownedBy } from '../manage/fleet-parts.ts';
+import { failOnSilence } from '../manage/silence.ts';
 import { fullNameOf } from '../manage/targets.ts';
 import { sleep, systemClock } from '../ports/clock.ts';
 import { Failure } from '../terminal/failure.ts';
@@ -142,17 +143,19 @@ export async function status(words: readonly string[], options: ConnectionOption
     const { kind, name } = await findRolloutTarget(connection, words);
     const display = new Display();
     const over = new AbortController();
-    const timedOut = sleep(systemClock, options.timeout || Number.POSITIVE_INFINITY, over.signal).then(() => {
+    const timedOut = async (timeoutMs: number) => {
+      await sleep(systemClock, timeoutMs, over.signal);
       throw (
         display.failure ??
         new Failure('timedOut', `the rollout did not finish in time: ${display.text || 'the API did not answer'}`)
       );
-    });
+    };
     const following =
       kind === FLEETS
         ? follow(connection, name, display, over.signal)
         : followWorld(connection, name, display, over.signal);
-    await Promise.race([following, timedOut]).finally(() => {
+    const deadline = options.timeout ? timedOut(options.timeout) : failOnSilence(connection, over.signal);
+    await Promise.race([following, deadline]).finally(() => {
       over.abort();
       display.endLine();
     });
