@@ -183,6 +183,27 @@ describe('behind a watch that has died without a sign', () => {
     expect(await state()).toBe('Allocated');
   });
 
+  test.each([
+    { allocatedAgoMs: 5000, wanted: 'Ready' },
+    { allocatedAgoMs: 500, wanted: 'Allocated' },
+    { allocatedAgoMs: 60_000, wanted: 'Allocated' },
+  ])(
+    'Ready for 10 s, with an allocation dated $allocatedAgoMs ms ago, a Ready() in an outage leaves it $wanted',
+    async (row) => {
+      const { rest, link, edit, state, clock } = await start({ state: 'Ready' });
+      await clock.advance(10_000);
+      link.lag();
+      const annotations = { [LAST_ALLOCATED_ANNOTATION]: new Date(clock.nowMs() - row.allocatedAgoMs).toISOString() };
+      await edit((server) => withMarks(withStatus(server, { state: 'Allocated' }), { annotations }));
+      const list = vi.spyOn(link.store, 'list').mockRejectedValue(new RegattaError('ServiceUnavailable', 'cut off'));
+      await rest('POST /ready');
+      await clock.advance(20_000);
+      list.mockRestore();
+      await clock.advance(60_000);
+      expect(await state()).toBe(row.wanted);
+    },
+  );
+
   test('a count that seems to be set already is stored', async () => {
     const { rest, link, edit, seats, clock } = await start();
     link.lag();

@@ -17,9 +17,11 @@ import {
   withSentReturned,
 } from '../domain/sdk/pending.ts';
 import {
+  endsUnseenMatch,
   isFinal,
   isRelease,
   lastAllocatedOf,
+  type ReadyAgain,
   reservationEndMsOf,
   type Setting,
   withEndingOf,
@@ -76,8 +78,9 @@ export class Session {
   /** The state was refused even alone, so it goes next without its annotations, for which there may be no room. */
   #isStateBare = false;
   #rejections = 0;
-  /** The game's last call about its state was Ready(), on a server that seemed to be Ready already. */
-  #readyAgain: { readonly atMs: number; readonly promptUntilMs: number } | undefined;
+  /** If that was the game's last call about its state. */
+  #readyAgain: ReadyAgain | undefined;
+  #heardAtMs: number;
   /** The allocation that this run of a world has resumed. */
   #resumed: { readonly allocation: string | undefined; readonly untilMs: number } | undefined;
   #recheck = { atMs: -Infinity, done: Promise.resolve() };
@@ -89,6 +92,7 @@ export class Session {
     this.#options = options;
     this.#retries = new Retries(options.clock, options.log, options.random ?? Math.random);
     this.#pending = { stored: options.source.current, waiting: {} };
+    this.#heardAtMs = options.clock.nowMs();
     options.source.onChange((server) => this.#observe(server));
     options.signal.addEventListener('abort', () => this.#schedule());
     this.#schedule();
@@ -121,7 +125,7 @@ export class Session {
       const isAgain = changes.state.to === 'Ready' && this.stored.status.state === 'Ready';
       const isKnownReady = isAgain && !this.#pending.sent?.changes.state;
       this.#readyAgain = isKnownReady
-        ? { atMs: clock.nowMs(), promptUntilMs: clock.monotonicMs() + PROMPT_MS }
+        ? { atMs: clock.nowMs(), heardAtMs: this.#heardAtMs, promptUntilMs: clock.monotonicMs() + PROMPT_MS }
         : undefined;
     }
     this.#pending = next;
@@ -187,10 +191,9 @@ export class Session {
     if (server) {
       const { setting, clock } = this.#options;
       const before = this.stored;
-      // After a slow read, only the wall clocks of two machines could say which came first, and they may disagree.
-      const isPrompt = clock.monotonicMs() <= (this.#readyAgain?.promptUntilMs ?? -Infinity);
-      const readyAgainAtMs = isPrompt ? this.#readyAgain?.atMs : undefined;
-      const { pending, landed, cancelled, isAllocatedTwice } = observe(this.#pending, server, setting, readyAgainAtMs);
+      const isPlayed = this.#readyAgain && endsUnseenMatch(this.#readyAgain, server, clock.monotonicMs());
+      const { pending, landed, cancelled, isAllocatedTwice } = observe(this.#pending, server, setting, isPlayed);
+      this.#heardAtMs = clock.nowMs();
       this.#pending = pending;
       this.#retries.noteNews();
       if (landed) this.#tellOfWrite(landed, before);
@@ -351,7 +354,7 @@ export class Session {
 
   async #recover(error: unknown): Promise<void> {
     const { source, log } = this.#options;
-    if (!hasReason(error, 'Conflict')) this.#readyAgain = undefined;
+    if (!hasReason(error, 'Conflict')) this.#readyAgain &&= { ...this.#readyAgain, promptUntilMs: -Infinity };
     if (this.#pending.sent) await source.refresh().catch((err) => log.debug({ err }, 'Could not read the GameServer'));
     const { state = 'Ready' } = unstoredOf(this.#pending);
     const isContested = this.stored.status.state === 'Ready' && state !== 'Ready';

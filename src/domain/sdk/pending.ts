@@ -5,7 +5,7 @@ import { entryOf } from '../helpers/maps.ts';
 import { mergePatchBetween } from '../objects/merge-patch.ts';
 import { withMarks } from '../objects/meta.ts';
 import { applyChanges, type Changes, composeChanges, partsOf } from './changes.ts';
-import { isAllocatedSince, isRelease, type Setting, type StateRequest, wasAllocatedBefore } from './state-request.ts';
+import { isAllocatedSince, isRelease, type Setting, type StateRequest } from './state-request.ts';
 
 /** Holds the id of the sidecar's last write, which tells it whether a write that got no answer has landed. */
 export const WRITE_ID_ANNOTATION = 'regatta.dev/sdk-write';
@@ -74,18 +74,17 @@ function hasLanded(before: Pending, stored: GameServer, setting: Setting): boole
 }
 
 /**
- * `stored` must be a later version than the one that `before` holds. `readyAgainAtMs` is when the game has just called
- * Ready() on a server that seemed Ready: it has played a match that the sidecar had not heard of, if one began earlier.
+ * `stored` must be a later version than the one that `before` holds. `isMatchPlayed` says that the game's Ready() came
+ * after the allocation that `stored` shows, if it shows one.
  */
-export function observe(before: Pending, stored: GameServer, setting: Setting, readyAgainAtMs?: number): Observation {
+export function observe(before: Pending, stored: GameServer, setting: Setting, isMatchPlayed = false): Observation {
   const landed = hasLanded(before, stored, setting) ? before.sent?.changes : undefined;
   const { waiting } = landed ? before : withSentReturned(before, setting);
   // The game's own Allocate() is no news to it.
   const known = landed ? afterSent(before, setting) : before.stored;
   const pending = { stored, waiting };
   if (!isAllocatedSince(known, stored)) return { pending, landed };
-  const endsThatMatch = readyAgainAtMs !== undefined && wasAllocatedBefore(stored, readyAgainAtMs);
-  if (isRelease(waiting.state) && !endsThatMatch) {
+  if (isRelease(waiting.state) && !isMatchPlayed) {
     return { pending: { stored, waiting: { ...waiting, state: undefined } }, landed, cancelled: waiting.state?.to };
   }
   return { pending, landed, isAllocatedTwice: waiting.state?.to === 'Allocated' && known.status.state === 'Ready' };

@@ -54,9 +54,26 @@ export const isAllocatedSince = (before: GameServer, after: GameServer): boolean
   after.status.state === 'Allocated' &&
   (before.status.state !== 'Allocated' || lastAllocatedOf(before) !== lastAllocatedOf(after));
 
-/** An allocation that does not say when it was made counts as an early one. */
-export const wasAllocatedBefore = (server: GameServer, timeMs: number): boolean =>
-  !(Date.parse(lastAllocatedOf(server) ?? '') >= timeMs);
+/** A call of Ready() on a server that seemed to be Ready already. */
+export interface ReadyAgain {
+  readonly atMs: number;
+  /** When the sidecar got the version that said so. */
+  readonly heardAtMs: number;
+  /** Until this monotonic time, a read shows the store as it was at the call. */
+  readonly promptUntilMs: number;
+}
+
+/** How far the clock that dates an allocation is trusted to agree with the sidecar's. */
+const CLOCK_SKEW_MS = 1000;
+
+/** Whether the server was allocated before the call: the game has then played a match that its sidecar did not hear of. */
+export function endsUnseenMatch(call: ReadyAgain, server: GameServer, monotonicMs: number): boolean {
+  const allocatedAtMs = Date.parse(lastAllocatedOf(server) ?? '');
+  // An allocation that does not say when it was made counts as an early one.
+  if (monotonicMs <= call.promptUntilMs) return !(allocatedAtMs >= call.atMs);
+  // After a slow read only the clocks can tell. A date from when the server was still Ready shows that they disagree.
+  return allocatedAtMs >= call.heardAtMs - CLOCK_SKEW_MS && allocatedAtMs < call.atMs - CLOCK_SKEW_MS;
+}
 
 function markReady(server: GameServer, { podIps, isLocal }: Setting): GameServer {
   // The controller turns this into Ready once it has filled in the address.
