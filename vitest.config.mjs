@@ -1,11 +1,12 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 const project = (name, include, options) => ({ test: { name, include, ...options } });
 
 export default defineConfig({
   test: {
-    // Most tests wait for other processes, so no core need be kept free.
-    maxWorkers: '100%',
+    // Most tests spend their time waiting for other processes.
+    maxWorkers: Math.max(4, availableParallelism()),
     projects: [
       project('unit', ['src/**/*.test.ts'], {
         testTimeout: 30_000,

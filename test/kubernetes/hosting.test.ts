@@ -161,7 +161,7 @@ describe('GameServerAllocation', () => {
 
     const [pod] = await podsOf('extensions');
     const tls = {
-      ca: (await readSecret('agones-cert'))['server.crt'],
+      ca: atob((await get('apiservice', 'v1.allocation.agones.dev')).spec.caBundle),
       servername: `agones-controller-service.${SYSTEM}.svc`,
     };
     const other = await readSecret('allocator-client.default', GAMES);
