@@ -1,15 +1,12 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { describeFailure, simulate } from './simulate.ts';
+import { simulate } from './simulate.ts';
 
-const SEEDS_PER_TEST = 50;
-
-test.each([1, 51, 101, 151, 201, 251])('the invariants hold for 50 seeds from %i', async (first) => {
-  const failures = [];
-  for (let seed = first; seed < first + SEEDS_PER_TEST; seed++) {
-    const { failure } = await simulate(seed);
-    if (failure) failures.push(describeFailure(seed, failure));
-  }
-  expect(failures.join('\n')).toBe('');
+// The command bundles the simulation, which then runs several times as fast as under the test runner.
+test('the invariants hold for 300 seeds', { timeout: 300_000 }, async () => {
+  const run = promisify(execFile)(process.execPath, ['scripts/simulate.mjs', '--count', '300']);
+  expect((await run.catch((failure) => failure)).stdout).toBe('300 seeds run, 0 failed\n');
 });
 
 test('a seed always gives the same trace, and no two give the same', async () => {
