@@ -108,7 +108,11 @@ describe.skipIf(!hasTool('helm'))('the chart', () => {
     expect(objects['Job/agones-delete-agones-resources']).toBeUndefined();
     const cleaning = render(['agones.crds.cleanupOnDelete=true']);
     expect(Object.values(cleaning).filter(isKept)).toEqual([]);
-    expect(cleaning['Job/agones-delete-agones-resources']).toBeDefined();
+  });
+
+  test('renders no Job for kubectl to run, whatever the values ask of an uninstall', () => {
+    const names = Object.keys(render(['agones.crds.cleanupOnDelete=true']));
+    expect(names.filter((name) => /^Job\/|helm-hook/.test(name))).toEqual([]);
   });
 
   test('has no NetworkPolicy unless asked, and then shuts out all but the given peers', () => {

@@ -6,7 +6,8 @@
 - { apiGroups: [''], resources: [secrets], resourceNames: {{ include "regatta.madeSecretNames" . }}, verbs: [delete] }
 {{- end }}
 
-{{- if .Values.agones.crds.cleanupOnDelete }}
+{{- /* Only where Helm itself installs. Whoever applied the output of `helm template` would run the Job at once. */}}
+{{- if and .Values.agones.crds.cleanupOnDelete (lookup "v1" "Namespace" "" "kube-system") }}
 # The Job runs while the controller is still there to end each Pod and release its GameServer.
 {{ include "regatta.hook" (dict
   "root" . "hook" "pre-delete" "name" "helm-hook-cleanup" "jobName" "delete-agones-resources" "rules" "regatta.cleanupRules"
